@@ -1,0 +1,34 @@
+"""Private. The vocabulary that every other room shares.
+
+Python names are words. The paper's letters stay in what users read and type, and in functions that
+cite an equation:
+
+    n  n_samples    l  seq_len     d    d_token        p     smoothness
+    h  n_heads      I  n_copies    N    n_layers       K     order
+    L_n  max_nonzeros              m(x) posterior
+"""
+
+from pipeline.core._dataset import Dataset
+from pipeline.core._errors import InputError, did_you_mean
+from pipeline.core._files import write_atomically
+from pipeline.core._scaling import Scaling
+from pipeline.core._schema import Count, Number, Schema, Whole
+from pipeline.core._seeds import derive_seed
+from pipeline.core._sizes import SYMBOLS, Sizes
+from pipeline.core._version import __version__
+
+__all__ = [
+    "SYMBOLS",
+    "Count",
+    "Dataset",
+    "InputError",
+    "Number",
+    "Scaling",
+    "Schema",
+    "Sizes",
+    "Whole",
+    "__version__",
+    "derive_seed",
+    "did_you_mean",
+    "write_atomically",
+]

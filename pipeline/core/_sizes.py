@@ -1,0 +1,27 @@
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+SYMBOLS = ("h", "I", "N", "L_n", "d_ff")
+
+
+class Sizes(NamedTuple):
+    """The five sizes that set an encoder's capacity, in the order of `SYMBOLS`."""
+
+    n_heads: int
+    n_copies: int
+    n_layers: int
+    max_nonzeros: int
+    d_ff: int
+
+    @classmethod
+    def from_symbols(cls, row: Mapping[str, Any]) -> "Sizes":
+        return cls(*(int(row[symbol]) for symbol in SYMBOLS))
+
+    def by_symbol(self) -> dict[str, int]:
+        return dict(zip(SYMBOLS, self, strict=True))
+
+    def within(self, limits: "Sizes") -> bool:
+        return all(size <= limit for size, limit in zip(self, limits, strict=True))
+
+    def __str__(self) -> str:
+        return " ".join(f"{symbol}={size}" for symbol, size in self.by_symbol().items())

@@ -1,0 +1,79 @@
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from pipeline.core import InputError
+from pipeline.encoder._architecture import Architecture
+
+Coordinate = tuple[str, tuple[int, ...]]
+"""An array's name and an index into it."""
+
+_RANKS = {name: len(shape) for name, shape in Architecture(1, 1, 1, 1, 1, 1).shapes.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class SparseWeights:
+    """An encoder's nonzero weights. Nothing here is ever of size d_model squared.
+
+    `indices` has an array [count, rank] for each name of `Architecture.shapes`, and `values` runs
+    through all their rows in that order.
+    """
+
+    architecture: Architecture
+    indices: dict[str, np.ndarray]
+    values: Float[np.ndarray, " weight"]
+
+    @property
+    def nnz(self) -> int:
+        """The count that L_n limits: biases and the readout are included."""
+        return int(np.count_nonzero(self.values))
+
+    def coordinates(self) -> Iterator[Coordinate]:
+        """Where each of `values` belongs."""
+        for name in self.architecture.shapes:
+            for index in self.indices[name].tolist():
+                yield name, tuple(index)
+
+    @classmethod
+    def from_entries(cls, architecture: Architecture, entries: Mapping[Coordinate, float]) -> "SparseWeights":
+        indices, values = {}, []
+        for name, rank in _RANKS.items():
+            rows = sorted(index for (array, index), value in entries.items() if array == name and value)
+            indices[name] = np.array(rows, dtype=np.int64).reshape(len(rows), rank)
+            values += [entries[name, index] for index in rows]
+        return cls(architecture, indices, np.array(values, dtype=np.float64))
+
+    @classmethod
+    def from_dense(cls, dense: Mapping[str, np.ndarray]) -> "SparseWeights":
+        architecture = _architecture_of(dense)
+        indices = {name: np.argwhere(dense[name]) for name in architecture.shapes}
+        values = np.concatenate([dense[name][dense[name] != 0] for name in architecture.shapes])
+        # The matrices set the dtype, so that a plain Python float as `b` does not widen float32 weights.
+        dtype = np.result_type(*(array for name, array in dense.items() if name != "b"))
+        return cls(architecture, indices, values.astype(dtype if dtype.kind == "f" else np.float64))
+
+    def to_dense(self) -> dict[str, np.ndarray]:
+        dense = {name: np.zeros(shape, self.values.dtype) for name, shape in self.architecture.shapes.items()}
+        for (name, index), value in zip(self.coordinates(), self.values, strict=True):
+            dense[name][index] = value
+        return dense
+
+
+def _architecture_of(dense: Mapping[str, np.ndarray]) -> Architecture:
+    if wrong := sorted(dense.keys() ^ _RANKS.keys()):
+        raise InputError(f"weights need exactly the keys {', '.join(_RANKS)}; check {', '.join(wrong)}")
+    for name, rank in _RANKS.items():
+        if dense[name].ndim != rank:
+            raise InputError(f"{name} needs {rank} axes, but has shape {list(dense[name].shape)}")
+    N, h, d_k, d_model = dense["W_Q"].shape
+    if h == 0 or d_model % h:
+        raise InputError(f"W_Q has {h} heads and d_model = {d_model}; make d_model = h * I * (d + l + 4)")
+    architecture = Architecture(len(dense["w"]), None, N, h, d_model // h, dense["W_1"].shape[1], d_k)
+    for name, shape in architecture.shapes.items():
+        if dense[name].shape != shape:
+            raise InputError(
+                f"{name} has shape {list(dense[name].shape)}; to agree with W_Q and W_1, give it {list(shape)}"
+            )
+    return architecture
