@@ -13,6 +13,8 @@ from pipeline.engine._lanes import LANES, add, if_equal, if_greater, load, multi
 from pipeline.engine._program import ADD, FIRST_ONE_HOT, MATCH, ONE, RELU, ZERO, Program
 
 _kernel = njit(cache=True, nogil=True)
+# These allocate nothing. Without Numba's runtime they skip an atomic reference count on each array they pass on.
+_bare_kernel = njit(cache=True, nogil=True, _nrt=False)
 _inlined = njit(inline="always")
 
 
@@ -71,7 +73,7 @@ def _new_state(program: Program, x: Array) -> Array:
     return state
 
 
-@_kernel
+@_bare_kernel
 def _run(program: Program, values: Array, x: Array, first: int, state: Array, winner: Array) -> None:
     """Fill the registers for the samples from `first` on. Lanes past the end repeat the last sample."""
     l, d = x.shape[1:]
@@ -110,7 +112,7 @@ def _run(program: Program, values: Array, x: Array, first: int, state: Array, wi
                 store(state, result, i, multiply_add(load(state, match, i), value, load(state, base, i)))
 
 
-@_kernel
+@_bare_kernel
 def _run_backward(
     program: Program, values: Array, state: Array, winner: Array, adjoint: Array, values_grad: Array
 ) -> None:

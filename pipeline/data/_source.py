@@ -1,0 +1,35 @@
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pipeline.core import Dataset
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a report says about a task. A study's folder keeps it, so that the data is not needed again."""
+
+    description: str
+    seq_len: int
+    d_token: int
+    bayes_risk: float | None = None
+    max_samples: int | None = None
+    n_test: int | None = None
+    fingerprint: str | None = None
+    names: dict[str, Any] = field(default_factory=dict)  # of columns and classes, for model files
+
+
+class Source(Protocol):
+    """A task, opened with the study's seed. Draws that differ in `draw` are different data."""
+
+    @property
+    def facts(self) -> Facts: ...
+
+    def training(self, n_samples: int, draw: int) -> Dataset: ...
+
+    def validation(self, draw: int) -> Dataset:
+        """Shares no sample with the training data of the same draw, nor with the test data."""
+        ...
+
+    def test(self) -> Dataset:
+        """Shares no sample with any other data."""
+        ...

@@ -1,0 +1,67 @@
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from jaxtyping import Float
+
+from pipeline.core import Dataset, Scaling, Sizes
+from pipeline.encoder import SparseWeights, serialize
+
+if TYPE_CHECKING:
+    from pipeline.engine import SparseEncoder
+
+
+class Classifier(Protocol):
+    @property
+    def nnz(self) -> int: ...
+
+    @property
+    def note(self) -> str:
+        """What the user should be told about this fit, if anything."""
+        ...
+
+    def regress(self, x: Float[np.ndarray, "sample seq d_token"]) -> Float[np.ndarray, " sample"]:
+        """The estimate of P(Y = 1 | x), not clipped. The class is 1 from 1/2 on."""
+        ...
+
+    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes:
+        """The model's file, with the scaling that its inputs had."""
+        ...
+
+
+class Learner(Protocol):
+    def fit(self, data: Dataset, sizes: Sizes, seed: int) -> Classifier:
+        """The same arguments give the same classifier. Nothing but `sizes` limits its capacity."""
+        ...
+
+
+def with_two_tokens(x: Float[np.ndarray, "sample seq d_token"]) -> Float[np.ndarray, "sample padded d_token"]:
+    """Attention can only take a hinge when it has a choice, so a lone token gets a second one of zeros."""
+    return np.concatenate([x, np.zeros_like(x)], axis=1) if x.shape[1] == 1 else x
+
+
+@dataclass(frozen=True)
+class EncoderClassifier:
+    """Rule (19) on an encoder, run by the engine."""
+
+    weights: SparseWeights
+    note: str = ""
+
+    @property
+    def nnz(self) -> int:
+        return self.weights.nnz
+
+    @cached_property
+    def encoder(self) -> "SparseEncoder":
+        # Imported late: a config names its learner, and checking a config should not wait for PyTorch.
+        from pipeline.engine import SparseEncoder
+
+        return SparseEncoder(self.weights)
+
+    def regress(self, x: Float[np.ndarray, "sample seq d_token"]) -> Float[np.ndarray, " sample"]:
+        return self.encoder(with_two_tokens(x)).numpy(force=True)
+
+    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes:
+        return serialize(self.weights, scaling, names)
