@@ -1,6 +1,6 @@
 """The engine's forward pass against dense PyTorch, one thread each, on the same weights and inputs.
 
-    python benchmarks/engine.py
+python benchmarks/engine.py
 """
 
 import timeit

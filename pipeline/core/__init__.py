@@ -8,16 +8,17 @@ cite an equation:
     L_n  max_nonzeros              m(x) posterior
 """
 
-from pipeline.core._dataset import Dataset
+from pipeline.core._dataset import MAX_INPUTS, Dataset
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
-from pipeline.core._schema import Count, Number, Schema, Whole
+from pipeline.core._schema import Count, Number, Schema, Text, Whole
 from pipeline.core._seeds import derive_seed
 from pipeline.core._sizes import SYMBOLS, Sizes
 from pipeline.core._version import __version__
 
 __all__ = [
+    "MAX_INPUTS",
     "SYMBOLS",
     "Count",
     "Dataset",
@@ -26,6 +27,7 @@ __all__ = [
     "Scaling",
     "Schema",
     "Sizes",
+    "Text",
     "Whole",
     "__version__",
     "derive_seed",

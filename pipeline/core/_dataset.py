@@ -3,6 +3,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+MAX_INPUTS = 1024
+"""The most numbers in one sample, l * d, that a study takes."""
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -13,6 +13,13 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _text(value: Any) -> Any:
+    """A column or a study may be called 2024."""
+    return str(value) if type(value) is int else value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+
 # Strict, because pydantic would otherwise read `true` as 1.
 Whole = Annotated[int, Field(strict=True, ge=0), BeforeValidator(_whole)]
 Count = Annotated[int, Field(strict=True, ge=1, le=10**9), BeforeValidator(_whole)]

@@ -2,12 +2,11 @@
 
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import BeforeValidator
 
-from pipeline.core import Dataset, InputError, Schema, derive_seed
+from pipeline.core import Dataset, InputError, Schema, Text, derive_seed
 from pipeline.data._source import Facts
 from pipeline.data._table import Table, read_table
 from pipeline.theory import Constraint
@@ -17,14 +16,10 @@ _VALIDATION_SHARE = 0.1
 _FEWEST_PER_CLASS = 10
 
 
-def _number_as_name(name: Any) -> Any:
-    return str(name) if type(name) is int else name
-
-
 class FileTask(Schema):
     kind: Literal["file"]
     path: Path
-    label: Annotated[str | None, BeforeValidator(_number_as_name)] = None
+    label: Text | None = None
 
     scaled: ClassVar[bool] = True
     exact: ClassVar[bool] = False

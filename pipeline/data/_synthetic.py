@@ -8,14 +8,13 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import Field, model_validator
 
-from pipeline.core import Count, Dataset, Schema, derive_seed
+from pipeline.core import MAX_INPUTS, Count, Dataset, Schema, derive_seed
 from pipeline.data._source import Facts
 from pipeline.theory import Constraint
 
 Tokens = Float[np.ndarray, "sample seq d_token"]
 Probabilities = Float[np.ndarray, " sample"]
 
-MAX_INPUTS = 1024
 _N_VALIDATION = 20_000
 _N_TEST = 100_000
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.core import InputError, did_you_mean
-from pipeline.data._synthetic import MAX_INPUTS
+from pipeline.core import MAX_INPUTS, InputError, did_you_mean
 
 MAX_MEGABYTES = 256
 _SEPARATORS = "\t;,"
@@ -27,7 +26,7 @@ class Table:
 
 def read_table(path: Path, label: str | None) -> Table:
     """`label` names a column; None means the last."""
-    cells = _name_columns(_read_cells(path), label, path)
+    cells = _name_columns(_read_cells(path), path)
     label = _find_label(list(cells.columns), label, path)
     labels, classes = _read_labels(cells.pop(label), path)
     features = np.column_stack([_read_numbers(cells[name], path) for name in cells.columns])
@@ -57,9 +56,7 @@ def _read_cells(path: Path) -> pd.DataFrame:
     skipped = text.count("\n", 0, first.start())
     unquoted = re.sub(r'"[^"]*"', "", first[0])
     if not (separator := next((mark for mark in _SEPARATORS if mark in unquoted), None)):
-        raise _refuse(
-            path, f"has one column in line {skipped + 1}; remove any title, and separate columns with commas"
-        )
+        raise _refuse(path, f"has one column in line {skipped + 1}; remove any title, and separate columns with commas")
     if unquoted.count(separator) > MAX_INPUTS:
         raise _refuse(path, f"has more than the limit of {MAX_INPUTS} columns beside the label; keep fewer")
     try:
@@ -80,7 +77,7 @@ def _read_cells(path: Path) -> pd.DataFrame:
     return cells.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
-def _name_columns(cells: pd.DataFrame, label: str | None, path: Path) -> pd.DataFrame:
+def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     first = cells.iloc[0]
     if not _is_header(cells):
         return cells.set_axis([str(number + 1) for number in range(len(first))], axis=1)

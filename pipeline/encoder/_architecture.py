@@ -87,8 +87,7 @@ class Architecture:
                 return block
         rule = "" if self.d_token else f" where d + {l + 4} divides d_v = {self.d_v}"
         raise InputError(
-            f"this encoder takes inputs of shape [batch, {l}, {self.d_token or 'd'}]{rule}, "
-            f"not {list(input_shape)}"
+            f"this encoder takes inputs of shape [batch, {l}, {self.d_token or 'd'}]{rule}, not {list(input_shape)}"
         )
 
     def __str__(self) -> str:

@@ -17,9 +17,7 @@ from pipeline.encoder._weights import SparseWeights
 FORMAT_VERSION = 1
 
 
-def serialize(
-    weights: SparseWeights, scaling: Scaling | None = None, names: Mapping[str, Any] | None = None
-) -> bytes:
+def serialize(weights: SparseWeights, scaling: Scaling | None = None, names: Mapping[str, Any] | None = None) -> bytes:
     """The file's bytes. A model of a table also keeps its scaling and its column and class names."""
     tensors = {"values": weights.values}
     tensors |= {f"indices.{name}": rows for name, rows in weights.indices.items()}

@@ -28,7 +28,7 @@ def forward(program: Program, values: Array, x: Array) -> Array:
         _run(program, values, x, tile * LANES, state, winner)
         total = spread(0, x)
         for row in range(len(program.readout)):
-            register, weight, position = program.readout[row, 0], program.readout[row, 1], program.readout[row, 2]
+            register, weight, position = (program.readout[row, 0], program.readout[row, 1], program.readout[row, 2])
             total = multiply_add(spread(values[weight], x), load(state, register, position), total)
         store(f, tile, 0, total)
     return f.reshape(-1)[: len(x)]
@@ -49,7 +49,7 @@ def backward(program: Program, values: Array, x: Array, f_grad: Array) -> tuple[
         adjoint.fill(0)
         upstream = load(seed, 0, 0)
         for row in range(len(program.readout)):
-            register, weight, position = program.readout[row, 0], program.readout[row, 1], program.readout[row, 2]
+            register, weight, position = (program.readout[row, 0], program.readout[row, 1], program.readout[row, 2])
             _accumulate(adjoint, register, position, upstream, spread(values[weight], x))
             _accumulate(values_grad, weight, 0, upstream, load(state, register, position))
         _run_backward(program, values, state, winner, adjoint, values_grad)
@@ -86,7 +86,7 @@ def _run(program: Program, values: Array, x: Array, first: int, state: Array, wi
     code, operands = program.instructions, program.operands
     zero, scratch = spread(0, state), len(state) - 1
     for step in range(len(code)):
-        kind, base, match, start, stop = code[step, 0], code[step, 1], code[step, 2], code[step, 3], code[step, 4]
+        kind, base, match, start, stop = (code[step, 0], code[step, 1], code[step, 2], code[step, 3], code[step, 4])
         result = scratch - len(code) + step
         if kind == ADD:
             for i in range(l):
@@ -120,7 +120,7 @@ def _run_backward(
     code, operands = program.instructions, program.operands
     zero, scratch, l = spread(0, state), len(state) - 1, state.shape[1]
     for step in range(len(code) - 1, -1, -1):
-        kind, base, match, start, stop = code[step, 0], code[step, 1], code[step, 2], code[step, 3], code[step, 4]
+        kind, base, match, start, stop = (code[step, 0], code[step, 1], code[step, 2], code[step, 3], code[step, 4])
         result = scratch - len(code) + step
         if kind == MATCH:
             for pair in range(start, stop, 2):

@@ -115,9 +115,7 @@ class _Stream:
         if (match := self.emit(MATCH, pairs)) == ZERO:
             return {}
         values = {first_column + row: pairs for (name, row), pairs in rows.items() if name == "W_V"}
-        return {
-            column: self.emit(ATTEND, self.form(row), self.read(column), match) for column, row in values.items()
-        }
+        return {column: self.emit(ATTEND, self.form(row), self.read(column), match) for column, row in values.items()}
 
     def feed_forward(self, units: dict[int, _Row], outputs: dict[int, _Row]) -> dict[int, int]:
         """Eq. (17). Returns the new registers of the columns it writes."""

@@ -3,9 +3,13 @@
 A new learner is one file that follows `Learner`, and one member of `LearnerConfig`.
 """
 
-from pipeline.fit._classifier import Classifier, Learner
+from typing import Annotated
+
+from pydantic import Field
+
+from pipeline.fit._classifier import Classifier, Learner, with_two_tokens
 from pipeline.fit._grow import Grow
 
-LearnerConfig = Grow
+LearnerConfig = Annotated[Grow, Field(discriminator="kind")]
 
-__all__ = ["Classifier", "Grow", "Learner", "LearnerConfig"]
+__all__ = ["Classifier", "Grow", "Learner", "LearnerConfig", "with_two_tokens"]

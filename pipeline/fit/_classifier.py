@@ -18,6 +18,11 @@ class Classifier(Protocol):
     def nnz(self) -> int: ...
 
     @property
+    def heads_used(self) -> int:
+        """Below h where another size ran out first."""
+        ...
+
+    @property
     def note(self) -> str:
         """What the user should be told about this fit, if anything."""
         ...
@@ -47,6 +52,7 @@ class EncoderClassifier:
     """Rule (19) on an encoder, run by the engine."""
 
     weights: SparseWeights
+    heads_used: int
     note: str = ""
 
     @property

@@ -63,7 +63,7 @@ def _compiled(fit: Fit, sizes: Sizes, limits: Sizes) -> EncoderClassifier:
         no_room = limits.max_nonzeros <= footprint(model).max_nonzeros
         reason = f"L_n = {limits.max_nonzeros} is too small for any term" if no_room else "no term improves the fit"
         note = f"constant classifier: {reason}"
-    classifier = EncoderClassifier(compile_weights(model, sizes), note)
+    classifier = EncoderClassifier(compile_weights(model, sizes), footprint(model).n_heads, note)
     assert classifier.nnz <= sizes.max_nonzeros
     return classifier
 

@@ -1,0 +1,8 @@
+"""Private. From a study's trials to its findings: the best setting against the theorem's, and the slopes."""
+
+from pipeline.analysis._outcomes import Comparison, Outcome
+from pipeline.analysis._slopes import Slope
+from pipeline.analysis._summary import Summary, summarize
+from pipeline.analysis._wording import comparison_table, remarks, slope_table
+
+__all__ = ["Comparison", "Outcome", "Slope", "Summary", "comparison_table", "remarks", "slope_table", "summarize"]

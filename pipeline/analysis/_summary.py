@@ -1,0 +1,45 @@
+from collections import Counter
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from pipeline.analysis._outcomes import Comparison, compare
+from pipeline.analysis._slopes import Slope, slopes
+from pipeline.study import Study
+from pipeline.trial import TrialResult
+
+
+class Summary(BaseModel):
+    """summary.json. It follows from the config and trials.csv alone."""
+
+    name: str
+    task: str
+    bayes_risk: float | None
+    selected_on: str
+    trials: dict[str, int]
+    sizes: list[Comparison]
+    slopes: dict[str, Slope]
+
+    def curves(self) -> dict[str, dict[int, float]]:
+        """Every figure of the best and the prescribed settings, by n: `best_h`, `theorem_root_l2` and so on."""
+        curves: dict[str, dict[int, float]] = {}
+        for row in self.sizes:
+            for setting, outcome in (("best", row.best), ("theorem", row.theorem)):
+                figures = outcome.model_dump(exclude={"trials"}, exclude_none=True) if outcome else {}
+                for name, value in figures.items():
+                    curves.setdefault(f"{setting}_{name}", {})[row.n_samples] = value
+        return curves
+
+
+def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
+    comparisons = [compare(study, results, n) for n in study.sample_sizes]
+    statuses = Counter(result.status for result in results)
+    return Summary(
+        name=study.config.name,
+        task=study.facts.description,
+        bayes_risk=study.facts.bayes_risk,
+        selected_on=study.score_name,
+        trials={"complete": statuses["complete"], "failed": statuses["failed"]},
+        sizes=comparisons,
+        slopes=slopes(study, comparisons),
+    )

@@ -1,0 +1,66 @@
+"""The findings as text, the same in the terminal and in the report. A table's first row is its header."""
+
+from collections.abc import Iterator, Sequence
+
+from pipeline.analysis._summary import Summary
+from pipeline.core import SYMBOLS
+from pipeline.study import Study
+from pipeline.trial import TrialResult
+
+_KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
+_UNKNOWN = {"misclassification_risk": "test error", "brier": "Brier"}
+_SLOPES = {"h": "heads used", "L_n": "nonzeros used", "root_l2": "root L2 error", "excess_risk": "excess risk"}
+_NOTHING = "-"
+
+
+def comparison_table(summary: Summary) -> list[list[str]]:
+    errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
+    formats = dict.fromkeys([*SYMBOLS, "nnz"], ".0f") | dict.fromkeys(errors, ".4f")
+    rows = [["n", "setting", *SYMBOLS, "nnz", *errors.values()]]
+    for row in summary.sizes:
+        for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
+            if outcome or setting == "best":
+                cells = [_number(getattr(outcome, name, None), spec) for name, spec in formats.items()]
+                rows.append([f"{row.n_samples:,}" if setting == "best" else "", setting, *cells])
+    return rows
+
+
+def slope_table(summary: Summary) -> list[list[str]]:
+    rows = [["slope over n of", "estimate", "95% interval", "theory", "verdict"]]
+    for name, slope in summary.slopes.items():
+        interval = _NOTHING if slope.low is None else f"{slope.low:+.2f} to {slope.high:+.2f}"
+        rows.append(
+            [_SLOPES[name], _number(slope.estimate, "+.2f"), interval, _number(slope.theory, "+.2f"), slope.verdict]
+        )
+    return rows
+
+
+def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
+    """What a reader of the table has to know."""
+    config, facts = study.config, study.facts
+    seeds = "one fresh seed" if config.seeds == 1 else f"the mean of {config.seeds} fresh seeds"
+    floor = "" if facts.bayes_risk is None else f" The Bayes risk is {facts.bayes_risk:.4f}."
+    yield f"Each error is from {seeds}, on {facts.n_test:,} test samples that chose nothing.{floor}"
+    if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
+        yield f"The theorem's setting assumes (p, K) = {study.constraint}; the key `theorem` changes that."
+    outcomes = [outcome for row in summary.sizes for outcome in (row.best, row.theorem) if outcome]
+    if any(len(outcome.trials) < config.seeds for outcome in outcomes) or any(
+        row.search_trials < study.n_search_trials or not row.best for row in summary.sizes
+    ):
+        yield "Some rows rest on fewer trials than planned, because trials failed or have not run yet."
+    if config.search.sampler == "grid" and study.n_search_trials < config.space.n_points:
+        yield (
+            f"search.trials allows {study.n_search_trials} of the grid's {config.space.n_points:,} points, "
+            "drawn at random."
+        )
+    for symbol in SYMBOLS:
+        if at_edge := [f"{row.n_samples:,}" for row in summary.sizes if symbol in row.edges]:
+            yield f"The best {symbol} is at the edge of the space for n = {'; '.join(at_edge)}: widen space.{symbol}."
+    if failed := [result for result in results if result.status == "failed"]:
+        yield f"{len(failed)} of {len(results)} trials failed. The first: {failed[0].note}"
+    if noted := [result for result in results if result.status == "complete" and result.note]:
+        yield f"{len(noted)} of {len(results)} trials carry a note. The first: {noted[0].note}"
+
+
+def _number(value: float | None, spec: str) -> str:
+    return _NOTHING if value is None else format(value, spec)

@@ -1,0 +1,76 @@
+"""`hardmax run`: check everything, then search, mirror and report."""
+
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.cli._findings import print_findings, write_findings
+from pipeline.cli._output import say
+from pipeline.cli._progress import show_progress
+from pipeline.search import Search, count_slots
+from pipeline.study import Study, StudyFolder, load_config, prepare
+from pipeline.tracking import Mirror, Store
+from pipeline.trial import Setup, TrialResult
+
+_INTERRUPTED = 130
+
+
+def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_uri: str | None, as_json: bool) -> int:
+    """Returns the exit code. Bad input is raised before anything is written or started."""
+    config = load_config(name, overrides)
+    slots, store = count_slots(config.resources), Store.named(tracking_uri)
+    study, setup = prepare(config)
+    folder = StudyFolder(out or Path("runs", re.sub(r"[^\w.-]+", "-", config.name).strip("-.") or "study"))
+    with folder.claimed(study) as study_id:
+        search = Search(study, folder)
+        say(f"{config.name}: {study.facts.description}", style="bold")
+        if search.results:
+            say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
+        mirror = Mirror(store, study, study_id, warn=lambda message: say(f"warning: {message}", style="yellow"))
+        finished = _train(search, study, setup, slots, mirror)
+        summary = write_findings(folder, study, search.results)
+        has_result = any(row.best and row.best.trials for row in summary.sizes)
+        status = "KILLED" if not finished else "FINISHED" if has_result else "FAILED"
+        mirror.close(summary.curves(), [folder.config, folder.trials, folder.summary, folder.report], status)
+
+    if not finished:
+        say(f"Stopped; finished trials are kept. To resume: {store.redact(shlex.join([_program(), *sys.argv[1:]]))}")
+        return _INTERRUPTED
+    print_findings(folder, study, summary, search.results, as_json)
+    if not mirror.failed:
+        say(f"Browse the runs: {_browse(store)}")
+    if not has_result:
+        say(f"error: no winner could be trained; {folder.trials} gives each cause under `note`", style="red")
+    return 0 if has_result else 1
+
+
+def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirror) -> bool:
+    """Whether the search ran to its end."""
+    for result in search.results:
+        mirror.add(result)
+    if search.is_done:
+        return True
+    try:
+        with show_progress(search.progress(), study.score_name, slots) as show:
+
+            def on_result(result: TrialResult) -> None:
+                mirror.add(result)
+                show(search.progress())
+
+            search.run(setup, slots, on_result)
+    except KeyboardInterrupt:
+        return False
+    return True
+
+
+def _program() -> str:
+    """As the user can type it: .venv/bin/hardmax after `make run`, which activates nothing."""
+    return sys.argv[0] if Path(sys.argv[0]).name == "hardmax" and not Path(sys.argv[0]).is_absolute() else "hardmax"
+
+
+def _browse(store: Store) -> str:
+    if store.is_server:
+        return store.redact(store.uri)
+    return shlex.join([_program(), "ui", *([] if store.is_default else ["--tracking-uri", store.redact(store.uri)])])

@@ -1,0 +1,86 @@
+"""Ray on this machine alone: bound to loopback, and making no outbound request.
+
+Ray reads its settings when it is imported, so nothing may import it before `guard` has run.
+"""
+
+import logging
+import math
+import os
+import secrets
+import site
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import joblib
+
+from pipeline.core import InputError
+from pipeline.study import Resources
+
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled:",  # or a head may still report that reporting is off
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray from swapping 127.0.0.1 for the LAN address
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` it uploads the working directory
+    "RAY_AUTH_MODE": "token",
+}
+
+
+def guard() -> None:
+    os.environ.update(_SETTINGS)
+    # Other users of this machine can reach loopback too.
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+
+
+def count_slots(resources: Resources) -> int:
+    """How many trials this machine runs at once. Ray would wait for ever on a request that it cannot meet."""
+    slots = []
+    for name, wanted, present in (("cpus", resources.cpus, _n_cpus()), ("gpus", resources.gpus, _n_gpus(resources))):
+        if wanted > present:
+            fix = f"lower it to {present}"
+            raise InputError(f"resources.{name}: a trial asks for {wanted:g}, but this machine has {present}; {fix}")
+        if wanted and (wanted < 0.1 or (wanted > 1 and not wanted.is_integer())):
+            raise InputError(f"resources.{name}: got {wanted:g}; give a whole number, or a fraction from 0.1 to 1")
+        if wanted:
+            slots.append(math.floor(present / wanted))
+    return min(slots)
+
+
+@contextmanager
+def local_cluster(resources: Resources) -> Iterator[None]:
+    guard()
+    import ray
+
+    with TemporaryDirectory(prefix="hardmax-") as home:
+        # Even with statistics off, Ray asks cloud metadata addresses who hosts it, unless this file is in
+        # HOME. Its servers get a private HOME; trials get the real one back.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        real_home = str(Path.home())
+        try:
+            with patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
+                ray.init(
+                    address="local",
+                    num_cpus=_n_cpus(),
+                    num_gpus=_n_gpus(resources),
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                    runtime_env={"env_vars": {"HOME": real_home}},
+                )
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _n_cpus() -> int:
+    return joblib.cpu_count()  # heeds affinity and a container's quota
+
+
+def _n_gpus(resources: Resources) -> int:
+    if not resources.gpus:
+        return 0
+    import torch
+
+    return torch.cuda.device_count()

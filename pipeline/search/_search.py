@@ -1,0 +1,50 @@
+from collections.abc import Callable
+
+from pipeline.core import write_atomically
+from pipeline.search._agenda import Agenda, Progress
+from pipeline.search._journal import Journal
+from pipeline.search._local import local_cluster
+from pipeline.study import Study, StudyFolder
+from pipeline.trial import Finished, Setup, TrialResult
+
+
+class Search:
+    """A study's trials: those its folder has, and those still to run. The caller has claimed the folder."""
+
+    def __init__(self, study: Study, folder: StudyFolder) -> None:
+        self._study = study
+        self._folder = folder
+        self._journal = Journal(folder.journal, study.config.space)
+        self.results = self._journal.read()
+        self._agenda = Agenda(study, self.results)
+        folder.write_results(self.results)
+
+    @property
+    def is_done(self) -> bool:
+        return self._agenda.is_done
+
+    def progress(self) -> list[Progress]:
+        return self._agenda.progress()
+
+    def run(self, setup: Setup, slots: int, on_result: Callable[[TrialResult], None]) -> None:
+        """Run what is left on a local Ray cluster, `slots` trials at a time."""
+
+        def record(finished: Finished) -> None:
+            result, model = finished
+            if model:  # before the journal, so that a recorded winner always has its weights
+                write_atomically(self._folder.model(result.key), model)
+            self._journal.record(result)
+            self.results.append(result)
+            self._agenda.finish(result)
+            self._folder.append_result(result)
+            on_result(result)
+            if twin := self._agenda.twin_of(result):
+                record(Finished(twin))
+
+        if self.is_done:
+            return
+        resources = self._study.config.resources
+        with local_cluster(resources):
+            from pipeline.search._tune import run_on_tune  # imports Ray, so only once that is guarded
+
+            run_on_tune(self._agenda, setup, resources, slots, record)

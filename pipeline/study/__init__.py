@@ -1,0 +1,9 @@
+"""Private. A study as data: its config, the rules by which trials count and win, and its folder."""
+
+from pipeline.study._config import Resources, Sampler, StudyConfig
+from pipeline.study._folder import StudyFolder
+from pipeline.study._loading import load_config
+from pipeline.study._space import Range, Space
+from pipeline.study._study import Study, prepare
+
+__all__ = ["Range", "Resources", "Sampler", "Space", "Study", "StudyConfig", "StudyFolder", "load_config", "prepare"]

@@ -1,0 +1,70 @@
+"""The study config. docs/studies.md is its manual."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
+
+from pipeline.core import Count, Number, Schema, Text, Whole
+from pipeline.data import Task
+from pipeline.fit import Grow, LearnerConfig
+from pipeline.study._space import Space
+
+Sampler = Literal["tpe", "gp", "random", "grid"]
+
+MAX_TRIALS = 10_000
+MIN_SAMPLES = 10
+
+
+class Search(Schema):
+    sampler: Sampler = "tpe"
+    trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
+    repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged
+
+
+class Resources(Schema):
+    """For each trial."""
+
+    cpus: Annotated[Number, Field(gt=0)] = 1.0
+    gpus: Annotated[Number, Field(ge=0)] = 0.0
+
+
+class Assumption(Schema):
+    """A (p, K) for the theorem's setting, in place of the task's own."""
+
+    smoothness: Annotated[Number, Field(gt=0, le=10)] = Field(alias="p")
+    order: Annotated[Count, Field(le=10)] = Field(alias="K")
+
+
+def _printable(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > 100:
+        raise ValueError("give a name of 1 to 100 printable characters")
+    return name
+
+
+def _as_list(given: Any) -> Any:
+    if isinstance(given, list | tuple) and not given:
+        raise ValueError("the list is empty; give at least one training size")
+    return [given] if isinstance(given, int | float | str) else given
+
+
+_Size = Annotated[
+    Annotated[Count, Field(ge=MIN_SAMPLES), Tag("<value>")] | Annotated[Literal["all"], Tag("<all>")],
+    Discriminator(lambda given: "<all>" if given == "all" else "<value>"),
+]
+_Theorem = Annotated[
+    Annotated[StrictBool, Tag("<switch>")] | Annotated[Assumption, Tag("<pair>")],
+    Discriminator(lambda given: "<pair>" if isinstance(given, dict | Assumption) else "<switch>"),
+]
+
+
+class StudyConfig(Schema):
+    name: Annotated[Text, AfterValidator(_printable)]
+    task: Task
+    sizes: Annotated[tuple[_Size, ...] | None, BeforeValidator(_as_list)] = None
+    learner: LearnerConfig = Grow()
+    space: Space = Space()
+    search: Search = Search()
+    theorem: _Theorem = True
+    seeds: Annotated[Count, Field(le=1000)] = 5
+    seed: Whole = 0
+    resources: Resources = Resources()

@@ -1,0 +1,121 @@
+"""A study's folder. docs/formats.md describes each file."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from io import StringIO
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+from ruamel.yaml import YAML
+
+from pipeline.core import InputError, __version__, write_atomically
+from pipeline.data import Facts
+from pipeline.study._loading import load_config
+from pipeline.study._study import Study
+from pipeline.trial import TrialResult
+
+FORMAT_VERSION = 1
+
+
+class StudyFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = path / "study.json"
+        self.config = path / "config.yaml"
+        self.journal = path / "journal.log"
+        self.trials = path / "trials.csv"
+        self.summary = path / "summary.json"
+        self.report = path / "report.html"
+        self.models = path / "models"
+
+    @contextmanager
+    def claimed(self, study: Study) -> Iterator[str]:
+        """Hold the folder for a new study, or for more of the one it has. Gives the study's id."""
+        if not self.manifest.exists():
+            self._refuse_to_overwrite()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"--out: a study is running in {self.path}; wait for it, or choose another") from None
+        except OSError as error:
+            raise InputError(f"--out: cannot write to {self.path} ({error.strerror}); choose another") from None
+        with lock:
+            manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
+            self._refuse_to_pool(manifest["identity"], study.identity())
+            write_atomically(self.manifest, json.dumps(manifest | {"facts": asdict(study.facts)}, indent=2).encode())
+            self._write_config(study)
+            self.models.mkdir(exist_ok=True)
+            yield manifest["id"]
+
+    def read_study(self) -> Study:
+        facts = Facts(**self._read_manifest()["facts"])
+        return Study(load_config(str(self.config)), facts)
+
+    def read_results(self) -> list[TrialResult]:
+        try:
+            text = self.trials.read_text(encoding="utf-8-sig")
+            rows = csv.DictReader(StringIO(text[: text.rfind("\n") + 1]))  # a killed run may leave half a row
+            return [TrialResult.model_validate({name: cell for name, cell in row.items() if cell}) for row in rows]
+        except (OSError, ValueError):
+            raise InputError(f"{self.trials} is missing or damaged; run the study again to restore it") from None
+
+    def write_results(self, results: Iterable[TrialResult]) -> None:
+        rows = [TrialResult.model_fields, *(result.model_dump().values() for result in results)]
+        write_atomically(self.trials, _as_csv(rows))
+
+    def append_result(self, result: TrialResult) -> None:
+        with self.trials.open("ab") as file:
+            file.write(_as_csv([result.model_dump().values()]))
+
+    def model(self, key: str) -> Path:
+        return self.models / f"{key}.safetensors"
+
+    def _new_manifest(self, study: Study) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "started_with": __version__,
+            "id": uuid4().hex,
+            "identity": study.identity(),
+        }
+
+    def _read_manifest(self) -> dict[str, Any]:
+        if not self.manifest.is_file():
+            raise InputError(f"{self.path} holds no study; give a folder that `hardmax run` wrote")
+        try:
+            manifest = json.loads(self.manifest.read_bytes())
+            is_newer = manifest["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.manifest} is damaged; restore it, or choose another --out") from None
+        if is_newer:
+            raise InputError(f"{self.path} was written by a newer release; upgrade hardmax")
+        return manifest
+
+    def _write_config(self, study: Study) -> None:
+        yaml, text = YAML(typ="safe", pure=True), StringIO()
+        yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+        yaml.width = 200
+        yaml.dump(study.config.model_dump(mode="json"), text)
+        write_atomically(self.config, text.getvalue().encode())
+
+    def _refuse_to_overwrite(self) -> None:
+        for path in (self.config, self.journal, self.trials, self.summary, self.report):
+            if path.exists():
+                raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
+
+    def _refuse_to_pool(self, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
+        if changed := [key for key in stored | wanted if stored.get(key) != wanted.get(key)]:
+            shown = ["task.kind"] if "task.kind" in changed else changed
+            changes = ", ".join(f"{key} was {stored.get(key)} and is now {wanted.get(key)}" for key in shown)
+            raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
+
+
+def _as_csv(rows: Iterable[Iterable[Any]]) -> bytes:
+    text = StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()

@@ -1,0 +1,80 @@
+"""The MLflow UI, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+from pipeline.core import InputError
+from pipeline.tracking._store import Store
+
+_HOST = "127.0.0.1"
+
+
+class Server(NamedTuple):
+    link: str
+    process: subprocess.Popen
+
+
+@contextmanager
+def serve(store: Store, port: int) -> Iterator[Server]:
+    """A server that already answers, and its link to the newest study's runs."""
+    if store.is_server:
+        raise InputError(f"--tracking-uri: {store.redact(store.uri)} is a server already; open it in a browser")
+    if store.file and not store.file.is_file():
+        raise InputError(f"there are no runs in {store.file}; start with `hardmax run`, or give --tracking-uri")
+    _refuse_taken(port)
+    link = f"http://{_HOST}:{port}/{_newest_runs(store)}"
+    # One worker and no job runner: by default MLflow starts sixteen processes.
+    command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
+    settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with (
+        TemporaryFile("w+") as log,
+        subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log) as process,
+    ):
+        try:
+            while not _answers(port):
+                if process.poll() is not None:
+                    log.seek(0)
+                    raise ChildProcessError(f"the MLflow server did not start:\n{store.redact(log.read())[-2000:]}")
+                time.sleep(0.2)
+            yield Server(link, process)
+        finally:
+            process.terminate()
+
+
+def _newest_runs(store: Store) -> str:
+    from_newest = ["attributes.start_time DESC"]
+    try:
+        client = store.client()
+        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+        newest = client.search_runs(experiments, max_results=1, order_by=from_newest)
+    except Exception as error:
+        reason = store.redact(str(error)).partition("\n")[0]
+        raise InputError(f"--tracking-uri: the store does not open ({reason}); check the URI") from None
+    page = f"experiments/{newest[0].info.experiment_id}/runs" if newest else "experiments"
+    return f"#/{page}?workflowType=machine_learning"
+
+
+def _refuse_taken(port: int) -> None:
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise InputError(f"--port: cannot listen on {port} ({os.strerror(error.errno or 0)}); choose another") from None
+
+
+def _answers(port: int) -> bool:
+    connection = HTTPConnection(_HOST, port, timeout=5)  # not urllib, which would ask a proxy
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        connection.close()

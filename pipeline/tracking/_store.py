@@ -1,0 +1,77 @@
+"""Where runs are kept. MLflow reads its settings when imported, so it is imported only through here."""
+
+import logging
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pipeline.core import InputError
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_DEFAULT_FILE = Path("runs/mlflow.db")
+_SQLITE = "sqlite:///"
+
+
+def guard() -> None:
+    """No telemetry and no price list from GitHub, for this process and any server it starts."""
+    os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
+    # By default a server that is down holds each call for minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+
+    @classmethod
+    def named(cls, uri: str | None) -> "Store":
+        """The given URI, or else MLFLOW_TRACKING_URI, or else SQLite under runs/."""
+        origin = "--tracking-uri" if uri else "MLFLOW_TRACKING_URI"
+        uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{_DEFAULT_FILE}"
+        if not re.match(r"(sqlite:///.|(https?|postgresql|mysql|mssql)(\+\w+)?://|databricks)", uri):
+            raise InputError(
+                f"{origin}: MLflow needs a database or a server, not a folder; "
+                "write sqlite:///FOLDER/mlflow.db or http://HOST:PORT"
+            )
+        if file := cls(uri).file:
+            if file.is_dir():
+                raise InputError(f"{origin}: {file} is a folder; name a file in it, such as mlflow.db")
+            return cls(f"{_SQLITE}{file.absolute()}")
+        return cls(uri)
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.uri.removeprefix(_SQLITE)) if self.uri.startswith(_SQLITE) else None
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http", "databricks"))
+
+    @property
+    def is_default(self) -> bool:
+        return self.file == _DEFAULT_FILE.absolute()
+
+    @property
+    def artifact_root(self) -> Path | None:
+        """A server has its own. With a database, MLflow would put artifacts wherever it was first run."""
+        return None if self.is_server else (self.file or _DEFAULT_FILE.absolute()).parent / ".mlflow-artifacts"
+
+    def redact(self, text: str) -> str:
+        """The text without this store's password."""
+        credentials = re.match(r".+?://[^:/]*:(.+)@", self.uri)
+        return text.replace(credentials[1], "***") if credentials else text
+
+    def client(self) -> "MlflowClient":
+        guard()
+        from mlflow import MlflowClient
+
+        for name in ("mlflow", "alembic"):
+            logging.getLogger(name).setLevel(logging.ERROR)
+        if self.file:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+        return MlflowClient(self.uri, registry_uri=self.uri)

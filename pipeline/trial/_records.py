@@ -1,0 +1,81 @@
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pipeline.core import Sizes
+
+Phase = Literal["search", "refit", "theorem"]
+
+METRICS = ("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used")
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    phase: Phase
+    n_samples: int
+    sizes: Sizes
+    seed: int | None = None
+    """Which fresh data set, counted from 0. All search trials of one size share their data, and have none."""
+
+    @property
+    def key(self) -> str:
+        """Unique in a study, and fit to name a file."""
+        h, I, N, L_n, d_ff = self.sizes
+        seed = "" if self.seed is None else f"-seed{self.seed}"
+        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{seed}"
+
+
+class TrialResult(BaseModel):
+    """A row of trials.csv. docs/formats.md defines the columns."""
+
+    model_config = ConfigDict(frozen=True)
+
+    key: str
+    phase: Phase
+    status: Literal["complete", "failed"]
+    n_samples: int
+    h: int
+    I: int
+    N: int
+    L_n: int
+    d_ff: int
+    nnz: int | None = None
+    misclassification_risk: float | None = None
+    excess_risk: float | None = None
+    root_l2: float | None = None
+    seconds: float = 0.0
+    brier: float | None = None
+    train_mse: float | None = None
+    h_used: int | None = None
+    seed: int | None = None
+    evaluated_on: Literal["validation", "test"]
+    finished_at: float = Field(default_factory=time.time)
+    note: str = ""
+
+    @classmethod
+    def of(cls, spec: TrialSpec, **fields: Any) -> "TrialResult":
+        return cls(
+            key=spec.key,
+            phase=spec.phase,
+            n_samples=spec.n_samples,
+            seed=spec.seed,
+            evaluated_on="validation" if spec.phase == "search" else "test",
+            **spec.sizes.by_symbol(),
+            **fields,
+        )
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.h, self.I, self.N, self.L_n, self.d_ff)
+
+    @property
+    def score(self) -> float:
+        """What a search minimises: root L2 error where the posterior is known, else the Brier score."""
+        known = (score for score in (self.root_l2, self.brier) if score is not None)
+        return next(known, float("inf"))
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in METRICS if getattr(self, name) is not None}
