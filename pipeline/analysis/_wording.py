@@ -38,9 +38,9 @@ def slope_table(summary: Summary) -> list[list[str]]:
 def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
     """What a reader of the table has to know."""
     config, facts = study.config, study.facts
-    seeds = "one fresh seed" if config.seeds == 1 else f"the mean of {config.seeds} fresh seeds"
+    seeds = "from one fresh seed" if config.seeds == 1 else f"means over {config.seeds} fresh seeds"
     floor = "" if facts.bayes_risk is None else f" The Bayes risk is {facts.bayes_risk:.4f}."
-    yield f"Each error is from {seeds}, on {facts.n_test:,} test samples that chose nothing.{floor}"
+    yield f"Errors are {seeds}, on {facts.n_test:,} test samples that chose nothing.{floor}"
     if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the key `theorem` changes that."
     outcomes = [outcome for row in summary.sizes for outcome in (row.best, row.theorem) if outcome]

@@ -47,7 +47,7 @@ def lower(weights: SparseWeights, block: Block) -> Program:
     stream = _Stream(block)
     for layer in sorted(support.heads.keys() | support.outputs.keys()):
         # All heads read the same stream, so none of their results lands before the last has read.
-        attended = {}
+        attended: dict[int, int] = {}
         for head, rows in support.heads[layer].items():
             attended |= stream.attend(rows, first_column=head * weights.architecture.d_v)
         stream.written |= attended

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pipeline.engine import SparseEncoder
 
 
+@runtime_checkable
 class Classifier(Protocol):
     @property
     def nnz(self) -> int: ...

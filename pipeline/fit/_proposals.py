@@ -104,7 +104,7 @@ def _knots(values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np
     some = np.sort(values[:, rng.integers(values.shape[1], size=_QUANTILE_ROWS)], axis=1)
     inner = some[:, ((np.arange(_KNOTS) + rng.uniform(0.1, 0.9)) / _KNOTS * _QUANTILE_ROWS).astype(int)]
     knots = np.column_stack([values.min(axis=1), inner, inner, values.max(axis=1)])
-    return knots, np.repeat(np.float32([1, -1]), _KNOTS + 1)
+    return knots, np.repeat(np.array([1, -1], np.float32), _KNOTS + 1)
 
 
 def _refinements(at: Evaluation, index: int, rng: np.random.Generator) -> Iterator[Term]:

@@ -126,7 +126,7 @@ def _plain_ticks(axis: Axis, at: Sequence[int] = ()) -> None:
     low, high = axis.get_view_interval()
     if at:
         axis.set_major_locator(FixedLocator(at, nbins=6))
-    elif high / low < 5:
+    elif high / low < 12:
         axis.set_major_locator(MaxNLocator(5))
     else:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))

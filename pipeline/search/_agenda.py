@@ -97,7 +97,7 @@ class _Cell:
     def unfinished_fresh(self) -> list[TrialSpec]:
         """The fresh-seed trials still owed for the best setting so far, then for the theorem's."""
         settings: dict[Phase, Sizes | None] = {
-            "refit": self._best and self._best.sizes,
+            "refit": self._best.sizes if self._best else None,
             "theorem": self.study.prescription(self.n_samples),
         }
         specs = (

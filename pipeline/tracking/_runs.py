@@ -25,6 +25,8 @@ class Runs:
         self._latest = 0
         self._root = self._run({"level": "study"}, study.config.name, parent=None)
         self._log(self._root, params={key: value for key, value in study.identity().items() if "." in key})
+        for n in reversed(study.sample_sizes):  # the UI lists the newest first
+            self._size_run(n)
 
     def add(self, result: TrialResult) -> None:
         end = int(result.finished_at * 1000)

@@ -59,7 +59,8 @@ def _newest_runs(store: Store) -> str:
         reason = store.redact(str(error)).partition("\n")[0]
         raise InputError(f"--tracking-uri: the store does not open ({reason}); check the URI") from None
     page = f"experiments/{newest[0].info.experiment_id}/runs" if newest else "experiments"
-    return f"#/{page}?workflowType=machine_learning"
+    # Sorted so that the runs of studies and sizes come before trials: the UI loads only the first hundred.
+    return f"#/{page}?workflowType=machine_learning&orderByKey=tags.level&orderByAsc=true"
 
 
 def _refuse_taken(port: int) -> None:

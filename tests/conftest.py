@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+# Ray and MLflow read these when first imported, which a test may do before the product has set them.
+os.environ.update(
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_USAGE_STATS_REPORT_URL="disabled:",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+)
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,135 @@
+"""The order and choice of trials, with real Optuna samplers on made-up scores."""
+
+import itertools
+import math
+import statistics
+from collections import Counter
+
+import pytest
+from support import result_of, tiny
+
+from pipeline.core import Sizes
+from pipeline.search._agenda import Agenda
+from pipeline.search._journal import Journal
+from pipeline.study import Space
+from pipeline.trial import TrialSpec
+
+SAMPLERS = ["tpe", "gp", "random", "grid"]
+
+
+def bowl(spec):
+    return 0.1 + math.log(spec.sizes.n_heads / 5) ** 2 + math.log(spec.sizes.max_nonzeros / 60) ** 2
+
+
+def play(study, results=(), score=bowl, slots=1, stop_after=None):
+    """Run the agenda as Tune would, and return all results."""
+    agenda, results, running = Agenda(study, results), list(results), []
+    while not agenda.is_done and len(results) != stop_after:
+        while len(running) < slots and (spec := agenda.start_next()):
+            running.append(spec)
+        spec = running.pop(0)
+        result = result_of(spec, score(spec))
+        while result:
+            agenda.finish(result)
+            results.append(result)
+            result = agenda.twin_of(result)
+    return results
+
+
+def keys(results):
+    return [result.key for result in results]
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.parametrize("slots", [1, 5])
+def test_no_setting_is_tried_twice_and_a_small_space_is_used_up(sampler, slots):
+    space = {"h": {"low": 4, "high": 6}, "I": 1, "N": [1, 8], "L_n": [20, 60], "d_ff": 8}
+    study, _ = tiny(sizes=[60], space=space, search={"sampler": sampler, "trials": 50})
+    results = play(study, slots=slots)
+    searched = sorted(result.sizes for result in results if result.phase == "search")
+    assert searched == list(itertools.product([4, 5, 6], [1], [1, 8], [20, 60], [8]))
+    fresh = {(result.phase, result.sizes, result.seed) for result in results[12:]}
+    settings = {"refit": Sizes(5, 1, 1, 60, 8), "theorem": study.prescription(60)}
+    assert fresh == {(phase, sizes, seed) for phase, sizes in settings.items() for seed in (0, 1)}
+    assert len(results) == 16
+
+
+def test_a_grid_is_run_in_full_by_default():
+    study, _ = tiny(sizes=[60], search={"sampler": "grid"})
+    assert Counter(result.phase for result in play(study))["search"] == 8 * 2 * 2
+
+
+def test_model_based_samplers_beat_random_search():
+    def later_scores(sampler):
+        studies = [tiny(sizes=[60], space={}, search={"sampler": sampler, "trials": 16}, seed=s)[0] for s in range(3)]
+        return statistics.median(result.score for study in studies for result in play(study)[8:16])
+
+    at_random = later_scores("random")
+    assert later_scores("tpe") < at_random / 2
+    assert later_scores("gp") < at_random / 2
+
+
+def test_a_resumed_study_goes_on_as_if_it_had_not_stopped():
+    study, _ = tiny(space={}, search={"trials": 9})
+    whole = play(study)
+    for stop_after in (3, 15, 21):
+        assert keys(play(study, play(study, stop_after=stop_after))) == keys(whole)
+
+
+def test_more_trials_seeds_and_sizes_add_only_what_is_missing():
+    first = play(tiny()[0])
+    assert play(tiny()[0], first) == first
+    study, _ = tiny(sizes=[60, 240, 960], seeds=3, search={"trials": 6})
+    results = play(study, first)
+    assert len(set(keys(results))) == len(results)
+    for n in study.sample_sizes:
+        refits = [
+            r.seed for r in results if (r.phase, r.n_samples, r.sizes) == ("refit", n, study.winner(results, n).sizes)
+        ]
+        assert (len(study.searched(results, n)), sorted(refits)) == (6, [0, 1, 2])
+
+
+def test_trials_outside_a_narrowed_space_no_longer_count():
+    study, _ = tiny(sizes=[60], space={"h": [40, 50], "I": 1, "N": 1, "L_n": 60})
+    results = play(study, play(tiny()[0]))
+    assert study.winner(results, 60).sizes == Sizes(40, 1, 1, 60, 128)
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_failed_trials_never_win(sampler):
+    study, _ = tiny(sizes=[60], search={"sampler": sampler, "trials": 12})
+    results = play(study, score=lambda spec: None if spec.sizes.max_nonzeros == 60 else bowl(spec))
+    assert {result.status for result in results if result.phase == "search"} == {"complete", "failed"}
+    assert {result.L_n for result in results if result.phase == "refit"} == {20}
+    assert "refit" not in {result.phase for result in play(study, score=lambda spec: None)}
+
+
+def test_a_winner_that_is_the_theorems_setting_is_trained_once():
+    study, _ = tiny(sizes=[60], space=tiny()[0].prescription(60).by_symbol())
+    trained = []
+    results = play(study, score=lambda spec: trained.append(spec.phase) or 0.1, slots=4)
+    assert trained == ["search", "refit", "refit"]
+    assert Counter(result.phase for result in results) == {"search": 1, "refit": 2, "theorem": 2}
+
+
+def test_progress_counts_down_to_nothing():
+    study, _ = tiny()
+    start, middle, end = (Agenda(study, play(study, stop_after=count)).progress()[0] for count in (0, 6, 16))
+    assert (start.done, start.left, start.best, start.work_left) == (0, 8, None, None)
+    assert (middle.done, middle.left) == (3, 5)
+    assert middle.work_left > 0
+    assert (end.done, end.left, end.work_left) == (8, 0, 0)
+
+
+def test_the_journal_survives_a_torn_line_a_stale_lock_and_a_changed_space(tmp_path):
+    path, results = tmp_path / "journal.log", play(tiny()[0], stop_after=3)
+    results.append(result_of(TrialSpec("theorem", 60, Sizes(99, 9, 9, 9999, 9), 0), None))
+    journal = Journal(path, tiny()[0].config.space)
+    for result in results[:2]:
+        journal.record(result)
+    path.write_bytes(path.read_bytes() + b'{"op_code": 4, "work')
+    (tmp_path / "journal.log.lock").symlink_to(path)
+    journal = Journal(path, Space())
+    for result in results[2:]:
+        journal.record(result)
+    assert Journal(path, Space()).read() == results

@@ -1,0 +1,123 @@
+from pathlib import Path
+
+import pytest
+from support import hardmax, write_config, write_table
+
+from pipeline.core import InputError
+from pipeline.search import count_slots
+from pipeline.study import load_config, prepare
+
+
+def check(*overrides):
+    config = load_config(str(write_config()), overrides)
+    count_slots(config.resources)
+    return prepare(config)[0]
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("space.dff=3", "space.dff: unknown key; did you mean d_ff?"),
+        ("sedes=3", "sedes: unknown key; did you mean seeds?"),
+        ("task.zeta=3", "task.zeta: unknown key; choose from kind, l, d"),
+        ("space.n_heads=3", "space.n_heads: another name for h, which is set too; keep one of them"),
+        ("seeds=five", "seeds: got 'five'; give a whole number"),
+        ("seeds=true", "seeds: got True; give a whole number"),
+        ("seeds=", "seeds: got nothing; give a whole number"),
+        ("seed=-1", "seed: got -1; give at least 0"),
+        ("space.I=[1, 2.5]", "space.I: got 2.5; give a whole number"),
+        ("space.N=0", "space.N: got 0; give at least 1"),
+        ("space.N=[]", "space.N: the list is empty; give at least one value"),
+        ("space.h={low: 9, high: 2}", "space.h: the range from 9 to 2 is empty; make low no greater than high"),
+        ("space.h={low: 9}", "space.h.high: missing; add it"),
+        ("space=4", "space: got 4; give keys and values"),
+        ("sizes=[]", "sizes: the list is empty"),
+        ("sizes=[5]", "sizes: got 5; give at least 10"),
+        ("sizes=[all]", "sizes: `all` means all training rows of a file"),
+        ("sizes=[1e9]", "sizes: 1000000000 is over the limit"),
+        ("search.sampler=tep", "search.sampler: unknown value 'tep'; did you mean tpe?"),
+        ("task.kind=ruogh", "task.kind: unknown kind 'ruogh'; did you mean rough?"),
+        ("task={p: 1}", "task.kind: missing"),
+        ("task=cross", "task: got 'cross'; give keys and values, as in {kind: ...}"),
+        ("task={kind: rough, K: 3}", "task.K: got 3; give at most 2"),
+        ("task={kind: rough, l: 128, d: 9}", "task: l * d is 1152"),
+        ("learner.kind=adam", "learner.kind: unknown kind 'adam'; choose from grow"),
+        ("task={kind: file, path: absent.csv}", "task.path: there is no file"),
+        ("task={kind: file, path: t.csv, label: sodl}", "task.label: t.csv has no column 'sodl'; did you mean sold?"),
+        ("task={kind: file, path: t.csv}", "sizes: 240 is more than the 210 training rows"),
+        ("resources.cpus=4096", "resources.cpus: a trial asks for 4096, but this machine has"),
+        ("resources.gpus=4096", "resources.gpus: a trial asks for 4096, but this machine has"),
+        ("seeds", "--set seeds: write key=value"),
+        ("sizes=[1,", "--set sizes, line 1"),
+    ],
+)
+def test_bad_input_names_the_field_and_the_fix(override, message):
+    write_table("t.csv")
+    with pytest.raises(InputError) as refusal:
+        check(override)
+    assert str(refusal.value).startswith(message)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "holds no settings"),
+        ("seeds: 2", "task: missing"),
+        ("task: {kind: cross}\nseeds: 2\nseeds: 3", 'line 3: found duplicate key "seeds"'),
+        ("task:\n\tkind: cross", "line 2: .* indenting with spaces"),
+        ("task: !!python/object/apply:os.getcwd []", "line 1: could not determine a constructor"),
+        ("task: {kind: cross}\nsearch: {sampler: grid}", "the full grid has 1,152,711 points"),
+    ],
+)
+def test_bad_files(text, message):
+    Path("a.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        prepare(load_config("a.yaml"))
+
+
+def test_exponents_are_numbers_and_words_stand_for_letters():
+    text = "\ufefftask: {kind: rough, p: 1e-3}\r\nsizes: [1e4, 1e2]\r\nspace: {n_layers: 1e1, L_n: {low: 8, high: 1e3}}"
+    Path("mine.yaml").write_text(text, encoding="utf-8")
+    study, _ = prepare(load_config("mine.yaml"))
+    assert (study.config.name, study.config.task.smoothness, study.sample_sizes) == ("mine", 0.001, [100, 10_000])
+    assert (study.config.space.axes()["N"], study.config.space.axes()["L_n"][-1]) == ((10,), 1000)
+
+
+def test_paths_start_at_the_config_or_for_an_override_at_the_shell(tmp_path):
+    (tmp_path / "conf").mkdir()
+    config = str(write_config(tmp_path / "conf", task={"kind": "file", "path": "t.csv"}))
+    assert load_config(config).task.path == tmp_path / "conf" / "t.csv"
+    assert load_config(config, ["task.path=t.csv"]).task.path == tmp_path / "t.csv"
+
+
+def test_changing_the_kind_drops_the_old_kinds_keys():
+    assert load_config("quick", ["task.path=t.csv", "task.kind=file"]).task.path.name == "t.csv"
+
+
+def test_a_table_needs_no_config():
+    study, _ = prepare(load_config(str(write_table("sales.csv", rows=2000))))
+    assert (study.config.name, study.sample_sizes, study.facts.names["label"]) == ("sales", [87, 350, 1400], "sold")
+
+
+def test_quick_spans_five_sizes_over_a_factor_of_64():
+    study, _ = prepare(load_config("quick"))
+    assert len(study.sample_sizes) >= 5
+    assert study.sample_sizes[-1] >= 64 * study.sample_sizes[0]
+    assert study.config.seeds >= 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--set", "space.dff=3"], "space.dff: unknown key; did you mean d_ff?"),
+        (["run", "qiuck"], "did you mean quick?"),
+        (["run", "--tracking-uri", "mlruns"], "--tracking-uri: MLflow needs a database or a server"),
+        (["report", "nowhere"], "nowhere holds no study"),
+        (["ui"], "start with `hardmax run`"),
+    ],
+)
+def test_the_command_exits_with_2_and_one_line_and_writes_nothing(arguments, message, tmp_path):
+    done = hardmax(*arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,83 @@
+import doctest
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import pipeline
+import pipeline.estimator
+from pipeline import SparseEncoderClassifier
+
+
+@pytest.fixture
+def problem():
+    X = np.random.default_rng(0).normal(size=(800, 3, 2))
+    return X, np.where(X[:, 0, 0] * X[:, 2, 1] > 0, "same", "different")
+
+
+@parametrize_with_checks([SparseEncoderClassifier(max_nonzeros=40, random_state=0)])
+@pytest.mark.filterwarnings("ignore:constant classifier")
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_the_docstring_example():
+    failed, attempted = doctest.testmod(pipeline.estimator)
+    assert (failed, attempted) == (0, 4)
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_predictions_are_the_encoders(problem, as_table):
+    X, y = problem
+    X = X.reshape(len(X), -1) if as_table else X
+    model = SparseEncoderClassifier(random_state=0).fit(X[:600], y[:600])
+    f = model.encoder_(model.encode(X)).detach().numpy()
+    np.testing.assert_array_equal(model.predict_proba(X)[:, 1], f.clip(0, 1))
+    np.testing.assert_array_equal(model.predict(X), np.where(f >= 0.5, "same", "different"))
+    assert model.score(X[600:], y[600:]) > 0.9
+
+
+def test_exactly_one_half_is_the_second_class():
+    with pytest.warns(UserWarning, match="constant classifier: L_n = 1 is too small"):
+        model = SparseEncoderClassifier(max_nonzeros=1).fit([[0.0], [1.0]], ["a", "b"])
+    assert model.predict([[0.0]]).tolist() == ["b"]
+
+
+def test_sizes_that_are_set_are_the_encoders(problem):
+    model = SparseEncoderClassifier(n_heads=5, n_layers=3, max_nonzeros=30, random_state=0).fit(*problem)
+    assert model.encoder_.to_dense()["W_Q"].shape[:2] == (3, 5)
+    assert 1 < model.encoder_.nnz <= 30
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_and_constant_columns_do_not_matter(problem, unit):
+    X, y = problem
+    X[:, 1, 0] = 0.1
+    assert SparseEncoderClassifier(max_nonzeros=80, random_state=0).fit(X * unit, y).score(X * unit, y) > 0.9
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"n_heads": 0}, {"d_ff": 2.5}, {"n_layers": True}, {"trainer": "adam"}, {"device": "tpu"}]
+)
+def test_a_bad_parameter_is_named(problem, parameters):
+    with pytest.raises(ValueError, match=f"^{next(iter(parameters))} is"):
+        SparseEncoderClassifier(**parameters).fit(*problem)
+
+
+def test_another_token_width_is_refused(problem):
+    model = SparseEncoderClassifier(max_nonzeros=20, random_state=0).fit(*problem)
+    with pytest.raises(ValueError, match=r"give it the \(3, 2\)"):
+        model.predict(np.zeros((4, 3, 1)))
+
+
+def test_the_public_api_works_without_the_orchestration_libraries():
+    assert pipeline.__all__ == ["SparseEncoder", "SparseEncoderClassifier"]
+    program = """
+import sys
+sys.modules.update(ray=None, mlflow=None, optuna=None)
+from pipeline import *
+print(SparseEncoderClassifier().fit([[0], [1]] * 20, [0, 1] * 20).predict([[1], [0]]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[1 0]\n"

@@ -1,0 +1,61 @@
+from pathlib import Path
+
+import pytest
+from support import result_of, tiny, write_table
+
+from pipeline.core import InputError, Sizes
+from pipeline.study import StudyFolder
+from pipeline.trial import TrialSpec
+
+
+def claim(**changes):
+    with StudyFolder(Path("out")).claimed(tiny(**changes)[0]) as study_id:
+        return study_id
+
+
+@pytest.mark.parametrize(
+    ("changes", "difference"),
+    [
+        ({"seed": 1}, "seed was 0 and is now 1"),
+        ({"task": {"kind": "rough"}}, r"\(task.kind was cross and is now rough\)"),
+        ({"task": {"kind": "cross", "l": 5}}, "task.l was 4 and is now 5"),
+        ({"search": {"repeats": 2}}, "search.repeats was 1 and is now 2"),
+    ],
+)
+def test_unlike_results_are_never_pooled(changes, difference):
+    claim()
+    before = Path("out/config.yaml").read_text()
+    with pytest.raises(InputError, match=difference):
+        claim(**changes)
+    assert Path("out/config.yaml").read_text() == before
+
+
+def test_a_table_may_move_but_not_change():
+    first = claim(task={"kind": "file", "path": write_table("a.csv")}, sizes=[50])
+    assert claim(task={"kind": "file", "path": write_table("b.csv"), "label": "sold"}, sizes=[50, 99]) == first
+    with pytest.raises(InputError, match="checksum was"):
+        claim(task={"kind": "file", "path": write_table("a.csv", seed=1)}, sizes=[50])
+
+
+def test_a_users_own_files_are_not_overwritten():
+    Path("out").mkdir()
+    Path("out/config.yaml").write_text("mine")
+    with pytest.raises(InputError, match="would be overwritten"):
+        claim()
+    assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
+
+
+def test_a_second_driver_is_refused():
+    with StudyFolder(Path("out")).claimed(tiny()[0]), pytest.raises(InputError, match="a study is running"):
+        claim()
+
+
+def test_the_folder_gives_back_its_study_and_trials():
+    study, folder = tiny(name="no", theorem={"p": 1.5, "K": 2})[0], StudyFolder(Path("out"))
+    results = [result_of(TrialSpec("refit", 60, Sizes(1, 2, 3, 4, 5), 0), score) for score in (1 / 3, None, 0.0)]
+    with folder.claimed(study):
+        folder.write_results(results[:2])
+        folder.append_result(results[2])
+    with folder.trials.open("a") as file:
+        file.write("refit-n60-h1,ref")
+    assert (folder.read_study(), folder.read_results()) == (study, results)

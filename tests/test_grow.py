@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from support import tiny
+
+from pipeline.core import Dataset, Sizes
+from pipeline.fit import Grow
+
+
+def source(kind):
+    return tiny(task={"kind": kind})[1].source
+
+
+def root_l2(classifier, data):
+    return np.sqrt(np.mean((classifier.regress(data.x).clip(0, 1) - data.posterior) ** 2))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_compiled_encoder_keeps_to_any_sizes(seed):
+    rng = np.random.default_rng(seed)
+    sizes = Sizes(*rng.integers(1, [10, 4, 7, 90, 5]).tolist())
+    l, d = rng.integers(1, 4, 2).tolist()
+    x = rng.normal(size=(150, l, d))
+    y = (np.sin(3 * x.sum(axis=(1, 2))) + rng.normal(0, 0.3, 150) > 0).astype(float)
+    classifier = Grow().fit(Dataset(x, y), sizes, seed)
+    dense = classifier.encoder.to_dense()
+    assert classifier.nnz == sum(map(np.count_nonzero, dense.values())) <= sizes.max_nonzeros
+    assert dense["W_V"].shape[:3] == (sizes.n_layers, sizes.n_heads, sizes.n_copies * (d + max(l, 2) + 4))
+    assert dense["W_1"].shape[1] == sizes.d_ff
+    assert np.mean((classifier.regress(x) - y) ** 2) <= y.var() + 1e-12
+
+
+def test_the_seed_alone_decides_the_model():
+    data, sizes = source("nested").training(500, 0), Sizes(10, 2, 4, 100, 8)
+    first, again, other = (Grow().fit(data, sizes, seed).serialize(None, {}) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_no_room_for_a_term_gives_the_constant_and_says_so():
+    data = source("cross").training(200, 0)
+    classifier = Grow().fit(data, Sizes(8, 2, 4, 1, 8), 0)
+    assert classifier.note == "constant classifier: L_n = 1 is too small for any term"
+    np.testing.assert_allclose(classifier.regress(data.x), data.y.mean())
+    assert Grow().fit(data, Sizes(8, 2, 4, 2, 8), 0).note == ""
+
+
+def test_only_the_sizes_stop_growth():
+    rng = np.random.default_rng(0)
+    noise = Dataset(rng.normal(size=(400, 2, 2)), rng.integers(2, size=400).astype(float))
+    assert Grow().fit(noise, Sizes(20, 1, 2, 10**4, 20), 0).heads_used == 20
+    assert Grow().fit(noise, Sizes(99, 1, 2, 60, 99), 0).nnz > 55
+    assert Grow().fit_choosing_sizes(noise, {}, 0).nnz <= 6
+
+
+def test_a_noiseless_product_is_recovered():
+    x = np.random.default_rng(0).uniform(-1, 1, (600, 3, 2))
+    y = 0.3 + 0.7 * x[:, 0, 1] * np.maximum(x[:, 2, 0] - 0.25, 0)
+    np.testing.assert_allclose(Grow().fit(Dataset(x, y), Sizes(3, 1, 2, 30, 3), 0).regress(x), y, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["cross", "additive", "friedman", "nested", "rough"])
+def test_most_of_each_posterior_is_learnt(kind):
+    task = source(kind)
+    classifier = Grow().fit_choosing_sizes(task.training(4000, 0), {}, 0)
+    assert root_l2(classifier, task.test()) < 0.4 * task.test().posterior.std()
+
+
+def test_a_second_stage_helps_on_a_composition():
+    task = source("nested")
+    one, two = (Grow().fit(task.training(4000, 0), Sizes(20, I, 6, 130, 20), 0) for I in (1, 2))
+    assert root_l2(two, task.test()) < 0.7 * root_l2(one, task.test())
+
+
+def test_a_few_relevant_inputs_are_found_among_many():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (3000, 1, 200))
+    m = 0.1 + 0.4 * abs(x[:, 0, 150]) + 0.2 * (x[:, 0, 7] + 1)
+    data = Dataset(x, (rng.random(3000) < m).astype(float), m)
+    assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.4 * m.std()

@@ -1,0 +1,195 @@
+"""Whole studies through the command line, on real Ray, Optuna and MLflow."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import psutil
+import pytest
+from optuna.storages.journal import JournalFileBackend
+from support import HARDMAX, hardmax, mlflow_runs, write_config, write_table
+
+from pipeline import SparseEncoder
+
+pytestmark = pytest.mark.ray
+
+SIZES = ["h", "I", "N", "L_n", "d_ff"]
+METRICS = ["nnz", "misclassification_risk", "excess_risk", "root_l2"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A folder in which the tiny study has run, and what the command printed."""
+    folder = tmp_path_factory.mktemp("finished")
+    done = hardmax("run", write_config(folder), cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder, done
+
+
+def trials_of(folder):
+    return pd.read_csv(folder / "runs/tiny/trials.csv", float_precision="round_trip").set_index("key")
+
+
+def assert_recorded_once(folder):
+    storage = optuna.storages.JournalStorage(JournalFileBackend(str(folder / "runs/tiny/journal.log")))
+    studies = [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
+    in_journal = [trial.user_attrs["key"] for study in studies for trial in study.trials if trial.state.is_finished()]
+    _, runs = mlflow_runs(folder / "runs/mlflow.db")
+    in_mlflow = [run.data.tags["trial_key"] for run in runs if "trial_key" in run.data.tags]
+    assert sorted(in_journal) == sorted(in_mlflow) == sorted(trials_of(folder).index) == sorted(set(in_journal))
+    assert {run.info.status for run in runs} == {"FINISHED"}
+
+
+@contextmanager
+def started(*arguments):
+    """The running command. Whatever it leaves behind is ended afterwards."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    process = psutil.Popen([*HARDMAX, *map(str, arguments)], text=True, start_new_session=True, **pipes)
+    try:
+        yield process
+    finally:
+        for straggler in descendants(process):
+            with suppress(psutil.NoSuchProcess):
+                straggler.kill()
+        process.communicate()
+
+
+def descendants(process):
+    """The living members of its session, which keeps those whose parent has died."""
+    found = []
+    for other in psutil.process_iter():
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if os.getsid(other.pid) == process.pid and other.status() != psutil.STATUS_ZOMBIE:
+                found.append(other)
+    return found
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_every_size_is_searched_refitted_and_set_beside_the_theorem(finished):
+    folder, done = finished
+    trials = trials_of(folder)
+    assert set(trials.status) == {"complete"}
+    assert (trials.nnz <= trials.L_n).all()
+    summary = json.loads((folder / "runs/tiny/summary.json").read_text())
+    for row, prescribed in zip(summary["sizes"], [[4, 5, 45, 263, 10], [7, 6, 54, 747, 16]], strict=True):
+        search, refit, theorem = (group for _, group in by_phase(trials[trials.n_samples == row["n_samples"]]))
+        assert (len(search.drop_duplicates(SIZES)), sorted(refit.seed), sorted(theorem.seed)) == (4, [0, 1], [0, 1])
+        assert refit[SIZES].to_numpy().tolist() == [search.sort_values(["root_l2", *SIZES])[SIZES].iloc[0].tolist()] * 2
+        assert theorem[SIZES].to_numpy().tolist() == [prescribed] * 2
+        assert row["best"]["misclassification_risk"] == pytest.approx(refit.misclassification_risk.mean())
+        assert f"{refit.misclassification_risk.mean():.4f}" in done.stdout
+    models = {path.stem: SparseEncoder.load(path).nnz for path in (folder / "runs/tiny/models").iterdir()}
+    assert models == trials[trials.phase == "refit"].nnz.to_dict()
+    assert "16/16 trials done" in done.stderr
+
+
+def by_phase(trials):
+    return trials.groupby(pd.Categorical(trials.phase, ["search", "refit", "theorem"]), observed=True)
+
+
+def test_mlflow_nests_study_size_and_trial_with_the_same_figures(finished):
+    folder, _ = finished
+    assert_recorded_once(folder)
+    client, runs = mlflow_runs(folder / "runs/mlflow.db")
+    by_id, trials = {run.info.run_id: run for run in runs}, trials_of(folder)
+    (root,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
+    assert Counter(run.data.tags["level"] for run in runs) == {"study": 1, "size": 2, "trial": 16}
+    for run in (run for run in runs if "trial_key" in run.data.tags):
+        row, parent = trials.loc[run.data.tags["trial_key"]], by_id[run.data.tags["mlflow.parentRunId"]]
+        assert [int(run.data.params[name]) for name in SIZES] == row[SIZES].tolist()
+        assert [run.data.metrics[name] for name in METRICS] == row[METRICS].tolist()
+        assert (parent.info.run_name, parent.data.tags["mlflow.parentRunId"]) == (
+            f"n={row.n_samples}",
+            root.info.run_id,
+        )
+    assert sorted(point.step for point in client.get_metric_history(root.info.run_id, "best_root_l2")) == [60, 240]
+    assert "report.html" in [file.path for file in client.list_artifacts(root.info.run_id)]
+
+
+def test_the_same_command_trains_nothing_and_refills_a_new_store(finished, tmp_path):
+    shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
+    for _ in range(2):
+        assert hardmax("run", write_config()).stdout == finished[1].stdout
+        assert_recorded_once(tmp_path)
+    pd.testing.assert_frame_equal(trials_of(tmp_path), trials_of(finished[0]), check_like=True)
+
+
+def test_a_store_that_is_down_costs_one_warning_and_no_password(finished):
+    shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        done = hardmax("run", write_config(), "--tracking-uri", f"http://me:s3cret@127.0.0.1:{closed.getsockname()[1]}")
+    assert (done.returncode, done.stdout, done.stderr.count("warning: MLflow")) == (0, finished[1].stdout, 1)
+    assert "s3cret" not in done.stderr
+
+
+def test_the_report_is_rebuilt_from_the_folder_alone(finished):
+    original = finished[0] / "runs/tiny"
+    shutil.copytree(original, "copy", ignore=shutil.ignore_patterns("report.html", "summary.json"))
+    assert json.loads(hardmax("report", "copy", "--json").stdout) == json.loads((original / "summary.json").read_text())
+    assert Path("copy/report.html").read_text() == (original / "report.html").read_text()
+
+
+def test_the_ui_serves_the_runs_on_loopback_and_ends_cleanly(finished):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        arguments = ["ui", "--port", port, "--tracking-uri", f"sqlite:///{finished[0]}/runs/mlflow.db"]
+        assert "--port: cannot listen" in hardmax(*arguments).stderr
+    with started(*arguments) as ui:
+        assert ui.stdout.readline().startswith(f"http://127.0.0.1:{port}/#/experiments/1/runs?workflowType=machine_")
+        connection = HTTPConnection("127.0.0.1", port)
+        query = json.dumps({"experiment_ids": ["1"]})
+        connection.request("POST", "/api/2.0/mlflow/runs/search", query, {"Content-Type": "application/json"})
+        assert len(json.load(connection.getresponse())["runs"]) == 19
+        connection.close()
+        assert {link.laddr.ip for process in descendants(ui) for link in process.net_connections()} == {"127.0.0.1"}
+        ui.terminate()
+        assert ui.wait(60) == 0
+        wait_until(lambda: not descendants(ui), 30)
+
+
+def test_a_table_is_interrupted_killed_resumed_and_extended(tmp_path):
+    task = {"kind": "file", "path": str(write_table("t.csv", rows=2000))}
+    config = write_config(task=task, sizes=[200, "all"], search={"trials": 30})
+    path = Path("runs/tiny/trials.csv")
+
+    def lines():
+        return path.read_text().splitlines() if path.exists() else []
+
+    with started("run", config) as run:
+        wait_until(lambda: len(lines()) > 3)
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(60) == 130
+        wait_until(lambda: not descendants(run), 30)
+        assert "To resume: hardmax run study.yaml" in run.stderr.read()
+    kept = lines()
+    with started("run", config) as run:
+        wait_until(lambda: len(lines()) > len(kept) + 3)
+        run.kill()
+    kept = lines()
+    assert len(kept) < 60
+
+    done = hardmax("run", config, "--set", "search.trials=31", "--set", "seeds=3")
+    assert done.returncode == 0, done.stderr
+    assert lines()[: len(kept)] == kept
+    assert_recorded_once(tmp_path)
+    trials = trials_of(tmp_path)
+    assert trials[trials.n_samples == 1400].phase.value_counts().to_dict() == {"search": 31, "refit": 3, "theorem": 3}
+    assert trials[trials.phase == "refit"].misclassification_risk.max() < 0.15
+    assert "assumes (p, K) = (2, 2)" in done.stdout

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import pytest
+
+from pipeline.core import InputError
+from pipeline.data._table import read_table
+
+CLEAN = "width,depth,sold\n1.5,2,yes\n-3,4e2,no\n5,6,yes\n"
+
+
+def read(content, label=None):
+    path = Path("table.csv")
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_table(path, label)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\n,,\n" + CLEAN.replace("\n", "\n\n") + ",,\n",
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("6,yes", "6,YES"),
+        '"width","depth","sold"\n"1.5","2","yes"\n"-3","4e2","no"\n"5","6","yes"\n',
+        ",width,depth,sold\n0,1.5,2,yes\n1,-3,4e2,no\n2,5,6,yes\n",
+    ],
+)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(content):
+    table = read(content, "Sold")
+    assert table.features.tolist() == [[1.5, 2], [-3, 400], [5, 6]]
+    assert (table.labels.tolist(), table.classes, table.columns) == ([1, 0, 1], ["no", "yes"], ["width", "depth"])
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("1.5,2,yes\n-3,400,no\n5,6,yes\n", ["1", "2"]),
+        ("1.5,2,1\n-3,400,0\n5,6,1.0\n", ["1", "2"]),
+        ("0,1,2\n1.5,2,10\n-3,400,9\n5,6,10\n", ["0", "1"]),
+        ("2019,2020,sold\n1.5,2,1\n-3,400,-1\n5,6,1\n", ["2019", "2020"]),
+    ],
+)
+def test_the_first_row_is_a_header_only_if_it_is_one(content, columns):
+    table = read(content)
+    assert (table.features[0].tolist(), table.labels.tolist(), table.columns) == ([1.5, 2], [1, 0, 1], columns)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "a header and no rows"),
+        ("Sales in 2020\n" + CLEAN, "one column in line 1; remove any title"),
+        ("Sales in 2020,,\n" + CLEAN, "no name in line 1"),
+        (CLEAN.replace("-3", "?"), r"'\?' in line 3, column 'width'; fill in"),
+        (CLEAN.replace("\n-3", "\n\ninf"), "'inf' in line 4, column 'width'"),
+        (CLEAN.replace("4e2", "deep"), "'deep' in line 3, column 'depth'"),
+        (CLEAN.replace(",no", ","), "no label in line 3"),
+        (CLEAN.replace(",no", ""), "no label in line 3"),
+        (CLEAN.replace(",no", ",no,7"), "Expected 3 fields in line 3, saw 4"),
+        (CLEAN.replace("no", "yes"), "has 1 distinct value "),
+        (CLEAN + "7,8,maybe\n", "has 3 distinct values"),
+        (CLEAN.replace("depth", "width"), "two columns named 'width'"),
+        (CLEAN.replace("depth", "Höhe").encode("latin-1"), "not UTF-8"),
+        ("x," * 1025 + "y\n", "limit of 1024 columns"),
+    ],
+)
+def test_what_could_be_misread_is_refused_with_its_place(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
