@@ -15,15 +15,15 @@ from pipeline.encoder.reference import dense_forward
 
 SIZES = Sizes(n_heads=13, n_copies=8, n_layers=10, max_nonzeros=2900, d_ff=28)
 BLOCK = Block(seq_len=4, d_token=2)
-BATCH = 1024
-ROUNDS = 5
+BATCH = 256  # the dense pass is slower per sequence at 64 and at 1,024
+ROUNDS = 9
 
 
 def live_weights(sizes, block, rng):
     """Random weights in which every head and hidden unit works, and whatever they write is read out."""
     shape = Architecture.of(sizes, block)
-    starts_at_zero = (block.a, block.c)
-    readable = [column for column in range(shape.d_model) if column % block.width not in starts_at_zero]
+    nowhere_zero = (*range(block.d_token), block.one, block.b)
+    readable = [column for column in range(shape.d_model) if column % block.width in nowhere_zero]
     written, entries = [], {}
     rows = []  # every row in use, with the columns that it may read
 
@@ -48,10 +48,10 @@ def live_weights(sizes, block, rng):
         targets = rng.choice(shape.d_model, size=shape.d_ff).tolist()
         for unit, column in enumerate(targets):
             read("W_1", layer, unit)
-            entries["b_1", (layer, unit)] = 0.5
+            entries["b_1", (layer, unit)] = 1.0  # so that no unit is off for every input
             put("W_2", layer, column, unit)
         written += targets
-    for column in set(written):
+    for column in sorted(set(written)):
         put("w", rng.integers(block.seq_len), column)
     put("b")
     while len(entries) < sizes.max_nonzeros:
@@ -67,13 +67,11 @@ def main():
     encoder = SparseEncoder.from_dense(dense)
     x = torch.tensor(rng.uniform(-1, 1, (BATCH, BLOCK.seq_len, BLOCK.d_token))).float()
 
-    (program_output := encoder(x)).sum().backward()
-    program = encoder._programs[BLOCK]
-    executed = (program.operands[:, 1] >= 0).sum() + len(program.readout)
-    print(f"{encoder}\n{executed} nonzeros are executed, {encoder.values.grad.count_nonzero()} have a gradient")
+    (f := encoder(x)).sum().backward()
+    print(f"{encoder}\n{encoder.values.grad.count_nonzero()} of the nonzeros have a gradient")
 
     with torch.inference_mode():
-        print(f"median difference from dense: {(program_output - dense_forward(dense, x)).abs().median():.1e}")
+        print(f"median difference from dense: {(f - dense_forward(dense, x)).abs().median():.1e}")
         dense_times, engine_times = [], []
         for _ in range(ROUNDS):
             dense_times.append(timeit.timeit(lambda: dense_forward(dense, x), number=1))

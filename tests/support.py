@@ -11,7 +11,7 @@ import pandas as pd
 from pipeline.study import StudyConfig, prepare
 from pipeline.trial import TrialResult, TrialSpec
 
-HARDMAX = [sys.executable, "-m", "pipeline"]
+HARDMAX = [str(Path(sys.executable).with_name("hardmax"))]
 
 TINY = {
     "name": "tiny",

@@ -31,6 +31,7 @@ METRICS = ["nnz", "misclassification_risk", "excess_risk", "root_l2"]
 def finished(tmp_path_factory):
     """A folder in which the tiny study has run, and what the command printed."""
     folder = tmp_path_factory.mktemp("finished")
+    (folder / "pipeline.py").write_text("raise SystemExit('a script of the user, which no worker may import')")
     done = hardmax("run", write_config(folder), cwd=folder)
     assert done.returncode == 0, done.stderr
     return folder, done
@@ -177,7 +178,7 @@ def test_a_table_is_interrupted_killed_resumed_and_extended(tmp_path):
         os.killpg(run.pid, signal.SIGINT)
         assert run.wait(60) == 130
         wait_until(lambda: not descendants(run), 30)
-        assert "To resume: hardmax run study.yaml" in run.stderr.read()
+        assert "hardmax run study.yaml" in run.stderr.read()
     kept = lines()
     with started("run", config) as run:
         wait_until(lambda: len(lines()) > len(kept) + 3)

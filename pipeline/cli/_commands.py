@@ -81,6 +81,7 @@ def ui(
 def main() -> None:
     """Exits with 0 when done, 2 on bad input, 1 on failure and 130 when interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="hardmax")
     except (InputError, OSError) as error:

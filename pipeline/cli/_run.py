@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +26,7 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
     folder = StudyFolder(out or Path("runs", re.sub(r"[^\w.-]+", "-", config.name).strip("-.") or "study"))
     with folder.claimed(study) as study_id:
         search = Search(study, folder)
-        say(f"{config.name}: {study.facts.description}", style="bold")
+        say(f"{study.facts.description}. Results go to {folder.path}.", style="bold")
         if search.results:
             say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
         mirror = Mirror(store, study, study_id, warn=lambda message: say(f"warning: {message}", style="yellow"))
@@ -67,7 +68,7 @@ def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirro
 
 def _program() -> str:
     """As the user can type it: .venv/bin/hardmax after `make run`, which activates nothing."""
-    return sys.argv[0] if Path(sys.argv[0]).name == "hardmax" and not Path(sys.argv[0]).is_absolute() else "hardmax"
+    return sys.argv[0] if Path(sys.argv[0]).name == "hardmax" and not shutil.which("hardmax") else "hardmax"
 
 
 def _browse(store: Store) -> str:

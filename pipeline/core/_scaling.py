@@ -23,7 +23,7 @@ class Scaling:
     def fit(cls, x: Tokens) -> "Scaling":
         low, high = x.min(axis=0), x.max(axis=0)
         # Moments are taken in units of the largest value, so that squares neither overflow nor vanish.
-        unit = np.where(low < high, np.maximum(-low, high), 1.0)
+        unit = np.maximum(-low, high).clip(min=np.finfo(float).tiny)
         centre = np.where(low < high, (x / unit).mean(axis=0) * unit, low)
         return cls(low, high, centre, np.where(low < high, (x / unit).std(axis=0) * unit, 1.0))
 

@@ -52,8 +52,8 @@ class _TableSource:
         n_test, self._n_validation = round(_TEST_SHARE * len(rows)), round(_VALIDATION_SHARE * len(rows))
         self._test, self._rest = rows.take(order[:n_test]), rows.take(order[n_test:])
         self.facts = Facts(
-            f"{file_name}: {len(rows):,} rows of {len(table.columns)} columns, "
-            f"with {table.classes[0]} or {table.classes[1]} in {table.label}",
+            f"{file_name}: {len(rows):,} rows of {len(table.columns)} numbers, "
+            f"and the classes {table.classes[0]} and {table.classes[1]} in column {table.label!r}",
             seq_len=1,
             d_token=len(table.columns),
             max_samples=len(self._rest) - self._n_validation,

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from io import StringIO
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from pipeline.core import MAX_INPUTS, InputError, did_you_mean
 
 MAX_MEGABYTES = 256
+_MOST_TITLE_LINES = 100
 _SEPARATORS = "\t;,"
 _MISSING = {"", "?", "na", "n/a", "nan", "null"}
 
@@ -48,20 +50,28 @@ def _read_text(path: Path) -> str:
         raise _refuse(path, "is not UTF-8 text; save it as CSV in UTF-8") from error
 
 
+def _find_start(text: StringIO, path: Path) -> tuple[int, str]:
+    """How many blank lines and titles precede the table, and its separator."""
+    for skipped, line in enumerate(islice(text, _MOST_TITLE_LINES)):
+        bare = re.sub(r'"[^"]*"', "x", line)
+        separator = next((mark for mark in _SEPARATORS if mark in bare), ",")
+        filled = [cell for cell in bare.split(separator) if cell.strip()]
+        if len(filled) > MAX_INPUTS + 1:
+            raise _refuse(path, f"has more than the limit of {MAX_INPUTS} columns beside the label; keep fewer")
+        if len(filled) > 1:
+            return skipped, separator
+    raise _refuse(path, "holds no table; it needs a row for each sample, with commas between the columns")
+
+
 def _read_cells(path: Path) -> pd.DataFrame:
     """The cells as trimmed text, indexed by line number, without empty rows and columns."""
-    text = _read_text(path)
-    if not (first := re.search(r"^.*[^\s,;].*$", text, re.MULTILINE)):
-        raise _refuse(path, "is empty; it needs a row for each sample")
-    skipped = text.count("\n", 0, first.start())
-    unquoted = re.sub(r'"[^"]*"', "", first[0])
-    if not (separator := next((mark for mark in _SEPARATORS if mark in unquoted), None)):
-        raise _refuse(path, f"has one column in line {skipped + 1}; remove any title, and separate columns with commas")
-    if unquoted.count(separator) > MAX_INPUTS:
-        raise _refuse(path, f"has more than the limit of {MAX_INPUTS} columns beside the label; keep fewer")
+    text = StringIO(_read_text(path))
+    skipped, separator = _find_start(text, path)
+    text.seek(0)
     try:
         cells = pd.read_csv(
-            StringIO(text[first.start() :]),
+            text,
+            skiprows=skipped,
             sep=separator,
             header=None,
             dtype=str,
@@ -73,8 +83,17 @@ def _read_cells(path: Path) -> pd.DataFrame:
         reason = str(error).rpartition("error: ")[2].strip()
         raise _refuse(path, f"is not a table ({reason}); give every row the header's columns") from error
     cells = cells.apply(lambda column: column.str.strip()).set_axis(cells.index + skipped + 1)
+    if separator == ";":  # where Excel writes semicolons, commas are decimal
+        cells = cells.apply(_with_decimal_points)
     filled = cells != ""
     return cells.loc[filled.any(axis=1), filled.any(axis=0)]
+
+
+def _with_decimal_points(column: pd.Series) -> pd.Series:
+    """A column that has points as well is left alone, and refused later: one of the two marks thousands."""
+    if column.str.fullmatch(r"[-+]?[\d,]*\.[\d.,]+").any():
+        return column
+    return column.str.replace(r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2", regex=True)
 
 
 def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -107,7 +126,7 @@ def _is_header(cells: pd.DataFrame) -> bool:
 
 def _find_label(columns: list[str], label: str | None, path: Path) -> str:
     if len(columns) < 2:
-        raise _refuse(path, "has one column; it needs a label and at least one column of numbers")
+        raise _refuse(path, "has one column beside its row names; it needs a label and a column of numbers")
     if label is None or label in columns:
         return label or columns[-1]
     matches = [name for name in columns if name.casefold() == label.strip().casefold()]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from pipeline.core import Dataset, Schema, Sizes
 from pipeline.fit._classifier import EncoderClassifier, with_two_tokens
@@ -27,33 +28,45 @@ _EXACT_FIT = 1e-10
 _HEAD_PRICE = 4
 _STAGE_PRICE = 4
 
-# For sizes that the user leaves open. The penalty is per parameter; it is well above AIC's 2 because
-# each term is the best of about a thousand candidates.
+# For sizes that the user leaves open.
 _OPEN_SIZES = Sizes(n_heads=128, n_copies=3, n_layers=12, max_nonzeros=10**9, d_ff=128)
-_PENALTY = 7
 _PATIENCE = 6  # rounds
+
+# On products this small more BLAS threads are slower, and their rounding would lead to another model.
+_on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
 
 
 class Grow(Schema):
     kind: Literal["grow"] = "grow"
 
+    @_on_one_thread
     def fit(self, data: Dataset, sizes: Sizes, seed: int) -> EncoderClassifier:
         """Grow until the sizes admit no further term. There is no early stopping."""
         (last,) = deque(_path(data, sizes, seed), maxlen=1)
         return _compiled(last, sizes, sizes)
 
+    @_on_one_thread
     def fit_choosing_sizes(self, data: Dataset, given: Mapping[str, int], seed: int) -> EncoderClassifier:
         """Take the point of the growth path that an information criterion prefers, within the given sizes."""
         limits = _OPEN_SIZES._replace(**given)
+        penalty = _penalty(n_inputs=data.x[0].size)
         best, best_score, best_round = None, math.inf, 0
         for round_, fit in enumerate(_path(data, limits, seed)):
-            score = len(data) * math.log(fit.loss + _EXACT_FIT) + _PENALTY * len(fit.model.parameters())
+            score = len(data) * math.log(fit.loss + _EXACT_FIT) + penalty * len(fit.model.parameters())
             if score < best_score:
                 best, best_score, best_round = fit, score, round_
             elif round_ - best_round >= _PATIENCE:
                 break
         assert best
         return _compiled(best, footprint(best.model)._replace(**given), limits)
+
+
+def _penalty(n_inputs: int) -> float:
+    """Per parameter, where AIC has 2. The best of m useless terms gains about 2 log m, and has two parameters.
+
+    A term is chosen among pairs of inputs and some 16 knots; the model's own terms count as eight inputs.
+    """
+    return math.log(16 * max(n_inputs, 8) ** 2)
 
 
 def _compiled(fit: Fit, sizes: Sizes, limits: Sizes) -> EncoderClassifier:

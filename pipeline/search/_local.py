@@ -9,7 +9,7 @@ import os
 import secrets
 import site
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -59,7 +59,8 @@ def local_cluster(resources: Resources) -> Iterator[None]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         real_home = str(Path.home())
         try:
-            with patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
+            # Workers import first from the folder Ray starts in, where a user may well have a pipeline.py.
+            with chdir(home), patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
                 ray.init(
                     address="local",
                     num_cpus=_n_cpus(),

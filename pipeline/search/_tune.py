@@ -4,7 +4,6 @@ Tune keeps no state that matters. It has no checkpoints and no loggers, and is n
 """
 
 import logging
-import math
 import os
 import time
 from collections.abc import Callable
@@ -16,7 +15,6 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
-from threadpoolctl import threadpool_limits
 
 from pipeline.search._agenda import Agenda
 from pipeline.study import Resources
@@ -38,7 +36,7 @@ def run_on_tune(
     agenda: Agenda, setup: Setup, resources: Resources, slots: int, record: Callable[[Finished], None]
 ) -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported as trials
-    worker = tune.with_parameters(_Worker, setup=setup, threads=math.ceil(resources.cpus))
+    worker = tune.with_parameters(_Worker, setup=setup)
     with TemporaryDirectory(prefix="hardmax-") as scratch, patch.dict(os.environ, _SETTINGS):
         tune.Tuner(
             tune.with_resources(worker, {"cpu": resources.cpus, "gpu": resources.gpus}),
@@ -61,10 +59,9 @@ def run_on_tune(
 
 
 class _Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], setup: Setup, threads: int) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any], setup: Setup) -> None:  # type: ignore[override]
         self._setup = setup
         setup.warm_up()
-        threadpool_limits(threads)
 
     def step(self) -> dict[str, Any]:
         return {"finished": self._setup.run(self.config["spec"]), "done": True}

@@ -1,5 +1,6 @@
 """The study config. docs/studies.md is its manual."""
 
+import unicodedata
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
@@ -36,8 +37,8 @@ class Assumption(Schema):
 
 
 def _printable(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > 100:
-        raise ValueError("give a name of 1 to 100 printable characters")
+    if not name.strip() or len(name) > 100 or any(unicodedata.category(character) == "Cc" for character in name):
+        raise ValueError("give a name of 1 to 100 characters, on one line")
     return name
 
 

@@ -62,7 +62,7 @@ class Study:
         return {
             **{f"task.{key}": value for key, value in task.items()},
             "task.label": self.facts.names.get("label"),
-            "the data's checksum": self.facts.fingerprint,
+            "data_checksum": self.facts.fingerprint,
             **{f"learner.{key}": value for key, value in config.learner.model_dump(mode="json").items()},
             "search.repeats": config.search.repeats,
             "seed": config.seed,

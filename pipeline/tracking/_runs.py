@@ -24,7 +24,7 @@ class Runs:
         self._runs = {_role(run.data.tags): run for run in self._existing_runs()}
         self._latest = 0
         self._root = self._run({"level": "study"}, study.config.name, parent=None)
-        self._log(self._root, params={key: value for key, value in study.identity().items() if "." in key})
+        self._log(self._root, study.identity())
         for n in reversed(study.sample_sizes):  # the UI lists the newest first
             self._size_run(n)
 

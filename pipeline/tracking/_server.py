@@ -25,7 +25,7 @@ class Server(NamedTuple):
 @contextmanager
 def serve(store: Store, port: int) -> Iterator[Server]:
     """A server that already answers, and its link to the newest study's runs."""
-    if store.is_server:
+    if not (folder := store.artifact_root):
         raise InputError(f"--tracking-uri: {store.redact(store.uri)} is a server already; open it in a browser")
     if store.file and not store.file.is_file():
         raise InputError(f"there are no runs in {store.file}; start with `hardmax run`, or give --tracking-uri")
@@ -34,9 +34,10 @@ def serve(store: Store, port: int) -> Iterator[Server]:
     # One worker and no job runner: by default MLflow starts sixteen processes.
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    folder.mkdir(parents=True, exist_ok=True)  # as its working directory, which it imports from and writes to
     with (
         TemporaryFile("w+") as log,
-        subprocess.Popen(command, env=os.environ | settings, stdout=log, stderr=log) as process,
+        subprocess.Popen(command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log) as process,
     ):
         try:
             while not _answers(port):
