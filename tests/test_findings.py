@@ -36,8 +36,8 @@ def test_results_come_from_the_winners_refits_alone():
     study = rate_study()
     summary = summarize(study, made_up(study))
     assert comparison_table(summary)[5:7] == [
-        ["1,000", "best", "4", "1", "2", "60", "8", "9", "0.3100", "0.0100", "0.1000"],
-        ["", "theorem", "10", "7", "21", "478", "22", "9", "0.4600", "0.1600", "0.4000"],
+        ["1,000", "best", "4", "1", "2", "60", "8", "2", "9", "0.3100", "0.0100", "0.1000"],
+        ["", "theorem", "10", "7", "21", "478", "22", "2", "9", "0.4600", "0.1600", "0.4000"],
     ]
     root_l2, excess = summary.slopes["root_l2"], summary.slopes["excess_risk"]
     assert (root_l2.estimate, root_l2.theory, excess.estimate) == pytest.approx((-1 / 3, -1 / 3, -2 / 3))

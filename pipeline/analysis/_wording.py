@@ -15,8 +15,8 @@ _NOTHING = "-"
 
 def comparison_table(summary: Summary) -> list[list[str]]:
     errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
-    formats = dict.fromkeys([*SYMBOLS, "nnz"], ".0f") | dict.fromkeys(errors, ".4f")
-    rows = [["n", "setting", *SYMBOLS, "nnz", *errors.values()]]
+    formats = dict.fromkeys([*SYMBOLS, "h_used", "nnz"], ".0f") | dict.fromkeys(errors, ".4f")
+    rows = [["n", "setting", *SYMBOLS, "heads", "nnz", *errors.values()]]
     for row in summary.sizes:
         for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
             if outcome or setting == "best":
@@ -39,8 +39,10 @@ def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> I
     """What a reader of the table has to know."""
     config, facts = study.config, study.facts
     seeds = "from one fresh seed" if config.seeds == 1 else f"means over {config.seeds} fresh seeds"
-    floor = "" if facts.bayes_risk is None else f" The Bayes risk is {facts.bayes_risk:.4f}."
-    yield f"Errors are {seeds}, on {facts.n_test:,} test samples that chose nothing.{floor}"
+    yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
+    yield f"Errors are {seeds}, on {facts.n_test:,} test samples that chose nothing."
+    if facts.bayes_risk is not None:
+        yield f"The Bayes risk is {facts.bayes_risk:.4f}; excess is the risk above it."
     if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the key `theorem` changes that."
     outcomes = [outcome for row in summary.sizes for outcome in (row.best, row.theorem) if outcome]

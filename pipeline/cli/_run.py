@@ -26,7 +26,7 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
     folder = StudyFolder(out or Path("runs", re.sub(r"[^\w.-]+", "-", config.name).strip("-.") or "study"))
     with folder.claimed(study) as study_id:
         search = Search(study, folder)
-        say(f"{study.facts.description}. Results go to {folder.path}.", style="bold")
+        say(study.facts.description, style="bold")
         if search.results:
             say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
         mirror = Mirror(store, study, study_id, warn=lambda message: say(f"warning: {message}", style="yellow"))
