@@ -92,7 +92,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def encode(self, X: ArrayLike) -> torch.Tensor:
-        """X as `encoder_` takes it: clipped to the training range, standardised, and of two tokens or more."""
+        """X as `encoder_` takes it: clipped and standardised as in training, and of two tokens or more."""
         check_is_fitted(self, "encoder_")
         tokens = _as_tokens(validate_data(self, X, allow_nd=True, dtype=np.float64, reset=False))
         if tokens.shape[1:] != (expected := self._scaling.centre.shape):

@@ -165,3 +165,20 @@ def test_dense_and_file_round_trips_keep_values_and_dtype(dtype):
 def test_bad_dense_weights_are_named(change, message):
     with pytest.raises(ValueError, match=message):
         SparseEncoder.from_dense(random_case(0)[0] | change)
+
+
+def test_a_state_loads_only_onto_the_same_support():
+    weights, x = random_case(1)
+    encoder, doubled = (SparseEncoder.from_dense({name: k * array for name, array in weights.items()}) for k in (1, 2))
+    doubled.load_state_dict(encoder.state_dict())
+    assert torch.equal(doubled(torch.tensor(x)), encoder(torch.tensor(x)))
+    moved = SparseEncoder.from_dense(weights | {"w": np.roll(weights["w"], 1, axis=1)})
+    with pytest.raises(ValueError, match="in other places"):
+        moved.load_state_dict(encoder.state_dict())
+
+
+def test_lists_and_reversed_arrays_are_inputs_too():
+    weights, x = random_case(1)
+    encoder = SparseEncoder.from_dense(weights)
+    assert torch.equal(encoder(x.tolist()), encoder(x[::-1]).flip(0))
+    assert encoder.bfloat16().to_dense()["w"].dtype == np.float32

@@ -81,3 +81,16 @@ from pipeline import *
 print(SparseEncoderClassifier().fit([[0], [1]] * 20, [0, 1] * 20).predict([[1], [0]]))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[1 0]\n"
+
+
+def test_a_rare_class_is_not_memorised():
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="no term is worth adding"):
+        model = SparseEncoderClassifier(random_state=0).fit(rng.normal(size=(2000, 8)), rng.random(2000) < 0.01)
+    assert model.encoder_.nnz == 1
+
+
+def test_one_wild_row_does_not_hide_the_signal(problem):
+    X, y = problem
+    X[0] = 999_999
+    assert SparseEncoderClassifier(random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9

@@ -44,7 +44,7 @@ def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> I
     if facts.bayes_risk is not None:
         yield f"The Bayes risk is {facts.bayes_risk:.4f}; excess is the risk above it."
     if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
-        yield f"The theorem's setting assumes (p, K) = {study.constraint}; the key `theorem` changes that."
+        yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
     outcomes = [outcome for row in summary.sizes for outcome in (row.best, row.theorem) if outcome]
     if any(len(outcome.trials) < config.seeds for outcome in outcomes) or any(
         row.search_trials < study.n_search_trials or not row.best for row in summary.sizes

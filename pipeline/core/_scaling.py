@@ -9,9 +9,10 @@ PerInput = Float[np.ndarray, "seq d_token"]
 
 @dataclass(frozen=True)
 class Scaling:
-    """Clip each input to its training range, then standardise it.
+    """Clip each input to its training range less any wild values, then standardise it.
 
-    The theorem's inputs are bounded, and a product of hinges extrapolates badly beyond its data.
+    The theorem's inputs are bounded. A product of hinges extrapolates badly beyond its data, and under
+    least squares one code such as 999999 would outweigh all other rows.
     """
 
     low: PerInput
@@ -21,7 +22,10 @@ class Scaling:
 
     @classmethod
     def fit(cls, x: Tokens) -> "Scaling":
-        low, high = x.min(axis=0), x.max(axis=0)
+        first, last = np.quantile(x, 0.01, axis=0, method="higher"), np.quantile(x, 0.99, axis=0, method="lower")
+        reach = np.where(first < last, last - first, np.inf)
+        low, high = np.maximum(x.min(axis=0), first - reach), np.minimum(x.max(axis=0), last + reach)
+        x = x.clip(low, high)
         # Moments are taken in units of the largest value, so that squares neither overflow nor vanish.
         unit = np.maximum(-low, high).clip(min=np.finfo(float).tiny)
         centre = np.where(low < high, (x / unit).mean(axis=0) * unit, low)

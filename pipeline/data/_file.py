@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 import numpy as np
+from pydantic import StrictBool
 
 from pipeline.core import Dataset, InputError, Schema, Text, derive_seed
 from pipeline.data._source import Facts
@@ -20,6 +21,7 @@ class FileTask(Schema):
     kind: Literal["file"]
     path: Path
     label: Text | None = None
+    header: StrictBool | None = None
 
     scaled: ClassVar[bool] = True
     exact: ClassVar[bool] = False
@@ -30,7 +32,7 @@ class FileTask(Schema):
         return Constraint(((2, 2),))
 
     def open(self, seed: int) -> "_TableSource":
-        return _TableSource(read_table(self.path, self.label), self.path.name, seed)
+        return _TableSource(read_table(self.path, self.label, self.header), self.path.name, seed)
 
 
 class _TableSource:

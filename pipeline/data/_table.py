@@ -12,8 +12,9 @@ import pandas as pd
 from pipeline.core import MAX_INPUTS, InputError, did_you_mean
 
 MAX_MEGABYTES = 256
-_MOST_TITLE_LINES = 100
+_HEAD = 100  # the lines in which the table has to start
 _SEPARATORS = "\t;,"
+_BLANKED = str.maketrans(dict.fromkeys(_SEPARATORS, " "))
 _MISSING = {"", "?", "na", "n/a", "nan", "null"}
 
 
@@ -26,9 +27,10 @@ class Table:
     classes: list[str]
 
 
-def read_table(path: Path, label: str | None) -> Table:
-    """`label` names a column; None means the last."""
-    cells = _name_columns(_read_cells(path), path)
+def read_table(path: Path, label: str | None, header: bool | None = None) -> Table:
+    """`label` names a column, by default the last. `header` says whether there is one, if the cells do not."""
+    cells = _read_cells(path)
+    cells = _name_columns(cells, _has_header(cells, label, path) if header is None else header, path)
     label = _find_label(list(cells.columns), label, path)
     labels, classes = _read_labels(cells.pop(label), path)
     features = np.column_stack([_read_numbers(cells[name], path) for name in cells.columns])
@@ -51,14 +53,15 @@ def _read_text(path: Path) -> str:
 
 
 def _find_start(text: StringIO, path: Path) -> tuple[int, str]:
-    """How many blank lines and titles precede the table, and its separator."""
-    for skipped, line in enumerate(islice(text, _MOST_TITLE_LINES)):
-        bare = re.sub(r'"[^"]*"', "x", line)
-        separator = next((mark for mark in _SEPARATORS if mark in bare), ",")
-        filled = [cell for cell in bare.split(separator) if cell.strip()]
-        if len(filled) > MAX_INPUTS + 1:
+    """How many blank lines and titles precede the table, and the separator that most of its lines have."""
+    lines = [re.sub(r'"([^"]*)"', lambda quoted: quoted[1].translate(_BLANKED), line) for line in islice(text, _HEAD)]
+    votes = [next((mark for mark in _SEPARATORS if mark in line.strip()), None) for line in lines]
+    separator = max(reversed(_SEPARATORS), key=votes.count)
+    for skipped, line in enumerate(lines):
+        first, *others = (cell.strip() for cell in line.split(separator))
+        if sum(map(bool, others)) > MAX_INPUTS:
             raise _refuse(path, f"has more than the limit of {MAX_INPUTS} columns beside the label; keep fewer")
-        if len(filled) > 1:
+        if any(others) or (separator in line and _is_number(first)):
             return skipped, separator
     raise _refuse(path, "holds no table; it needs a row for each sample, with commas between the columns")
 
@@ -84,21 +87,45 @@ def _read_cells(path: Path) -> pd.DataFrame:
         raise _refuse(path, f"is not a table ({reason}); give every row the header's columns") from error
     cells = cells.apply(lambda column: column.str.strip()).set_axis(cells.index + skipped + 1)
     if separator == ";":  # where Excel writes semicolons, commas are decimal
-        cells = cells.apply(_with_decimal_points)
+        cells = _with_decimal_points(cells)
     filled = cells != ""
     return cells.loc[filled.any(axis=1), filled.any(axis=0)]
 
 
-def _with_decimal_points(column: pd.Series) -> pd.Series:
-    """A column that has points as well is left alone, and refused later: one of the two marks thousands."""
-    if column.str.fullmatch(r"[-+]?[\d,]*\.[\d.,]+").any():
-        return column
-    return column.str.replace(r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2", regex=True)
+def _with_decimal_points(cells: pd.DataFrame) -> pd.DataFrame:
+    """A table that has points as well is left alone, and refused later: one of the two marks thousands."""
+    if any(cells[column].str.fullmatch(r"[-+]?[\d,]*\.[\d.,]+").any() for column in cells):
+        return cells
+    return cells.replace(r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$", r"\1.\2", regex=True)
 
 
-def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+def _has_header(cells: pd.DataFrame, label: str | None, path: Path) -> bool:
+    first = cells.iloc[0].str.casefold().tolist()
+    words = [cell for cell in first if cell not in _MISSING and not _is_number(cell)]
+    if not any(map(_is_number, first)) or (label and label.casefold() in words):
+        return True
+    # Numbers can be names too: years, or the 0, 1, 2 that pandas gives. But a label comes again in its column.
+    unique = [
+        cell for cell, column in zip(first, cells, strict=True) if (cells[column].str.casefold() == cell).sum() == 1
+    ]
+    names = first[1:] if first[0] == "" else first
+    counts_up = names[: max(len(names) - 1, 2)] == [str(number) for number in range(max(len(names) - 1, 2))]
+    if first[-1] in unique and (first[-1] in words or (counts_up and first[-1] == str(len(names) - 1))):
+        return True
+    if not counts_up and not set(words) & set(unique):
+        return False
+    raise InputError(
+        f"task.header: line {cells.index[0]} of {path.name} could be names or data; set task.header to true or false"
+    )
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", cell))
+
+
+def _name_columns(cells: pd.DataFrame, has_header: bool, path: Path) -> pd.DataFrame:
     first = cells.iloc[0]
-    if not _is_header(cells):
+    if not has_header:
         return cells.set_axis([str(number + 1) for number in range(len(first))], axis=1)
     cells = cells.iloc[1:].set_axis(first.tolist(), axis=1)
     if first.iloc[0] in ("", "Unnamed: 0") and cells.iloc[:, 0].is_unique:
@@ -111,17 +138,6 @@ def _name_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         twice = cells.columns[cells.columns.duplicated()][0]
         raise _refuse(path, f"has two columns named {twice!r}; rename one")
     return cells
-
-
-def _is_header(cells: pd.DataFrame) -> bool:
-    """A first row is data if it is all numbers, but for a word that comes again below it, as labels do."""
-    first = cells.iloc[0]
-    if first.tolist() == [str(number) for number in range(len(first))] and len(first) > 2:
-        return True  # the names that pandas gives by default
-    words = first[pd.to_numeric(first, errors="coerce").isna() & ~first.str.casefold().isin(_MISSING)]
-    if first.iloc[0] == "" and cells.iloc[:, 0].is_unique:
-        return True
-    return len(words) > 1 or any((cells[column] == word).sum() == 1 for column, word in words.items())
 
 
 def _find_label(columns: list[str], label: str | None, path: Path) -> str:

@@ -1,3 +1,4 @@
+import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -29,6 +30,11 @@ class SparseWeights:
     def nnz(self) -> int:
         """The count that L_n limits: biases and the readout are included."""
         return int(np.count_nonzero(self.values))
+
+    @property
+    def support_checksum(self) -> int:
+        """Of the shapes and the places of the nonzeros."""
+        return zlib.crc32(repr((self.architecture.shapes, list(self.coordinates()))).encode())
 
     def coordinates(self) -> Iterator[Coordinate]:
         """Where each of `values` belongs."""

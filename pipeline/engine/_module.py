@@ -10,7 +10,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from pipeline.core import write_atomically
+from pipeline.core import InputError, write_atomically
 from pipeline.encoder import Block, SparseWeights, deserialize, serialize
 from pipeline.engine import _kernels
 from pipeline.engine._program import Program, lower
@@ -26,6 +26,7 @@ class SparseEncoder(torch.nn.Module):
     def __init__(self, _weights: SparseWeights, /) -> None:
         super().__init__()
         self.values = torch.nn.Parameter(torch.tensor(_weights.values))
+        self.register_buffer("support_checksum", torch.tensor(_weights.support_checksum))
         self._initial = _weights
         self._programs: dict[Block, Program] = {}
 
@@ -36,10 +37,7 @@ class SparseEncoder(torch.nn.Module):
         `W_Q`, `W_K` [N, h, d_k, d_model]; `W_V` [N, h, d_v, d_model]; `W_1` [N, d_ff, d_model];
         `b_1` [N, d_ff]; `W_2` [N, d_model, d_ff]; `b_2` [N, d_model]; `w` [l, d_model]; `b` [].
         """
-        arrays = {
-            name: array.numpy(force=True) if isinstance(array, Tensor) else np.asarray(array)
-            for name, array in weights.items()
-        }
+        arrays = {name: _as_numpy(array) for name, array in weights.items()}
         return cls(SparseWeights.from_dense(arrays))
 
     def to_dense(self) -> dict[str, np.ndarray]:
@@ -62,7 +60,7 @@ class SparseEncoder(torch.nn.Module):
 
     def forward(self, x: Float[Tensor, "batch seq d_token"]) -> Float[Tensor, " batch"]:
         """f(x), not clipped, in the type of the weights. The class is 1 where f(x) >= 1/2."""
-        x = torch.as_tensor(x)
+        x = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x))
         block = self._initial.architecture.block_for(tuple(x.shape))
         if block not in self._programs:
             self._programs[block] = lower(self._initial, block)
@@ -75,7 +73,18 @@ class SparseEncoder(torch.nn.Module):
         return f"{self._initial.architecture}, nnz={self.nnz}"
 
     def _current(self) -> SparseWeights:
-        return replace(self._initial, values=self.values.numpy(force=True))
+        return replace(self._initial, values=_as_numpy(self.values))
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
+        if int(state.get(f"{prefix}support_checksum", -1)) not in (-1, self._initial.support_checksum):
+            raise InputError("this state's nonzeros are in other places; use SparseEncoder.save and .load instead")
+        super()._load_from_state_dict(state, prefix, *args, **kwargs)
+
+
+def _as_numpy(array: ArrayLike | Tensor) -> np.ndarray:
+    if not isinstance(array, Tensor):
+        return np.asarray(array)
+    return (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)  # NumPy lacks bfloat16
 
 
 class _Run(torch.autograd.Function):

@@ -85,8 +85,9 @@ class _Stream:
     def __init__(self, block: Block) -> None:
         first_input = FIRST_ONE_HOT + block.seq_len
         self.first_result = first_input + block.d_token
-        one_hots, inputs = range(FIRST_ONE_HOT, first_input), range(first_input, self.first_result)
-        self.encoding = [*inputs, ONE, *one_hots, ZERO, ONE, ZERO]
+        self.encoding = {k: first_input + k for k in range(block.d_token)}
+        self.encoding |= {block.one_hot(j): FIRST_ONE_HOT + j for j in range(block.seq_len)}
+        self.encoding |= {block.one: ONE, block.a: ZERO, block.b: ONE, block.c: ZERO}
         self.written: dict[int, int] = {}
         self.instructions: list[_Instruction] = []
 

@@ -23,6 +23,7 @@ _FINAL_STEPS = 10
 _BATCH_GROWTH = 0.1  # a round adds one term, and this share of the terms so far
 _FEWEST_ROWS = 8  # a term that touches fewer would only memorise them
 _EXACT_FIT = 1e-10
+_SHORTLISTS = 4  # they are random, so one with nothing usable does not end the growth
 
 # Gains are ranked per nonzero, but a term also takes a head, and a new stage has to be published.
 _HEAD_PRICE = 4
@@ -31,6 +32,7 @@ _STAGE_PRICE = 4
 # For sizes that the user leaves open.
 _OPEN_SIZES = Sizes(n_heads=128, n_copies=3, n_layers=12, max_nonzeros=10**9, d_ff=128)
 _PATIENCE = 6  # rounds
+_SUREST = 0.01  # the least probability that a fit is credited with, or charged for
 
 # On products this small more BLAS threads are slower, and their rounding would lead to another model.
 _on_one_thread = ThreadpoolController().wrap(limits=1, user_api="blas")
@@ -52,13 +54,19 @@ class Grow(Schema):
         penalty = _penalty(n_inputs=data.x[0].size)
         best, best_score, best_round = None, math.inf, 0
         for round_, fit in enumerate(_path(data, limits, seed)):
-            score = len(data) * math.log(fit.loss + _EXACT_FIT) + penalty * len(fit.model.parameters())
+            score = _deviance(fit) + penalty * len(fit.model.parameters())
             if score < best_score:
                 best, best_score, best_round = fit, score, round_
             elif round_ - best_round >= _PATIENCE:
                 break
         assert best
         return _compiled(best, footprint(best.model)._replace(**given), limits)
+
+
+def _deviance(fit: Fit) -> float:
+    """Of the labels. The logarithm of the squared error would reward memorising a rare class without bound."""
+    p = fit.at.output.clip(_SUREST, 1 - _SUREST)
+    return -2 * float(fit.y @ np.log(p) + (1 - fit.y) @ np.log1p(-p))
 
 
 def _penalty(n_inputs: int) -> float:
@@ -74,7 +82,7 @@ def _compiled(fit: Fit, sizes: Sizes, limits: Sizes) -> EncoderClassifier:
     note = ""
     if not model.n_terms:
         no_room = limits.max_nonzeros <= footprint(model).max_nonzeros
-        reason = f"L_n = {limits.max_nonzeros} is too small for any term" if no_room else "no term improves the fit"
+        reason = f"L_n = {limits.max_nonzeros} is too small for any term" if no_room else "no term is worth adding"
         note = f"constant classifier: {reason}"
     classifier = EncoderClassifier(compile_weights(model, sizes), footprint(model).n_heads, note)
     assert classifier.nnz <= sizes.max_nonzeros
@@ -87,8 +95,13 @@ def _path(data: Dataset, limits: Sizes, seed: int) -> Iterator[Fit]:
     inputs = np.ascontiguousarray(x.reshape(len(x), -1).T, dtype=np.float64)
     rng = np.random.default_rng(seed)
     yield (fit := Fit(Composition(x.shape[1], x.shape[2], (Stage(float(data.y.mean())),)), inputs, data.y))
-    while fit.loss > _EXACT_FIT and (model := _extend(fit, limits, rng)):
-        yield (fit := fit.of(model).refined(_STEPS_PER_ROUND))
+    in_vain = 0
+    while fit.loss > _EXACT_FIT and in_vain < _SHORTLISTS:
+        if model := _extend(fit, limits, rng):
+            fit, in_vain = fit.of(model).refined(_STEPS_PER_ROUND), 0
+            yield fit
+        else:
+            in_vain += 1
 
 
 def _extend(fit: Fit, limits: Sizes, rng: np.random.Generator) -> Composition | None:

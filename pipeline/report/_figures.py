@@ -127,7 +127,7 @@ def _plain_ticks(axis: Axis, at: Sequence[int] = ()) -> None:
     if at:
         axis.set_major_locator(FixedLocator(at, nbins=6))
     elif high / low < 12:
-        axis.set_major_locator(MaxNLocator(5))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     else:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))

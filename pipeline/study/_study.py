@@ -58,7 +58,7 @@ class Study:
     def identity(self) -> dict[str, Any]:
         """What decides a trial's result. Trials that differ in any of this must not be pooled."""
         config = self.config
-        task = config.task.model_dump(mode="json", exclude={"path", "label"})
+        task = config.task.model_dump(mode="json", exclude={"path", "label", "header"})
         return {
             **{f"task.{key}": value for key, value in task.items()},
             "task.label": self.facts.names.get("label"),

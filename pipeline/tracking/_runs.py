@@ -25,7 +25,7 @@ class Runs:
         self._latest = 0
         self._root = self._run({"level": "study"}, study.config.name, parent=None)
         self._log(self._root, study.identity())
-        for n in reversed(study.sample_sizes):  # the UI lists the newest first
+        for n in study.sample_sizes:  # now, so that they are listed in order
             self._size_run(n)
 
     def add(self, result: TrialResult) -> None:

@@ -51,17 +51,19 @@ def serve(store: Store, port: int) -> Iterator[Server]:
 
 
 def _newest_runs(store: Store) -> str:
-    from_newest = ["attributes.start_time DESC"]
     try:
         client = store.client()
         experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        newest = client.search_runs(experiments, max_results=1, order_by=from_newest)
+        studies = client.search_runs(experiments, "tags.level = 'study'", order_by=["attributes.start_time DESC"])
     except Exception as error:
         reason = store.redact(str(error)).partition("\n")[0]
         raise InputError(f"--tracking-uri: the store does not open ({reason}); check the URI") from None
-    page = f"experiments/{newest[0].info.experiment_id}/runs" if newest else "experiments"
-    # Sorted so that the runs of studies and sizes come before trials: the UI loads only the first hundred.
-    return f"#/{page}?workflowType=machine_learning&orderByKey=tags.level&orderByAsc=true"
+    if not studies:
+        return "#/experiments?workflowType=machine_learning"
+    newest, *others = (study.info.experiment_id for study in studies)
+    # The UI loads a hundred runs at first. From the oldest on they include a lone study's own run, and its report.
+    order = "" if newest in others else "&orderByKey=attributes.start_time&orderByAsc=true"
+    return f"#/experiments/{newest}/runs?workflowType=machine_learning{order}"
 
 
 def _refuse_taken(port: int) -> None:
