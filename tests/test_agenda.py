@@ -24,15 +24,18 @@ def bowl(spec):
 def play(study, results=(), score=bowl, slots=1, stop_after=None):
     """Run the agenda as Tune would, and return all results."""
     agenda, results, running = Agenda(study, results), list(results), []
-    while not agenda.is_done and len(results) != stop_after:
-        while len(running) < slots and (spec := agenda.start_next()):
-            running.append(spec)
-        spec = running.pop(0)
-        result = result_of(spec, score(spec))
-        while result:
-            agenda.finish(result)
-            results.append(result)
-            result = agenda.twin_of(result)
+    while len(results) != stop_after:
+        if twins := agenda.owed_twins():
+            result = twins[0][1]
+        elif agenda.is_done:
+            break
+        else:
+            while len(running) < slots and (spec := agenda.start_next()):
+                running.append(spec)
+            spec = running.pop(0)
+            result = result_of(spec, score(spec))
+        agenda.finish(result)
+        results.append(result)
     return results
 
 
@@ -110,6 +113,16 @@ def test_a_winner_that_is_the_theorems_setting_is_trained_once():
     results = play(study, score=lambda spec: trained.append(spec.phase) or 0.1, slots=4)
     assert trained == ["search", "refit", "refit"]
     assert Counter(result.phase for result in results) == {"search": 1, "refit": 2, "theorem": 2}
+
+
+def test_an_extension_does_not_repeat_a_fit_of_the_other_phase():
+    space, trained = tiny()[0].prescription(60).by_symbol(), []
+    for before in (tiny(sizes=[60])[0], tiny(sizes=[60], space=space, theorem=False)[0]):
+        study, _ = tiny(sizes=[60], space=space)
+        results = play(study, play(before), score=lambda spec: trained.append(spec.phase) or 0.1)
+        at_prescription = Counter(result.phase for result in results if result.sizes == study.prescription(60))
+        assert at_prescription == {"search": 1, "refit": 2, "theorem": 2}
+    assert trained == ["search"]
 
 
 def test_progress_counts_down_to_nothing():

@@ -18,6 +18,8 @@ def check(*overrides):
     ("override", "message"),
     [
         ("space.dff=3", "space.dff: unknown key; did you mean d_ff?"),
+        ("trials=3", "trials: unknown key; did you mean search.trials?"),
+        ("sizes=100,200", "sizes: got '100,200'; write numbers without commas, and a list in brackets"),
         ("sedes=3", "sedes: unknown key; did you mean seeds?"),
         ("task.zeta=3", "task.zeta: unknown key; choose from kind, l, d"),
         ("space.n_heads=3", "space.n_heads: another name for h, which is set too; keep one of them"),

@@ -45,6 +45,13 @@ def test_a_users_own_files_are_not_overwritten():
     assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
 
 
+def test_an_edited_config_cannot_relabel_the_trials():
+    claim(task={"kind": "rough"})
+    Path("out/config.yaml").write_text(Path("out/config.yaml").read_text().replace("p: 1.0", "p: 2.0"))
+    with pytest.raises(InputError, match=r"task\.p was 1\.0 and is now 2\.0"):
+        StudyFolder(Path("out")).read_study()
+
+
 def test_a_second_driver_is_refused():
     with StudyFolder(Path("out")).claimed(tiny()[0]), pytest.raises(InputError, match="a study is running"):
         claim()

@@ -1,5 +1,6 @@
 """Whole studies through the command line, on real Ray, Optuna and MLflow."""
 
+import itertools
 import json
 import os
 import shutil
@@ -38,7 +39,7 @@ def finished(tmp_path_factory):
 
 
 def trials_of(folder):
-    return pd.read_csv(folder / "runs/tiny/trials.csv", float_precision="round_trip").set_index("key")
+    return pd.read_csv(folder / "runs/tiny/trials.csv").set_index("key")
 
 
 def assert_recorded_once(folder):
@@ -96,7 +97,7 @@ def test_every_size_is_searched_refitted_and_set_beside_the_theorem(finished):
         assert row["best"]["misclassification_risk"] == pytest.approx(refit.misclassification_risk.mean())
         assert f"{refit.misclassification_risk.mean():.4f}" in done.stdout
     models = {path.stem: SparseEncoder.load(path).nnz for path in (folder / "runs/tiny/models").iterdir()}
-    assert models == trials[trials.phase == "refit"].nnz.to_dict()
+    assert models == trials[trials.phase != "search"].nnz.to_dict()
     assert "16/16 trials done" in done.stderr
 
 
@@ -131,6 +132,23 @@ def test_the_same_command_trains_nothing_and_refills_a_new_store(finished, tmp_p
     pd.testing.assert_frame_equal(trials_of(tmp_path), trials_of(finished[0]), check_like=True)
 
 
+def test_mlflow_follows_findings_that_change_without_new_trials(finished, tmp_path):
+    shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
+    for seeds in (2, 1):
+        summary = json.loads(hardmax("run", write_config(seeds=seeds), "--json").stdout)
+        by_name = {run.info.run_name: run.data.metrics for run in mlflow_runs(tmp_path / "runs/mlflow.db")[1]}
+        for row, setting in itertools.product(summary["sizes"], ("best", "theorem")):
+            logged = [by_name[f"n={row['n_samples']}"][f"{setting}_{name}"] for name in METRICS]
+            assert logged == [row[setting][name] for name in METRICS]
+
+
+def test_without_its_journal_a_study_is_refused_and_keeps_its_trials(finished, tmp_path):
+    shutil.copytree(finished[0] / "runs/tiny", "runs/tiny", ignore=shutil.ignore_patterns("*.log"))
+    done = hardmax("run", write_config())
+    assert (done.returncode, len(trials_of(tmp_path))) == (2, 16)
+    assert "journal.log is missing" in done.stderr
+
+
 def test_a_store_that_is_down_costs_one_warning_and_no_password(finished):
     shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
     with socket.socket() as closed:
@@ -148,9 +166,10 @@ def test_the_report_is_rebuilt_from_the_folder_alone(finished):
 
 
 def test_the_ui_serves_the_runs_on_loopback_and_ends_cleanly(finished):
+    shutil.copy(finished[0] / "runs/mlflow.db", "copy.db")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        arguments = ["ui", "--port", port, "--tracking-uri", f"sqlite:///{finished[0]}/runs/mlflow.db"]
+        arguments = ["ui", "--port", port, "--tracking-uri", "sqlite:///copy.db"]
         assert "--port: cannot listen" in hardmax(*arguments).stderr
     with started(*arguments) as ui:
         assert ui.stdout.readline().startswith(f"http://127.0.0.1:{port}/#/experiments/1/runs?workflowType=machine_")
@@ -159,6 +178,10 @@ def test_the_ui_serves_the_runs_on_loopback_and_ends_cleanly(finished):
         connection.request("POST", "/api/2.0/mlflow/runs/search", query, {"Content-Type": "application/json"})
         assert len(json.load(connection.getresponse())["runs"]) == 19
         connection.close()
+        config = shutil.copytree(finished[0] / "runs/tiny", "again") / Path("config.yaml")
+        Path("again/study.json").write_text(Path("again/study.json").read_text().replace('"id": "', '"id": "x'))
+        through_http = hardmax("run", config, "--out", "again", "--json", "--tracking-uri", f"http://127.0.0.1:{port}")
+        assert (json.loads(through_http.stdout)["name"], "warning" in through_http.stderr) == ("tiny", False)
         assert {link.laddr.ip for process in descendants(ui) for link in process.net_connections()} == {"127.0.0.1"}
         ui.terminate()
         assert ui.wait(60) == 0
@@ -173,13 +196,15 @@ def test_a_table_is_interrupted_killed_resumed_and_extended(tmp_path):
     def lines():
         return path.read_text().splitlines() if path.exists() else []
 
-    with started("run", config) as run:
-        wait_until(lambda: len(lines()) > 3)
-        os.killpg(run.pid, signal.SIGINT)
-        assert run.wait(60) == 130
-        wait_until(lambda: not descendants(run), 30)
-        assert "hardmax run study.yaml" in run.stderr.read()
-    kept = lines()
+    kept = []
+    for stop in (lambda run: os.killpg(run.pid, signal.SIGINT), lambda run: run.terminate()):
+        with started("run", config) as run:
+            wait_until(lambda kept=kept: len(lines()) > len(kept) + 3)
+            stop(run)
+            assert run.wait(60) == 130
+            wait_until(lambda: not descendants(run), 30)
+            assert "hardmax run study.yaml" in run.stderr.read()
+        kept = lines()
     with started("run", config) as run:
         wait_until(lambda: len(lines()) > len(kept) + 3)
         run.kill()

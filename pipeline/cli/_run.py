@@ -13,7 +13,7 @@ from pipeline.cli._progress import show_progress
 from pipeline.search import Search, count_slots
 from pipeline.study import Study, StudyFolder, load_config, prepare
 from pipeline.tracking import Mirror, Store
-from pipeline.trial import Setup, TrialResult
+from pipeline.trial import Setup
 
 _INTERRUPTED = 130
 
@@ -31,6 +31,7 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
             say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
         mirror = Mirror(store, study, study_id, warn=lambda message: say(f"warning: {message}", style="yellow"))
         finished = _train(search, study, setup, slots, mirror)
+        mirror.update(search.results)
         summary = write_findings(folder, study, search.results)
         has_result = any(row.best and row.best.trials for row in summary.sizes)
         status = "KILLED" if not finished else "FINISHED" if has_result else "FAILED"
@@ -49,15 +50,13 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
 
 def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirror) -> bool:
     """Whether the search ran to its end."""
-    for result in search.results:
-        mirror.add(result)
     if search.is_done:
         return True
     try:
         with show_progress(search.progress(), study.score_name, slots) as show:
 
-            def on_result(result: TrialResult) -> None:
-                mirror.add(result)
+            def on_result() -> None:
+                mirror.update(search.results)
                 show(search.progress())
 
             search.run(setup, slots, on_result)

@@ -75,10 +75,10 @@ class SparseEncoder(torch.nn.Module):
     def _current(self) -> SparseWeights:
         return replace(self._initial, values=_as_numpy(self.values))
 
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
-        if int(state.get(f"{prefix}support_checksum", -1)) not in (-1, self._initial.support_checksum):
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
+        if int(state_dict.get(f"{prefix}support_checksum", -1)) not in (-1, self._initial.support_checksum):
             raise InputError("this state's nonzeros are in other places; use SparseEncoder.save and .load instead")
-        super()._load_from_state_dict(state, prefix, *args, **kwargs)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 def _as_numpy(array: ArrayLike | Tensor) -> np.ndarray:

@@ -49,15 +49,21 @@ class Agenda:
         self._cells[result.n_samples].finish(result)
         self._pace.observe(result)
 
-    def twin_of(self, result: TrialResult) -> TrialResult | None:
-        """Where the winner is the theorem's own setting, one fit serves as both trials."""
-        spec = TrialSpec("theorem", result.n_samples, result.sizes, result.seed)
-        if result.phase == "refit" and spec in self._cells[result.n_samples].unfinished_fresh():
-            return TrialResult.model_validate(dict(result) | {"key": spec.key, "phase": spec.phase})
-        return None
+    def owed_twins(self) -> list[tuple[TrialResult, TrialResult]]:
+        """Where the winner is the theorem's own setting, one fit serves both: each such fit, and its other record."""
+        return [
+            (original, original.model_copy(update={"key": spec.key, "phase": spec.phase}))
+            for cell in self._cells.values()
+            for spec in cell.startable_fresh()
+            if (original := cell.results.get(_twin(spec).key))
+        ]
 
     def progress(self) -> list[Progress]:
         return [cell.progress(self._pace) for cell in self._cells.values()]
+
+
+def _twin(spec: TrialSpec) -> TrialSpec:
+    return replace(spec, phase="theorem" if spec.phase == "refit" else "refit")
 
 
 class _Cell:
@@ -72,7 +78,7 @@ class _Cell:
         self._best: TrialResult | None = None
 
     def has_work(self) -> bool:
-        return len(self._history) < self.study.n_search_trials or bool(self._startable_fresh())
+        return len(self._history) < self.study.n_search_trials or bool(self.startable_fresh())
 
     def start(self) -> TrialSpec:
         config = self.study.config
@@ -83,7 +89,7 @@ class _Cell:
             self._history[sizes] = None
             spec = TrialSpec("search", self.n_samples, sizes)
         else:
-            spec = self._startable_fresh()[0]
+            spec = self.startable_fresh()[0]
         self.running[spec.key] = spec
         return spec
 
@@ -94,7 +100,12 @@ class _Cell:
             self._history[result.sizes] = result.score
             self._best = self.study.winner(filter(None, [self._best, result]), self.n_samples)
 
-    def unfinished_fresh(self) -> list[TrialSpec]:
+    def startable_fresh(self) -> list[TrialSpec]:
+        if self._searches_left():
+            return []
+        return [spec for spec in self._unfinished_fresh() if not {spec.key, _twin(spec).key} & self.running.keys()]
+
+    def _unfinished_fresh(self) -> list[TrialSpec]:
         """The fresh-seed trials still owed for the best setting so far, then for the theorem's."""
         settings: dict[Phase, Sizes | None] = {
             "refit": self._best.sizes if self._best else None,
@@ -112,7 +123,7 @@ class _Cell:
         searches = self._searches_left()
         # While the search goes on the winner may change, and then all its refits are owed.
         fresh: list[Sizes | None] = [None] * self.study.config.seeds if searches else []
-        fresh += [spec.sizes for spec in self.unfinished_fresh() if spec.phase == "theorem" or not searches]
+        fresh += [spec.sizes for spec in self._unfinished_fresh() if spec.phase == "theorem" or not searches]
         failed = sum(result.status == "failed" for result in self.results.values())
         work = pace.seconds_for(self.n_samples, searches, fresh)
         return Progress(self.n_samples, len(self.results), searches + len(fresh), failed, self._best, work)
@@ -120,12 +131,3 @@ class _Cell:
     def _searches_left(self) -> int:
         running = sum(spec.phase == "search" for spec in self.running.values())
         return max(self.study.n_search_trials - len(self._history), 0) + running
-
-    def _startable_fresh(self) -> list[TrialSpec]:
-        if self._searches_left():
-            return []
-        return [
-            spec
-            for spec in self.unfinished_fresh()
-            if spec.key not in self.running and replace(spec, phase="refit").key not in self.running
-        ]

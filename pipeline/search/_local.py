@@ -7,11 +7,12 @@ import logging
 import math
 import os
 import secrets
+import signal
 import site
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from unittest.mock import patch
 
 import joblib
@@ -53,7 +54,10 @@ def local_cluster(resources: Resources) -> Iterator[None]:
     guard()
     import ray
 
-    with TemporaryDirectory(prefix="hardmax-") as home:
+    on_termination = signal.getsignal(signal.SIGTERM)
+    # Ray's sockets and logs go here too, and the path of a socket has at most 107 bytes.
+    parent = gettempdir() if len(gettempdir()) <= 20 else "/tmp"
+    with TemporaryDirectory(prefix="hardmax-", dir=parent, ignore_cleanup_errors=True) as home:
         # Even with statistics off, Ray asks cloud metadata addresses who hosts it, unless this file is in
         # HOME. Its servers get a private HOME; trials get the real one back.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
@@ -69,7 +73,9 @@ def local_cluster(resources: Resources) -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                     runtime_env={"env_vars": {"HOME": real_home}},
+                    _temp_dir=home,
                 )
+            signal.signal(signal.SIGTERM, on_termination)  # Ray's handler would abort with a stack dump
             yield
         finally:
             ray.shutdown()

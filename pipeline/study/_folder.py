@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from pipeline.core import InputError, __version__, write_atomically
 from pipeline.data import Facts
 from pipeline.study._loading import load_config
-from pipeline.study._study import Study
+from pipeline.study._study import Study, settle
 from pipeline.trial import TrialResult
 
 FORMAT_VERSION = 1
@@ -47,15 +47,21 @@ class StudyFolder:
             raise InputError(f"--out: cannot write to {self.path} ({error.strerror}); choose another") from None
         with lock:
             manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
-            self._refuse_to_pool(manifest["identity"], study.identity())
+            if changes := _changes(manifest["identity"], study.identity()):
+                raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
             write_atomically(self.manifest, json.dumps(manifest | {"facts": asdict(study.facts)}, indent=2).encode())
             self._write_config(study)
             self.models.mkdir(exist_ok=True)
             yield manifest["id"]
 
     def read_study(self) -> Study:
-        facts = Facts(**self._read_manifest()["facts"])
-        return Study(load_config(str(self.config)), facts)
+        manifest = self._read_manifest()
+        if not self.config.is_file():
+            raise InputError(f"{self.config} is missing; run the study again to restore it")
+        study = settle(load_config(str(self.config)), Facts(**manifest["facts"]))
+        if changes := _changes(manifest["identity"], study.identity()):
+            raise InputError(f"{self.config} no longer describes this study's trials ({changes}); change it back")
+        return study
 
     def read_results(self) -> list[TrialResult]:
         try:
@@ -108,11 +114,11 @@ class StudyFolder:
             if path.exists():
                 raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
 
-    def _refuse_to_pool(self, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
-        if changed := [key for key in stored | wanted if stored.get(key) != wanted.get(key)]:
-            shown = ["task.kind"] if "task.kind" in changed else changed
-            changes = ", ".join(f"{key} was {stored.get(key)} and is now {wanted.get(key)}" for key in shown)
-            raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
+
+def _changes(stored: dict[str, Any], wanted: dict[str, Any]) -> str:
+    changed = [key for key in stored | wanted if stored.get(key) != wanted.get(key)]
+    shown = ["task.kind"] if "task.kind" in changed else changed
+    return ", ".join(f"{key} was {stored.get(key)} and is now {wanted.get(key)}" for key in shown)
 
 
 def _as_csv(rows: Iterable[Iterable[Any]]) -> bytes:

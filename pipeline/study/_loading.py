@@ -1,6 +1,7 @@
 """From what the user typed to a checked config."""
 
 from collections.abc import Sequence
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ _MAX_BYTES = 2**20
 
 def load_config(name: str, overrides: Sequence[str] = ()) -> StudyConfig:
     """`name` is a config file, a table, or a shipped config. Each override is `key.subkey=value`."""
-    path = Path(name).expanduser()
+    path = Path(expanduser(name))
+    if (path / "study.json").is_file():
+        raise InputError(f"CONFIG: {name} is a folder; to continue its study, run {path / 'config.yaml'} --out {name}")
     if path.suffix.lower() in _TABLE_SUFFIXES:
         raw: dict[str, Any] = {"task": {"kind": "file", "path": path.name}}
     else:
@@ -54,7 +57,9 @@ def _read(path: Path) -> dict[str, Any]:
     try:
         raw = _parse(path.read_text(encoding="utf-8-sig"), str(path))
     except UnicodeDecodeError:
-        raise InputError(f"CONFIG: {path} is not UTF-8 text; save it as UTF-8") from None
+        raise InputError(
+            f"CONFIG: {path} is not UTF-8 text; give a YAML config or an uncompressed .csv table"
+        ) from None
     if not isinstance(raw, dict):
         raise InputError(f"CONFIG: {path} holds no settings; write lines such as `task: {{kind: cross}}`")
     return raw
@@ -89,4 +94,4 @@ def _apply(raw: dict[str, Any], override: str) -> None:
 def _anchor_path(raw: dict[str, Any], folder: Path) -> None:
     task = raw.get("task")
     if isinstance(task, dict) and isinstance(task.get("path"), str):
-        task["path"] = str((folder / Path(task["path"]).expanduser()).absolute())
+        task["path"] = str((folder / expanduser(task["path"])).absolute())

@@ -5,7 +5,15 @@ from typing import Any
 
 from pydantic_core import ErrorDetails
 
-from pipeline.core import did_you_mean
+from pipeline.core import SYMBOLS, did_you_mean
+from pipeline.study._config import Resources, Search
+
+_SECTION_OF = {
+    **dict.fromkeys(["label", "path"], "task"),
+    **dict.fromkeys(SYMBOLS, "space"),
+    **dict.fromkeys(Search.model_fields, "search"),
+    **dict.fromkeys(Resources.model_fields, "resources"),
+}
 
 _FIXES = {
     "int_type": "a whole number",
@@ -26,6 +34,8 @@ _FIXES = {
 def explain(error: ErrorDetails, raw: dict[str, Any]) -> str:
     path, kind, context = _path(error, raw), error["type"], error.get("ctx", {})
     given = "nothing" if error["input"] is None else reprlib.repr(error["input"])
+    if kind == "bad_key" and not path and (section := _SECTION_OF.get(context["key"])):
+        return f"{context['key']}: unknown key; did you mean {section}.{context['key']}?"
     if kind == "bad_key":
         return f"{'.'.join([*path, context['key']])}: {context['problem']}"
     field = ".".join(path)
@@ -37,6 +47,8 @@ def explain(error: ErrorDetails, raw: dict[str, Any]) -> str:
         return f"{field}.kind: unknown kind {context['tag']!r}; {_suggest(context['tag'], context['expected_tags'])}"
     if kind == "literal_error":
         return f"{field}: unknown value {given}; {_suggest(str(error['input']), context['expected'])}"
+    if kind == "int_type" and isinstance(error["input"], str) and "," in error["input"]:
+        return f"{field}: got {given}; write numbers without commas, and a list in brackets, as in [250, 1000]"
     if kind in _FIXES:
         return f"{field}: got {given}; give {_FIXES[kind].format(**context)}"
     return f"{field}: {context.get('error', error['msg'])}"

@@ -70,13 +70,16 @@ class Study:
 
 
 def prepare(config: StudyConfig) -> tuple[Study, Setup]:
-    """Open the task, and settle what the config leaves to it."""
     source = config.task.open(config.seed)
-    search = config.search.model_dump() | {"trials": _trials(config)}
-    config = StudyConfig.model_validate(dict(config) | {"sizes": _sizes(config, source.facts), "search": search})
-    return Study(config, source.facts), Setup(
+    return settle(config, source.facts), Setup(
         source, config.learner, config.seed, config.search.repeats, config.task.scaled
     )
+
+
+def settle(config: StudyConfig, facts: Facts) -> Study:
+    """Fill in what the config leaves to the task and to the space."""
+    search = config.search.model_dump() | {"trials": _trials(config)}
+    return Study(StudyConfig.model_validate(dict(config) | {"sizes": _sizes(config, facts), "search": search}), facts)
 
 
 def _trials(config: StudyConfig) -> int:

@@ -1,49 +1,58 @@
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.study import Study
 from pipeline.tracking._store import Store, guard
 from pipeline.trial import TrialResult
 
+if TYPE_CHECKING:
+    from pipeline.tracking._runs import Runs
+
 
 class Mirror:
     """Copies results to MLflow on one thread, so that a slow or broken store never holds up training.
 
-    After an error it warns once and rests. It is given every result again at the next start, and adds
-    whatever the store lacks.
+    After an error it warns once and rests. At the next start it adds whatever the store lacks.
+    It connects at the first update and not before: while Ray starts, HOME does not hold the user's login.
     """
 
     def __init__(self, store: Store, study: Study, study_id: str, warn: Callable[[str], None]) -> None:
         guard()
-        from pipeline.tracking._runs import Runs  # imports MLflow, so only once that is guarded
-
-        def connect() -> None:
-            self._runs = Runs(store, study, study_id)
-
         self._store = store
+        self._study = study
+        self._study_id = study_id
         self._warn = warn
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="mlflow")
+        self._sent: list[TrialResult] = []
         self.failed = False
-        self._submit(connect)
 
-    def add(self, result: TrialResult) -> None:
-        self._submit(lambda: self._runs.add(result))
+    def update(self, results: Sequence[TrialResult]) -> None:
+        """`results` is all of the study's so far, in a list that only grows."""
+        new = results[len(self._sent) :]
+        self._sent += new
+        self._thread.submit(self._attempt, lambda: self._runs.add(new))
 
     def close(self, curves: Mapping[str, Mapping[int, float]], files: Iterable[Path], status: str) -> None:
         """Log the findings, end the study's run with this MLflow status, and wait for all writes."""
-        self._submit(lambda: self._runs.close(curves, files, status))
+        self._thread.submit(self._attempt, lambda: self._runs.close(curves, files, status))
         self._thread.shutdown()
 
-    def _submit(self, write: Callable[[], None]) -> None:
-        self._thread.submit(self._attempt, write)
+    @cached_property
+    def _runs(self) -> "Runs":
+        from pipeline.tracking._runs import Runs  # imports MLflow, so only once that is guarded
+
+        started = min(result.finished_at - result.seconds for result in self._sent)
+        return Runs(self._store, self._study, self._study_id, started)
 
     def _attempt(self, write: Callable[[], None]) -> None:
-        if self.failed:
+        if self.failed or not self._sent:
             return
         try:
             write()
         except Exception as error:
             self.failed = True
             reason = self._store.redact(" ".join(str(error).split()))[:300]
-            self._warn(f"MLflow is not being updated ({reason}). No result is lost: the same command catches it up.")
+            self._warn(f"MLflow is not being updated ({reason}). No result is lost; once it works, run this again.")

@@ -1,5 +1,6 @@
 """A study as MLflow runs, nested study > size > trial. Every write can be repeated without harm."""
 
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,21 +17,40 @@ Curves = Mapping[str, Mapping[int, float]]
 
 
 class Runs:
-    def __init__(self, store: Store, study: Study, study_id: str) -> None:
+    def __init__(self, store: Store, study: Study, study_id: str, started: float) -> None:
         self._client = store.client()
         self._study = study
         self._study_id = study_id
         self._experiment = self._open_experiment(store)
         self._runs = {_role(run.data.tags): run for run in self._existing_runs()}
-        self._latest = 0
-        self._root = self._run({"level": "study"}, study.config.name, parent=None)
+        # A millisecond apart and before the first trial, so that the UI lists them in order.
+        start = int(started * 1000) - len(study.sample_sizes) - 1
+        self._root = self._run({"level": "study"}, study.config.name, None, start)
         self._log(self._root, study.identity())
-        for n in study.sample_sizes:  # now, so that they are listed in order
-            self._size_run(n)
+        for place, n in enumerate(study.sample_sizes, 1):
+            self._size_run(n, start + place)
 
-    def add(self, result: TrialResult) -> None:
+    def add(self, results: Iterable[TrialResult]) -> None:
+        for result in results:
+            self._add_trial(result)
+
+    def close(self, curves: Curves, files: Iterable[Path], status: str) -> None:
+        """Put the findings on the study's run, with n as the step, and on each size's run."""
+        now = int(time.time() * 1000)
+        for n in self._study.sample_sizes:
+            size_run = self._size_run(n)
+            logged = self._client.get_run(size_run).data.metrics
+            news = {name: curve[n] for name, curve in curves.items() if n in curve and curve[n] != logged.get(name)}
+            self._log(self._root, metrics=[Metric(name, value, now, n) for name, value in news.items()])
+            self._log(size_run, {"n_samples": n}, [Metric(name, value, now, 0) for name, value in news.items()])
+        for file in files:
+            self._client.log_artifact(self._root, str(file))
+        for run in self._runs.values():
+            if run.data.tags["level"] != "trial":
+                self._client.set_terminated(run.info.run_id, status)
+
+    def _add_trial(self, result: TrialResult) -> None:
         end = int(result.finished_at * 1000)
-        self._latest = max(self._latest, end)
         tags = {"level": "trial", "trial_key": result.key}
         if (run := self._runs.get(_role(tags))) and run.info.status != "RUNNING":
             return
@@ -44,19 +64,6 @@ class Runs:
         self._log(run_id, params, [Metric(key, value, end, 0) for key, value in result.metrics.items()])
         # Last, so that a run that has ended is known to be whole.
         self._client.set_terminated(run_id, "FINISHED" if result.status == "complete" else "FAILED", end)
-
-    def close(self, curves: Curves, files: Iterable[Path], status: str) -> None:
-        """Put the findings on the study's run, with n as the step, and on each size's run."""
-        for n in self._study.sample_sizes:
-            values = {name: curve[n] for name, curve in curves.items() if n in curve}
-            self._log(self._root, metrics=[Metric(name, value, self._latest, n) for name, value in values.items()])
-            metrics = [Metric(name, value, self._latest, 0) for name, value in values.items()]
-            self._log(self._size_run(n), {"n_samples": n}, metrics)
-        for file in files:
-            self._client.log_artifact(self._root, str(file))
-        for run in self._runs.values():
-            if run.data.tags["level"] != "trial":
-                self._client.set_terminated(run.info.run_id, status)
 
     def _open_experiment(self, store: Store) -> str:
         name = self._study.config.name
@@ -76,10 +83,10 @@ class Runs:
             if not (token := page.token):
                 return
 
-    def _size_run(self, n_samples: int) -> str:
-        return self._run({"level": "size", "size": str(n_samples)}, f"n={n_samples}", self._root)
+    def _size_run(self, n_samples: int, start: int | None = None) -> str:
+        return self._run({"level": "size", "size": str(n_samples)}, f"n={n_samples}", self._root, start)
 
-    def _run(self, tags: dict[str, str], name: str, parent: str | None, start: int | None = None) -> str:
+    def _run(self, tags: dict[str, str], name: str, parent: str | None, start: int | None) -> str:
         """The id of the run with these tags, created if there is none."""
         if (role := _role(tags)) not in self._runs:
             tags = tags | {"study_id": self._study_id, "version": __version__}

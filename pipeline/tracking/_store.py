@@ -5,7 +5,10 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
+
+from filelock import FileLock
 
 from pipeline.core import InputError
 
@@ -19,6 +22,7 @@ _SQLITE = "sqlite:///"
 def guard() -> None:
     """No telemetry and no price list from GitHub, for this process and any server it starts."""
     os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
+    os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # stdout is for results
     # By default a server that is down holds each call for minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
@@ -35,13 +39,12 @@ class Store:
         uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{_DEFAULT_FILE}"
         if not re.match(r"(sqlite:///.|(https?|postgresql|mysql|mssql)(\+\w+)?://|databricks)", uri):
             raise InputError(
-                f"{origin}: MLflow needs a database or a server, not a folder; "
-                "write sqlite:///FOLDER/mlflow.db or http://HOST:PORT"
+                f"{origin}: MLflow needs a database or a server; write sqlite:///FOLDER/mlflow.db or http://HOST:PORT"
             )
         if file := cls(uri).file:
             if file.is_dir():
                 raise InputError(f"{origin}: {file} is a folder; name a file in it, such as mlflow.db")
-            return cls(f"{_SQLITE}{file.absolute()}")
+            return cls(f"{_SQLITE}{Path(os.path.expanduser(file)).absolute()}")
         return cls(uri)
 
     @property
@@ -72,6 +75,13 @@ class Store:
 
         for name in ("mlflow", "alembic"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        if self.file:
+        if self.file and not self.file.exists():
+            # MLflow takes seconds to make its tables, and can never open a store in which that was cut short.
             self.file.parent.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(prefix=".mlflow-", dir=self.file.parent) as folder:
+                draft = Path(folder, "mlflow.db")
+                MlflowClient(f"{_SQLITE}{draft}").search_experiments()
+                with FileLock(self.file.with_name(f".{self.file.name}.lock")):
+                    if not self.file.exists():  # another study may have been quicker
+                        draft.rename(self.file)
         return MlflowClient(self.uri, registry_uri=self.uri)

@@ -17,7 +17,7 @@ _LONGEST_NOTE = 500
 
 class Finished(NamedTuple):
     result: TrialResult
-    model: bytes | None = None  # the file of a refitted winner
+    model: bytes | None = None  # its file; search trials keep none
 
 
 class _Fitted(NamedTuple):
@@ -42,7 +42,7 @@ class Setup:
         try:
             fits = self._search_fits(spec) if spec.phase == "search" else [self._fresh_fit(spec)]
             last = fits[-1]
-            model = last.classifier.serialize(last.scaling, self.source.facts.names) if spec.phase == "refit" else None
+            model = last.classifier.serialize(last.scaling, self.source.facts.names) if spec.phase != "search" else None
         except Exception as error:
             note = " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_NOTE]
             return Finished(TrialResult.of(spec, status="failed", note=note, seconds=time.perf_counter() - start))
