@@ -23,6 +23,8 @@ def run_with_faults(monkeypatch, heads):
         def fit(self, data, sizes, seed):
             if sizes.n_heads == 2:
                 raise RuntimeError("two is\nno good")
+            if sizes.n_heads == 4:
+                os._exit(1)
             if sizes.n_heads == 5 and not marker.exists():
                 marker.touch()
                 os._exit(1)
@@ -56,6 +58,7 @@ def test_failures_are_recorded_and_the_study_goes_on(monkeypatch, tmp_path):
 
 
 def test_if_all_fail_the_exit_code_is_1(monkeypatch, capsys):
-    code, trials = run_with_faults(monkeypatch, heads=[2, 3])
+    code, trials = run_with_faults(monkeypatch, heads=[2, 4])
     assert (code, trials.status.tolist()) == (1, ["failed", "failed"])
+    assert "its worker died 4 times" in trials.set_index("h").note[4]
     assert "2 of 2 trials failed" in capsys.readouterr().out
