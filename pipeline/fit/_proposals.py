@@ -58,7 +58,8 @@ def _variables(at: Evaluation, index: int, signal: np.ndarray, rng: np.random.Ge
     values = _rows(at, variables)
     alone = _correlations(ones, values, signal)[0] + _correlations(ones, abs(values), signal)[0]
     ranked = [variables[best] for best in np.argsort(-alone)]
-    used = sorted({hinge.variable for hinge in at.model.stages[index].hinges} | set(variables[at.model.n_inputs :]))
+    earlier_stages = {variable for variable in variables if variable >= at.model.n_inputs}
+    used = sorted({hinge.variable for hinge in at.model.stages[index].hinges} | earlier_stages)
     kept = list(dict.fromkeys(_sample(used, _MOST_VARIABLES // 4, rng) + ranked))
     return kept[: _MOST_VARIABLES // 2] + _sample(kept[_MOST_VARIABLES // 2 :], _MOST_VARIABLES // 2, rng)
 
