@@ -8,7 +8,7 @@ cite an equation:
     L_n  max_nonzeros              m(x) posterior
 """
 
-from pipeline.core._dataset import MAX_INPUTS, Dataset
+from pipeline.core._dataset import MAX_INPUTS, Dataset, Tokens
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
@@ -28,6 +28,7 @@ __all__ = [
     "Schema",
     "Sizes",
     "Text",
+    "Tokens",
     "Whole",
     "__version__",
     "derive_seed",

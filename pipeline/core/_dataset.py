@@ -3,6 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+Tokens = Float[np.ndarray, "sample seq d_token"]
+
 MAX_INPUTS = 1024
 """The most numbers in one sample, l * d, that a study takes."""
 
@@ -11,7 +13,7 @@ MAX_INPUTS = 1024
 class Dataset:
     """Sequences with 0/1 labels, and the true P(Y = 1 | x) where it is known."""
 
-    x: Float[np.ndarray, "sample seq d_token"]
+    x: Tokens
     y: Float[np.ndarray, " sample"]
     posterior: Float[np.ndarray, " sample"] | None = None
 

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-Tokens = Float[np.ndarray, "sample seq d_token"]
+from pipeline.core._dataset import Tokens
+
 PerInput = Float[np.ndarray, "seq d_token"]
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Count
-from pipeline.data._synthetic import Probabilities, SyntheticTask, Tokens
+from pipeline.core import Count, Tokens
+from pipeline.data._synthetic import Probabilities, SyntheticTask
 from pipeline.theory import Constraint
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import Field, model_validator
 
-from pipeline.core import MAX_INPUTS, Count, Dataset, Schema, derive_seed
+from pipeline.core import MAX_INPUTS, Count, Dataset, Schema, Tokens, derive_seed
 from pipeline.data._source import Facts
 from pipeline.theory import Constraint
 
-Tokens = Float[np.ndarray, "sample seq d_token"]
 Probabilities = Float[np.ndarray, " sample"]
 
 _N_VALIDATION = 20_000

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import numpy as np
 from jaxtyping import Float
 
-from pipeline.core import Dataset, Scaling, Sizes
+from pipeline.core import Dataset, Scaling, Sizes, Tokens
 from pipeline.encoder import SparseWeights, serialize
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Classifier(Protocol):
         """What the user should be told about this fit, if anything."""
         ...
 
-    def regress(self, x: Float[np.ndarray, "sample seq d_token"]) -> Float[np.ndarray, " sample"]:
+    def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
         """The estimate of P(Y = 1 | x), not clipped. The class is 1 from 1/2 on."""
         ...
 
@@ -43,7 +43,7 @@ class Learner(Protocol):
         ...
 
 
-def with_two_tokens(x: Float[np.ndarray, "sample seq d_token"]) -> Float[np.ndarray, "sample padded d_token"]:
+def with_two_tokens(x: Tokens) -> Float[np.ndarray, "sample padded d_token"]:
     """Attention can only take a hinge when it has a choice, so a lone token gets a second one of zeros."""
     return np.concatenate([x, np.zeros_like(x)], axis=1) if x.shape[1] == 1 else x
 
@@ -67,7 +67,7 @@ class EncoderClassifier:
 
         return SparseEncoder(self.weights)
 
-    def regress(self, x: Float[np.ndarray, "sample seq d_token"]) -> Float[np.ndarray, " sample"]:
+    def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
         return self.encoder(with_two_tokens(x)).numpy(force=True)
 
     def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes:

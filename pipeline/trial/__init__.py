@@ -1,6 +1,6 @@
 """Private. One trial: a specification in, a plain record out. It needs no Ray and has no side effects."""
 
-from pipeline.trial._records import METRICS, Phase, TrialResult, TrialSpec
+from pipeline.trial._records import Phase, TrialResult, TrialSpec
 from pipeline.trial._setup import Finished, Setup
 
-__all__ = ["METRICS", "Finished", "Phase", "Setup", "TrialResult", "TrialSpec"]
+__all__ = ["Finished", "Phase", "Setup", "TrialResult", "TrialSpec"]

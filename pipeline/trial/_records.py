@@ -8,7 +8,7 @@ from pipeline.core import Sizes
 
 Phase = Literal["search", "refit", "theorem"]
 
-METRICS = ("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used")
+_METRICS = ("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used")
 
 
 @dataclass(frozen=True)
@@ -78,4 +78,4 @@ class TrialResult(BaseModel):
 
     @property
     def metrics(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in METRICS if getattr(self, name) is not None}
+        return {name: getattr(self, name) for name in _METRICS if getattr(self, name) is not None}
