@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.fit._classifier import Classifier, Learner, with_two_tokens
+from pipeline.fit._classifier import Classifier, Learner, Milestone, Monitor, with_two_tokens
 from pipeline.fit._grow import Grow
 
 LearnerConfig = Annotated[Grow, Field(discriminator="kind")]
 
-__all__ = ["Classifier", "Grow", "Learner", "LearnerConfig", "with_two_tokens"]
+__all__ = ["Classifier", "Grow", "Learner", "LearnerConfig", "Milestone", "Monitor", "with_two_tokens"]

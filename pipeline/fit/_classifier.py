@@ -1,7 +1,7 @@
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -37,9 +37,27 @@ class Classifier(Protocol):
         ...
 
 
+class Milestone(NamedTuple):
+    """A point of a learning curve. The classifier keeps to the sizes."""
+
+    step: int
+    n_steps: int
+    train_mse: float
+    classifier: Classifier
+
+
+Monitor = Callable[[Milestone], bool]
+"""Says whether the fit should go on."""
+
+
 class Learner(Protocol):
-    def fit(self, data: Dataset, sizes: Sizes, seed: int) -> Classifier:
-        """The same arguments give the same classifier. Nothing but `sizes` limits its capacity."""
+    def fit(
+        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
+    ) -> Classifier:
+        """The same arguments give the same classifier. Nothing but `sizes` limits its capacity.
+
+        A learner that takes steps shows them to `monitor`, and returns the classifier at which that says stop.
+        """
         ...
 
 
@@ -55,6 +73,7 @@ class EncoderClassifier:
     weights: SparseWeights
     heads_used: int
     note: str = ""
+    device: str = "cpu"
 
     @property
     def nnz(self) -> int:
@@ -65,7 +84,7 @@ class EncoderClassifier:
         # Imported late: a config names its learner, and checking a config should not wait for PyTorch.
         from pipeline.engine import SparseEncoder
 
-        return SparseEncoder(self.weights)
+        return SparseEncoder(self.weights).to(self.device)
 
     def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
         return self.encoder(with_two_tokens(x)).numpy(force=True)

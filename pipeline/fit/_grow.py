@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pipeline.core import Dataset, Schema, Sizes
-from pipeline.fit._classifier import EncoderClassifier, with_two_tokens
+from pipeline.fit._classifier import EncoderClassifier, Monitor, with_two_tokens
 from pipeline.fit._least_squares import Fit
 from pipeline.fit._proposals import propose
 from pipeline.splines import Composition, Evaluation, Stage, Term, compile_weights, footprint, term_price
@@ -42,7 +42,9 @@ class Grow(Schema):
     kind: Literal["grow"] = "grow"
 
     @_on_one_thread
-    def fit(self, data: Dataset, sizes: Sizes, seed: int) -> EncoderClassifier:
+    def fit(
+        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
+    ) -> EncoderClassifier:
         """Grow until the sizes admit no further term. There is no early stopping."""
         (last,) = deque(_path(data, sizes, seed), maxlen=1)
         return _compiled(last, sizes, sizes)
