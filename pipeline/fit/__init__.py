@@ -8,8 +8,9 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.fit._classifier import Classifier, Learner, Milestone, Monitor, with_two_tokens
+from pipeline.fit._gradient import Gradient
 from pipeline.fit._grow import Grow
 
-LearnerConfig = Annotated[Grow, Field(discriminator="kind")]
+LearnerConfig = Annotated[Grow | Gradient, Field(discriminator="kind")]
 
-__all__ = ["Classifier", "Grow", "Learner", "LearnerConfig", "Milestone", "Monitor", "with_two_tokens"]
+__all__ = ["Classifier", "Gradient", "Grow", "Learner", "LearnerConfig", "Milestone", "Monitor", "with_two_tokens"]
