@@ -22,6 +22,13 @@ TINY = {
     "seeds": 2,
 }
 
+STEPPED = {
+    "learner": {"kind": "gradient", "steps": 54, "batch_size": 32},
+    "space": TINY["space"] | {"learning_rate": {"low": 0.001, "high": 0.1}},
+    "search": {"trials": 8, "halving": True},
+}
+"""What turns the tiny study into one with learning curves."""
+
 
 def tiny(**changes):
     """A small study and its setup."""
@@ -48,12 +55,32 @@ def hardmax(*arguments, cwd=None):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
 
 
-def result_of(spec: TrialSpec, root_l2):
+def result_of(spec: TrialSpec, root_l2, **changes):
     """A made-up record; None makes a failed one."""
     if root_l2 is None:
         return TrialResult.of(spec, status="failed", note="ValueError: no")
     risks = {"excess_risk": root_l2**2, "misclassification_risk": 0.3 + root_l2**2, "brier": 0.2 + root_l2**2}
-    return TrialResult.of(spec, status="complete", root_l2=root_l2, nnz=9, h_used=2, seconds=1.0, **risks)
+    usual = {"status": "complete", "root_l2": root_l2, "nnz": 9, "h_used": 2, "seconds": 1.0}
+    return TrialResult.of(spec, **usual | risks | changes)
+
+
+def play(study, results, train, slots=1, stop_after=None):
+    """Run the agenda as Tune would, with `train` in place of the workers, and return all results."""
+    from pipeline.search._agenda import Agenda  # late, so that the tests of lower rooms need no Optuna
+
+    agenda, results, running = Agenda(study, results), list(results), []
+    while len(results) != stop_after:
+        if twins := agenda.owed_twins():
+            result = twins[0][1]
+        elif agenda.is_done:
+            break
+        else:
+            while len(running) < slots and (spec := agenda.start_next()):
+                running.append(spec)
+            result = train(running.pop(0))
+        agenda.finish(result)
+        results.append(result)
+    return results
 
 
 def mlflow_runs(database):

@@ -6,6 +6,7 @@ import statistics
 from collections import Counter
 
 import pytest
+import support
 from support import result_of, tiny
 
 from pipeline.core import Sizes
@@ -14,29 +15,18 @@ from pipeline.search._journal import Journal
 from pipeline.study import Space
 from pipeline.trial import TrialSpec
 
-SAMPLERS = ["tpe", "gp", "random", "grid"]
+SAMPLERS = ["caps", "tpe", "gp", "random", "grid"]
 
 
 def bowl(spec):
     return 0.1 + math.log(spec.sizes.n_heads / 5) ** 2 + math.log(spec.sizes.max_nonzeros / 60) ** 2
 
 
-def play(study, results=(), score=bowl, slots=1, stop_after=None):
-    """Run the agenda as Tune would, and return all results."""
-    agenda, results, running = Agenda(study, results), list(results), []
-    while len(results) != stop_after:
-        if twins := agenda.owed_twins():
-            result = twins[0][1]
-        elif agenda.is_done:
-            break
-        else:
-            while len(running) < slots and (spec := agenda.start_next()):
-                running.append(spec)
-            spec = running.pop(0)
-            result = result_of(spec, score(spec))
-        agenda.finish(result)
-        results.append(result)
-    return results
+def play(study, results=(), score=bowl, **options):
+    def train(spec):
+        return result_of(spec, score(spec), h_used=spec.sizes.n_heads, nnz=spec.sizes.max_nonzeros)
+
+    return support.play(study, results, train, **options)
 
 
 def keys(results):
@@ -68,8 +58,44 @@ def test_model_based_samplers_beat_random_search():
         return statistics.median(result.score for study in studies for result in play(study)[8:16])
 
     at_random = later_scores("random")
+    assert later_scores("caps") < at_random / 2
     assert later_scores("tpe") < at_random / 2
     assert later_scores("gp") < at_random / 2
+
+
+def searched(results, n):
+    return [result.sizes for result in results if (result.phase, result.n_samples) == ("search", n)]
+
+
+def test_each_size_starts_from_the_smaller_ones_winner_and_from_the_theorem_within_the_space():
+    study, _ = tiny(space={"L_n": {"low": 16, "high": 500}}, search={"trials": 6})
+    results = play(study)
+    assert (study.prescription(60), study.prescription(240)) == ((4, 5, 45, 263, 10), (7, 6, 54, 747, 16))
+    assert searched(results, 60)[0] == (4, 3, 8, 263, 128) != study.winner(results, 60).sizes
+    assert searched(results, 240)[:2] == [study.winner(results, 60).sizes, (7, 3, 8, 500, 128)]
+
+
+@pytest.mark.parametrize("slots", [2, 5, 100])
+def test_the_winner_is_handed_on_however_many_workers_there_are(slots):
+    study, _ = tiny(sizes=[60, 120, 240], space={}, search={"trials": 6})
+    results = play(study, slots=slots)
+    for smaller, larger in itertools.pairwise(study.sample_sizes):
+        assert study.winner(results, smaller).sizes in searched(results, larger)
+        assert len(searched(results, larger)) == 6
+
+
+def test_no_worker_idles_while_a_size_waits_for_a_winner():
+    agenda = Agenda(tiny(sizes=[60, 120, 240], space={}, search={"trials": 6})[0], [])
+    started = [spec.n_samples for spec in iter(agenda.start_next, None)]
+    assert started[:3] == [60, 60, 120]
+    assert Counter(started) == {60: 6, 120: 5, 240: 5}
+
+
+@pytest.mark.parametrize("search", [{"sampler": "random"}, {"sampler": "grid"}, {"warm_start": False}])
+def test_a_cold_search_owes_nothing_to_the_theorem_or_to_other_sizes(search):
+    study, _ = tiny(space={}, search={"trials": 5} | search)
+    alone, _ = tiny(space={}, search={"trials": 5} | search, sizes=[240], theorem=False)
+    assert searched(play(study), 240) == searched(play(alone), 240)
 
 
 def test_a_resumed_study_goes_on_as_if_it_had_not_stopped():
@@ -127,7 +153,7 @@ def test_an_extension_does_not_repeat_a_fit_of_the_other_phase():
 
 def test_progress_counts_down_to_nothing():
     study, _ = tiny()
-    start, middle, end = (Agenda(study, play(study, stop_after=count)).progress()[0] for count in (0, 6, 16))
+    start, middle, end = (Agenda(study, play(study, stop_after=count)).progress()[0] for count in (0, 3, 16))
     assert (start.done, start.left, start.best, start.work_left) == (0, 8, None, None)
     assert (middle.done, middle.left) == (3, 5)
     assert middle.work_left > 0

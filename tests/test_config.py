@@ -49,6 +49,12 @@ def check(*overrides):
         ("task={kind: file, path: t.csv}", "sizes: 240 is more than the 210 training rows"),
         ("resources.cpus=4096", "resources.cpus: a trial asks for 4096, but this machine has"),
         ("resources.gpus=4096", "resources.gpus: a trial asks for 4096, but this machine has"),
+        ("resources.cpus=0.05", "resources.cpus: got 0.05; give a whole number, or a fraction from 0.1"),
+        ("learning_rate=0.1", "learning_rate: unknown key; did you mean space.learning_rate?"),
+        ("space.learning_rate=0.1", "space.learning_rate: the grow learner has no learning rate; remove the key"),
+        ("space.learning_rate=[0.1, 0]", "space.learning_rate: got 0; give more than 0"),
+        ("space.learning_rate={low: 0.1, high: 0.01}", "space.learning_rate: the range from 0.1 to 0.01 is empty"),
+        ("search.halving=true", "search.halving: the grow learner has no learning curve"),
         ("seeds", "--set seeds: write key=value"),
         ("sizes=[1,", "--set sizes, line 1"),
     ],
@@ -99,6 +105,21 @@ def test_changing_the_kind_drops_the_old_kinds_keys():
 def test_a_table_needs_no_config():
     study, _ = prepare(load_config(str(write_table("sales.csv", rows=2000))))
     assert (study.config.name, study.sample_sizes, study.facts.names["label"]) == ("sales", [87, 350, 1400], "sold")
+
+
+def test_a_range_of_rates_holds_its_ends_and_the_numbers_of_two_digits():
+    study = check("learner.kind=gradient", "space.learning_rate={low: 9.75e-4, high: 0.0012}")
+    assert study.space.axes()["learning_rate"] == (0.000975, 0.00098, 0.00099, 0.001, 0.0011, 0.0012)
+
+
+def test_a_rate_that_is_not_searched_is_the_learners():
+    assert check("learner.kind=gradient", "learner.learning_rate=0.5").space.axes()["learning_rate"] == (0.5,)
+
+
+def test_the_gradient_config_searches_the_rate_and_halves():
+    study, _ = prepare(load_config("gradient"))
+    assert len(study.space.axes()["learning_rate"]) > 1
+    assert study.config.search.halving
 
 
 def test_quick_spans_five_sizes_over_a_factor_of_64():

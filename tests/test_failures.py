@@ -20,7 +20,7 @@ def run_with_faults(monkeypatch, heads):
     marker = Path("died").absolute()
 
     class Faulty:  # defined here, so that it travels to the workers by value
-        def fit(self, data, sizes, seed):
+        def fit(self, data, sizes, seed, device, monitor):
             if sizes.n_heads == 2:
                 raise RuntimeError("two is\nno good")
             if sizes.n_heads == 4:

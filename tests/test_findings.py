@@ -101,6 +101,15 @@ def test_names_stay_text_and_the_page_needs_nothing_else():
     assert not re.search(r"(src|href)=\"(?!#|data:)", page)
 
 
+def test_a_winner_that_is_only_a_start_is_pointed_out():
+    def said(**search):
+        study = rate_study(search={"trials": 2} | search)
+        return " ".join(remarks(study, summarize(study, made_up(study)), made_up(study)))
+
+    assert "For n = 300; 1,000; 3,000; 10,000 no trial beat the search's starting points" in said()
+    assert "starting points" not in said(warm_start=False)
+
+
 def test_a_part_of_a_grid_is_called_that():
     study = rate_study(search={"sampler": "grid", "trials": 2})
     assert any("2 of the grid's 32 points" in remark for remark in remarks(study, summarize(study, []), []))

@@ -5,7 +5,7 @@ from support import result_of, tiny, write_table
 
 from pipeline.core import InputError, Sizes
 from pipeline.study import StudyFolder
-from pipeline.trial import TrialSpec
+from pipeline.trial import Point, TrialSpec
 
 
 def claim(**changes):
@@ -28,6 +28,12 @@ def test_unlike_results_are_never_pooled(changes, difference):
     with pytest.raises(InputError, match=difference):
         claim(**changes)
     assert Path("out/config.yaml").read_text() == before
+
+
+def test_another_learning_rate_extends_a_study_but_other_steps_do_not():
+    assert claim(learner={"kind": "gradient"}) == claim(learner={"kind": "gradient", "learning_rate": 0.5})
+    with pytest.raises(InputError, match=r"learner\.steps was \d+ and is now 7"):
+        claim(learner={"kind": "gradient", "steps": 7})
 
 
 def test_a_table_may_move_but_not_change():
@@ -59,7 +65,9 @@ def test_a_second_driver_is_refused():
 
 def test_the_folder_gives_back_its_study_and_trials():
     study, folder = tiny(name="no", theorem={"p": 1.5, "K": 2})[0], StudyFolder(Path("out"))
-    results = [result_of(TrialSpec("refit", 60, Sizes(1, 2, 3, 4, 5), 0), score) for score in (1 / 3, None, 0.0)]
+    specs = [TrialSpec("refit", 60, Sizes(1, 2, 3, 4, 5), seed, learning_rate=1e-5) for seed in range(3)]
+    curve = (Point(1, 9, 0.3, 1 / 7), Point(2, 9, 0.2, 0.1))
+    results = [result_of(spec, score, curve=curve) for spec, score in zip(specs, (1 / 3, None, 0.0), strict=True)]
     with folder.claimed(study):
         folder.write_results(results[:2])
         folder.append_result(results[2])

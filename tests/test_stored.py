@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from support import hardmax
 
-from pipeline import SparseEncoder
+from pipeline import SparseEncoder, __version__
 
 STORED = Path(__file__).parent / "stored" / "v1"
 
@@ -35,9 +35,16 @@ def test_a_study_gives_the_figures_that_it_gave():
 
 
 @pytest.mark.ray
-def test_a_study_is_extended():
+def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     shutil.copytree(STORED / "study", "study")
-    assert hardmax("run", "study/config.yaml", "--out", "study", "--set", "seeds=2").returncode == 0
+    done = hardmax("run", "study/config.yaml", "--out", "study", "--set", "seeds=2")
+    assert done.returncode == 0, done.stderr
     before, after = pd.read_csv(STORED / "study/trials.csv"), pd.read_csv("study/trials.csv")
     pd.testing.assert_frame_equal(after.loc[:7, before.columns], before)
     assert after.seed[8:].tolist() == [1] * 4
+    assert after.version.tolist() == ["0.1.0"] * 8 + [__version__] * 4
+    assert "warning: hardmax 0.1.0 trained some of them" in done.stderr
+    for text in (done.stdout, Path("study/report.html").read_text()):
+        assert f"8 by 0.1.0 and 4 by {__version__}" in text
+    then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
+    assert (now["format_version"], now["id"], now["identity"]) == (2, then["id"], then["identity"])

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from pipeline.core import Sizes
+from pipeline.core import Setting, Sizes
 from pipeline.study import Space, Study
 from pipeline.trial import Phase, TrialResult
 
@@ -34,27 +34,34 @@ class Outcome(BaseModel):
 class Comparison(BaseModel):
     n_samples: int
     search_trials: int
+    stopped_trials: int
+    """Those of the search trials that were stopped early."""
     search_score: float | None
+    learning_rate: float | None
+    """Of both settings."""
     best: Outcome | None
     theorem: Outcome | None
     edges: list[str]
-    """The sizes whose range may have held the winner back."""
+    """The dimensions whose range may have held the winner back."""
 
 
 def compare(study: Study, results: Sequence[TrialResult], n_samples: int) -> Comparison:
-    def outcome(phase: Phase, sizes: Sizes) -> Outcome:
-        wanted = (phase, n_samples, sizes, "complete")
-        fresh = [r for r in results if (r.phase, r.n_samples, r.sizes, r.status) == wanted]
-        return _outcome(sizes, [r for r in fresh if r.seed in range(study.config.seeds)])
+    def outcome(phase: Phase, setting: Setting) -> Outcome:
+        wanted = (phase, n_samples, setting, "complete")
+        fresh = [r for r in results if (r.phase, r.n_samples, r.setting, r.status) == wanted]
+        return _outcome(setting.sizes, [r for r in fresh if r.seed in range(study.config.seeds)])
 
-    winner, prescribed = study.winner(results, n_samples), study.prescription(n_samples)
+    searched, winner = study.searched(results, n_samples), study.winner(results, n_samples)
+    prescribed = study.theorem_setting(n_samples, winner)
     return Comparison(
         n_samples=n_samples,
-        search_trials=len(study.searched(results, n_samples)),
+        search_trials=len(searched),
+        stopped_trials=sum(result.status == "stopped" for result in searched),
         search_score=winner.score if winner else None,
-        best=outcome("refit", winner.sizes) if winner else None,
+        learning_rate=winner.learning_rate if winner else study.config.learning_rate,
+        best=outcome("refit", winner.setting) if winner else None,
         theorem=outcome("theorem", prescribed) if prescribed else None,
-        edges=_edges(winner, study.config.space) if winner else [],
+        edges=_edges(winner, study.space) if winner else [],
     )
 
 
@@ -74,4 +81,6 @@ def _edges(winner: TrialResult, space: Space) -> list[str]:
         axis, chosen = axes[symbol], getattr(winner, symbol)
         if (used or 0) >= _NEARLY * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1):
             edges.append(symbol)
+    if len(rates := axes.get("learning_rate", ())) > 2 and winner.learning_rate in (rates[0], rates[-1]):
+        edges.append("learning_rate")
     return edges

@@ -17,6 +17,7 @@ class Summary(BaseModel):
     bayes_risk: float | None
     selected_on: str
     trials: dict[str, int]
+    versions: dict[str, int]
     sizes: list[Comparison]
     slopes: dict[str, Slope]
 
@@ -26,6 +27,8 @@ class Summary(BaseModel):
         for row in self.sizes:
             for setting, outcome in (("best", row.best), ("theorem", row.theorem)):
                 figures = outcome.model_dump(exclude={"trials"}, exclude_none=True) if outcome else {}
+                if outcome and row.learning_rate:
+                    figures["learning_rate"] = row.learning_rate
                 for name, value in figures.items():
                     curves.setdefault(f"{setting}_{name}", {})[row.n_samples] = value
         return curves
@@ -39,7 +42,8 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         task=study.facts.description,
         bayes_risk=study.facts.bayes_risk,
         selected_on=study.score_name,
-        trials={"complete": statuses["complete"], "failed": statuses["failed"]},
+        trials={status: statuses[status] for status in ("complete", "failed", "stopped")},
+        versions=dict(sorted(Counter(result.version for result in results).items())),
         sizes=comparisons,
         slopes=slopes(study, comparisons),
     )

@@ -1,6 +1,7 @@
 """The findings as text, the same in the terminal and in the report. A table's first row is its header."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from pipeline.analysis._summary import Summary
 from pipeline.core import SYMBOLS
@@ -16,12 +17,14 @@ _NOTHING = "-"
 def comparison_table(summary: Summary) -> list[list[str]]:
     errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
     formats = dict.fromkeys([*SYMBOLS, "h_used", "nnz"], ".0f") | dict.fromkeys(errors, ".4f")
-    rows = [["n", "setting", *SYMBOLS, "heads", "nnz", *errors.values()]]
+    has_rate = any(row.learning_rate for row in summary.sizes)
+    rows = [["n", "setting", *["rate"] * has_rate, *SYMBOLS, "heads", "nnz", *errors.values()]]
     for row in summary.sizes:
+        rate = [_number(row.learning_rate, "g")] * has_rate
         for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
             if outcome or setting == "best":
                 cells = [_number(getattr(outcome, name, None), spec) for name, spec in formats.items()]
-                rows.append([f"{row.n_samples:,}" if setting == "best" else "", setting, *cells])
+                rows.append([f"{row.n_samples:,}" if setting == "best" else "", setting, *rate, *cells])
     return rows
 
 
@@ -38,6 +41,12 @@ def slope_table(summary: Summary) -> list[list[str]]:
 def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
     """What a reader of the table has to know."""
     config, facts = study.config, study.facts
+    if len(summary.versions) > 1:
+        counts = " and ".join(f"{count} by {version}" for version, count in summary.versions.items())
+        yield (
+            f"This study mixes releases of hardmax: of its trials, {counts}. Their learners give other models for the "
+            "same sizes, so a difference may be the release's. trials.csv has each trial's under `version`."
+        )
     seeds = "from one fresh seed" if config.seeds == 1 else f"means over {config.seeds} fresh seeds"
     yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
     yield f"Errors are {seeds}, on {facts.n_test:,} test samples that chose nothing."
@@ -50,18 +59,45 @@ def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> I
         row.search_trials < study.n_search_trials or not row.best for row in summary.sizes
     ):
         yield "Some rows rest on fewer trials than planned, because trials failed or have not run yet."
-    if config.search.sampler == "grid" and study.n_search_trials < config.space.n_points:
-        yield (
-            f"search.trials allows {study.n_search_trials} of the grid's {config.space.n_points:,} points, "
-            "drawn at random."
-        )
-    for symbol in SYMBOLS:
-        if at_edge := [f"{row.n_samples:,}" for row in summary.sizes if symbol in row.edges]:
-            yield f"The best {symbol} is at the edge of the space for n = {'; '.join(at_edge)}: widen space.{symbol}."
+    yield from _on_the_search(study, summary, results)
     if failed := [result for result in results if result.status == "failed"]:
         yield f"{len(failed)} of {len(results)} trials failed. The first: {failed[0].note}"
     if noted := [result for result in results if result.status == "complete" and result.note]:
         yield f"{len(noted)} of {len(results)} trials carry a note. The first: {noted[0].note}"
+
+
+def _on_the_search(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
+    space = study.space
+    if study.constraint and len(space.axes().get("learning_rate", ())) > 1:
+        yield "The theorem names no learning rate, so its setting is trained at the winner's."
+    if study.config.search.sampler == "grid" and study.n_search_trials < space.n_points:
+        yield f"search.trials allows {study.n_search_trials} of the grid's {space.n_points:,} points, drawn at random."
+    for symbol in space.axes():
+        if at_edge := [row.n_samples for row in summary.sizes if symbol in row.edges]:
+            yield f"The best {symbol} is at the edge of the space for {_at(at_edge)}: widen space.{symbol}."
+    if unmoved := _unmoved(study, results):
+        yield (
+            f"For {_at(unmoved)} no trial beat the search's starting points, so the best sizes there lean on the "
+            "theorem or on the smaller n. search.warm_start: false searches without them."
+        )
+    if stopped := sum(row.stopped_trials for row in summary.sizes):
+        searched = sum(row.search_trials for row in summary.sizes)
+        yield f"{stopped} of {searched} search trials were stopped early and could not win, though one might have."
+
+
+def _unmoved(study: Study, results: Sequence[TrialResult]) -> list[int]:
+    """The sample sizes whose winner is a start, in a space that the search did not use up."""
+    winners = [study.winner(results, n) for n in study.sample_sizes]
+    return [
+        winner.n_samples
+        for smaller, winner in pairwise([None, *winners])
+        if winner and winner.setting in study.starts(winner.n_samples, smaller)
+        if len(study.searched(results, winner.n_samples)) < study.space.n_points
+    ]
+
+
+def _at(sample_sizes: Sequence[int]) -> str:
+    return "n = " + "; ".join(f"{n:,}" for n in sample_sizes)
 
 
 def _number(value: float | None, spec: str) -> str:

@@ -48,8 +48,9 @@ class _Display:
 
     def count(self) -> str:
         done, left = sum(cell.done for cell in self._cells), sum(cell.left for cell in self._cells)
-        failed = sum(cell.failed for cell in self._cells)
-        return f"{done}/{done + left} trials done" + (f" ({failed} failed)" if failed else "")
+        stopped, failed = sum(cell.stopped for cell in self._cells), sum(cell.failed for cell in self._cells)
+        asides = [f"{count} {fate}" for count, fate in ((stopped, "stopped early"), (failed, "failed")) if count]
+        return f"{done}/{done + left} trials done" + (f" ({', '.join(asides)})" if asides else "")
 
     def __rich__(self) -> RenderableType:
         table = Table("n", "", "trials", f"best {self._score_name}", "", box=None, pad_edge=False)
@@ -57,7 +58,7 @@ class _Display:
             column.justify = "right"
         for cell in self._cells:
             total = cell.done + cell.left
-            best = (f"{cell.best.score:.4f}", str(cell.best.sizes)) if cell.best else ()
+            best = (f"{cell.best.score:.4f}", str(cell.best.setting)) if cell.best else ()
             table.add_row(f"{cell.n_samples:,}", ProgressBar(total, cell.done, width=12), f"{cell.done}/{total}", *best)
         return Group(table, f"{self.count()} in {_clock(time.monotonic() - self.started)}, {self._time_left()}")
 

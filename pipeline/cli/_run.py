@@ -10,10 +10,11 @@ from pathlib import Path
 from pipeline.cli._findings import print_findings, write_findings
 from pipeline.cli._output import say
 from pipeline.cli._progress import show_progress
+from pipeline.core import InputError, __version__
 from pipeline.search import Search, count_slots
 from pipeline.study import Study, StudyFolder, load_config, prepare
 from pipeline.tracking import Mirror, Store
-from pipeline.trial import Setup
+from pipeline.trial import Curve, Setup, TrialSpec
 
 _INTERRUPTED = 130
 
@@ -27,9 +28,8 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
     with folder.claimed(study) as study_id:
         search = Search(study, folder)
         say(study.facts.description, style="bold")
-        if search.results:
-            say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
-        mirror = Mirror(store, study, study_id, warn=lambda message: say(f"warning: {message}", style="yellow"))
+        _say_what_is_kept(folder, search)
+        mirror = Mirror(store, study, study_id, _warn)
         finished = _train(search, study, setup, slots, mirror)
         mirror.update(search.results)
         summary = write_findings(folder, study, search.results)
@@ -48,6 +48,20 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
     return 0 if has_result else 1
 
 
+def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:
+    if search.results:
+        say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
+    if not search.is_done and (others := sorted({result.version for result in search.results} - {__version__})):
+        _warn(
+            f"hardmax {' and '.join(others)} trained some of them. This is {__version__}, whose learner gives other "
+            "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
+        )
+
+
+def _warn(message: str) -> None:
+    say(f"warning: {message}", style="yellow")
+
+
 def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirror) -> bool:
     """Whether the search ran to its end."""
     if search.is_done:
@@ -59,9 +73,16 @@ def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirro
                 mirror.update(search.results)
                 show(search.progress())
 
-            search.run(setup, slots, on_result)
+            def on_curve(spec: TrialSpec, curve: Curve) -> None:
+                mirror.update(search.results)
+                mirror.follow(spec, curve)
+
+            search.run(setup, slots, on_result, on_curve)
     except KeyboardInterrupt:
         return False
+    except InputError:
+        mirror.close({}, [], "FAILED")
+        raise
     return True
 
 

@@ -14,7 +14,7 @@ from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
 from pipeline.core._schema import Count, Number, Schema, Text, Whole
 from pipeline.core._seeds import derive_seed
-from pipeline.core._sizes import SYMBOLS, Sizes
+from pipeline.core._sizes import SYMBOLS, Setting, Sizes
 from pipeline.core._version import __version__
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Number",
     "Scaling",
     "Schema",
+    "Setting",
     "Sizes",
     "Text",
     "Tokens",

@@ -25,3 +25,21 @@ class Sizes(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join(f"{symbol}={size}" for symbol, size in self.by_symbol().items())
+
+
+class Setting(NamedTuple):
+    """What a search chooses: the sizes, and a learning rate if the learner has one."""
+
+    sizes: Sizes
+    learning_rate: float | None = None
+
+    @classmethod
+    def from_symbols(cls, row: Mapping[str, Any]) -> "Setting":
+        return cls(Sizes.from_symbols(row), row.get("learning_rate"))
+
+    def by_symbol(self) -> dict[str, float]:
+        rate = {} if self.learning_rate is None else {"learning_rate": self.learning_rate}
+        return {**self.sizes.by_symbol(), **rate}
+
+    def __str__(self) -> str:
+        return str(self.sizes) + ("" if self.learning_rate is None else f" lr={self.learning_rate:g}")

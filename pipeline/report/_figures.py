@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from io import StringIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -61,10 +61,16 @@ def _plots(study: Study, summary: Summary, results: Sequence[TrialResult]) -> It
     caps = "Hollow marks are the cap that was set; filled ones are what the fits used."
     yield _sizes("h", "h_used", "heads h", summary), f"Heads against n. {caps}"
     yield _sizes("L_n", "nnz", "nonzeros $L_n$", summary), f"Nonzero weights against n. {caps}"
+    marks = "Rings mark the winners" + (", and crosses the trials stopped early." if summary.trials["stopped"] else ".")
     yield (
-        _search(study, results),
-        "Every search trial's validation score against its nonzeros. Rings mark the winners.",
+        _search(study, results, "nnz", "nonzeros"),
+        f"Each search trial's validation score against its nonzeros. {marks}",
     )
+    if len(study.space.axes().get("learning_rate", ())) > 1:
+        yield _search(study, results, "learning_rate", "learning rate"), "The same scores against the learning rate."
+    if with_curves := [n for n in study.sample_sizes if any(r.curve for r in study.searched(results, n))]:
+        caption = f"Learning curves of the search at n = {with_curves[-1]:,}, on a part of the validation data."
+        yield _learning_curves(study, results, with_curves[-1]), caption
 
 
 def _errors(name: str, summary: Summary, results: Sequence[TrialResult]) -> Axes:
@@ -90,20 +96,40 @@ def _sizes(cap: str, used: str, label: str, summary: Summary) -> Axes:
     return _finished(axes)
 
 
-def _search(study: Study, results: Sequence[TrialResult]) -> Axes:
+def _search(study: Study, results: Sequence[TrialResult], against: str, label: str) -> Axes:
     axes, sizes = Figure().subplots(), study.sample_sizes
-    axes.set(xlabel="nonzeros", ylabel=f"validation {_LABELS[study.score_name]}", xscale="log", yscale="log")
+    axes.set(xlabel=label, ylabel=f"validation {_LABELS[study.score_name]}", xscale="log", yscale="log")
     palette = ListedColormap(mpl.colormaps["viridis"](np.linspace(0.9, 0, 256)))
     colours = ScalarMappable(LogNorm(sizes[0] / 1.2, sizes[-1] * 1.2), palette)
     for n in sizes:
         colour = colours.to_rgba(np.array(n))
-        if trials := [r for r in study.searched(results, n) if r.status == "complete" and r.score > 0]:
-            axes.plot([r.metrics["nnz"] for r in trials], [r.score for r in trials], "o", ms=4, color=colour)
+        trials = [r for r in study.searched(results, n) if r.score > 0]
+        for status, marker in (("stopped", "x"), ("complete", "o")):
+            if points := [(getattr(r, against), r.score) for r in trials if r.status == status]:
+                axes.plot(*zip(*points, strict=True), marker, ms=4, color=colour)
         if (winner := study.winner(trials, n)) is not None:
-            axes.plot(winner.metrics["nnz"], winner.score, "o", ms=9, mfc="none", color="#222")
+            axes.plot(getattr(winner, against), winner.score, "o", ms=9, mfc="none", color="#222")
     if axes.has_data():
         _plain_ticks(axes.figure.colorbar(colours, ax=axes, label="training size n").ax.yaxis, sizes)
         _plain_ticks(axes.xaxis)
+    return _finished(axes)
+
+
+def _learning_curves(study: Study, results: Sequence[TrialResult], n: int) -> Axes:
+    axes, searched, winner = Figure().subplots(), study.searched(results, n), study.winner(results, n)
+    axes.set(xlabel="step", ylabel=f"validation {_LABELS[study.score_name]}", yscale="log")
+    groups: list[tuple[str, list[TrialResult], dict[str, Any]]] = [
+        ("complete", [r for r in searched if r.status == "complete"], {"color": "#aaa", "lw": 1}),
+        (
+            "stopped",
+            [r for r in searched if r.status == "stopped"],
+            {"color": "#cc79a7", "lw": 1, "marker": "x", "ms": 4, "markevery": [-1]},
+        ),
+        ("winner", [winner] if winner else [], {"color": _SETTINGS["best"][1], "lw": 2}),
+    ]
+    for label, trials, style in groups:
+        for place, trial in enumerate(trials):
+            _line(axes, {point.step: point.score for point in trial.curve}, label=None if place else label, **style)
     return _finished(axes)
 
 

@@ -5,7 +5,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from pipeline.analysis import Summary, comparison_table, remarks, slope_table
 from pipeline.core import __version__
 from pipeline.report._figures import draw
-from pipeline.study import Range, Study
+from pipeline.study import Dimension, Range, RateRange, Study
 from pipeline.trial import TrialResult
 
 
@@ -26,12 +26,13 @@ def render_report(study: Study, summary: Summary, results: Sequence[TrialResult]
         slopes=slope_table(summary),
         remarks=list(remarks(study, summary, results)),
         plots=draw(study, summary, results),
-        space={symbol: _in_words(dimension) for symbol, dimension in study.config.space.dimensions().items()},
+        space={symbol: _in_words(dimension) for symbol, dimension in study.space.dimensions().items()},
+        devices=sorted({result.device for result in results}),
         version=__version__,
     )
 
 
-def _in_words(dimension: int | tuple[int, ...] | Range) -> str:
-    if isinstance(dimension, Range):
+def _in_words(dimension: Dimension) -> str:
+    if isinstance(dimension, Range | RateRange):
         return f"{dimension.low} to {dimension.high}" + (", on a log scale" if dimension.log else "")
-    return str(dimension) if isinstance(dimension, int) else ", ".join(map(str, dimension))
+    return ", ".join(map(str, dimension)) if isinstance(dimension, tuple) else str(dimension)

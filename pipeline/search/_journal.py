@@ -9,14 +9,16 @@ from datetime import datetime
 from pathlib import Path
 
 import optuna
-from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
-from pipeline.core import InputError
+from pipeline.core import SYMBOLS, InputError
 from pipeline.study import Space
 from pipeline.trial import TrialResult
+
+_STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
 class Journal:
@@ -46,21 +48,25 @@ class Journal:
         return sorted(results, key=lambda result: result.finished_at)
 
     def record(self, result: TrialResult) -> None:
-        complete, sizes = result.status == "complete", result.sizes.by_symbol()
-        distributions: dict[str, BaseDistribution] = {
-            symbol: IntDistribution(min(axis[0], sizes[symbol]), max(axis[-1], sizes[symbol]), log=True)
-            for symbol, axis in self._axes.items()
-        }
+        params = result.setting.by_symbol()
         trial = optuna.create_trial(
-            state=TrialState.COMPLETE if complete else TrialState.FAIL,
-            value=result.score if complete else None,
-            params=sizes,
-            distributions=distributions,
+            state=_STATES[result.status],
+            value=None if result.status == "failed" else result.score,
+            params=params,
+            distributions={symbol: self._distribution(symbol, value) for symbol, value in params.items()},
             user_attrs=result.model_dump(),
+            intermediate_values={point.step: point.score for point in result.curve},
         )
         trial.datetime_start = datetime.fromtimestamp(result.finished_at - result.seconds)
         name = f"n={result.n_samples}" + ("" if result.phase == "search" else ", fresh seeds")
         self._study(name).add_trial(trial)
+
+    def _distribution(self, symbol: str, value: float) -> BaseDistribution:
+        """Wide enough for the theorem's setting too, which may lie outside the space."""
+        low, high = min(self._axes[symbol][0], value), max(self._axes[symbol][-1], value)
+        if symbol in SYMBOLS:
+            return IntDistribution(int(low), int(high), log=True)
+        return FloatDistribution(low, high, log=True)
 
     def _study(self, name: str) -> optuna.Study:
         if name not in self._studies:

@@ -19,6 +19,7 @@ import joblib
 
 from pipeline.core import InputError
 from pipeline.study import Resources
+from pipeline.trial import thread_settings
 
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -27,6 +28,7 @@ _SETTINGS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` it uploads the working directory
     "RAY_AUTH_MODE": "token",
 }
+_LEAST_SHARE = {"cpus": 0.1, "gpus": 0.01}
 
 
 def guard() -> None:
@@ -42,11 +44,18 @@ def count_slots(resources: Resources) -> int:
         if wanted > present:
             fix = f"lower it to {present}"
             raise InputError(f"resources.{name}: a trial asks for {wanted:g}, but this machine has {present}; {fix}")
-        if wanted and (wanted < 0.1 or (wanted > 1 and not wanted.is_integer())):
-            raise InputError(f"resources.{name}: got {wanted:g}; give a whole number, or a fraction from 0.1 to 1")
-        if wanted:
-            slots.append(math.floor(present / wanted))
+        if wanted and (wanted < _LEAST_SHARE[name] or (wanted > 1 and not wanted.is_integer())):
+            fix = f"give a whole number, or a fraction from {_LEAST_SHARE[name]} to 1"
+            raise InputError(f"resources.{name}: got {wanted:g}; {fix}")
+        if name == "gpus" and 0 < wanted < 1:  # a share cannot be pieced together from what two cards have left
+            slots.append(present * _how_many(wanted, within=1))
+        elif wanted:
+            slots.append(_how_many(wanted, within=present))
     return min(slots)
+
+
+def _how_many(share: float, within: int) -> int:
+    return math.floor(round(within / share, 9))  # 7 / 0.14 comes out a hair below 50
 
 
 @contextmanager
@@ -72,7 +81,7 @@ def local_cluster(resources: Resources) -> Iterator[None]:
                     include_dashboard=False,
                     log_to_driver=False,
                     logging_level=logging.ERROR,
-                    runtime_env={"env_vars": {"HOME": real_home}},
+                    runtime_env={"env_vars": {"HOME": real_home, **thread_settings(resources.cpus)}},
                     _temp_dir=home,
                 )
             signal.signal(signal.SIGTERM, on_termination)  # Ray's handler would abort with a stack dump

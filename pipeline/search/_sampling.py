@@ -1,36 +1,42 @@
-"""Choosing the next sizes to try. The choice depends on the history and a seed, and on no hidden state."""
+"""Choosing the next setting to try. The choice depends on the history and a seed, and on no hidden state."""
 
 import math
 import random
 import warnings
 from collections.abc import Mapping
+from statistics import median
+from typing import Any
 
+import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
-from pipeline.core import Sizes
-from pipeline.study import Range, Sampler, Space
+from pipeline.core import Setting
+from pipeline.search._caps import Tried, propose
+from pipeline.study import Range, RateRange, Sampler, Space
+from pipeline.trial import TrialResult
 
-History = Mapping[Sizes, float | None]
-"""The score of each setting tried: infinite if it failed, None while it runs."""
+History = Mapping[Setting, TrialResult | None]
+"""The result of each setting tried; None while it runs."""
 
-_RANDOM_START = 6  # Optuna's 10 would be half of a default search
+_RANDOM_START = {"caps": 3, "tpe": 6, "gp": 6}  # Optuna's 10 would be half of a default search
 _ATTEMPTS = 10
 
 
-def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Sizes:
+def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setting:
     """A point of the space that is not in the history. There must be one left."""
     if sampler != "grid":
-        study = optuna.create_study(sampler=_optuna_sampler(sampler, seed))
         coding = _Coding(space)
-        study.add_trials(coding.trial(sizes, score) for sizes, score in history.items())
+        study = optuna.create_study(sampler=_optuna_sampler(sampler, coding, seed))
+        if sampler != "random":
+            study.add_trials(coding.trial(tried) for tried in _as_told(history))
         for _ in range(_ATTEMPTS):
             with warnings.catch_warnings(action="ignore"):  # GPSampler warns of each infinite score
-                sizes = coding.sizes(study.ask(coding.distributions).params)
-            if sizes not in history:
-                return sizes
+                setting = coding.setting(study.ask(coding.distributions).params)
+            if setting not in history:
+                return setting
             # Optuna does repeat itself. The repeat stays in this copy as running, which steers it elsewhere.
     number = random.Random(seed).randrange(space.n_points)
     while space.point(number) in history:
@@ -38,35 +44,81 @@ def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Sizes
     return space.point(number)
 
 
-def _optuna_sampler(name: Sampler, seed: int) -> BaseSampler:
+def _as_told(history: History) -> list[Tried]:
+    """A failure has an infinite score, since samplers learn nothing from a failed trial.
+
+    A stopped trial's score is from half-way, and may be better or worse than its last would have been. It was
+    judged weak, so it is told as no better than the median of the complete ones.
+    """
+    complete = [result.score for result in history.values() if result and result.status == "complete"]
+    middling = median(complete) if complete else 0.0
+
+    def told(result: TrialResult) -> Tried:
+        score = max(result.score, middling) if result.status == "stopped" else result.score
+        return Tried(result.setting, math.log(score + 1e-12), result.h_used, result.nnz)
+
+    return [told(result) if result else Tried(setting, None) for setting, result in history.items()]
+
+
+def _optuna_sampler(name: Sampler, coding: "_Coding", seed: int) -> BaseSampler:
     if name == "random":
         return RandomSampler(seed=seed)
-    return (TPESampler if name == "tpe" else GPSampler)(seed=seed, n_startup_trials=_RANDOM_START)
+    if name == "caps":
+        return _CapsSampler(coding, seed)
+    return (TPESampler if name == "tpe" else GPSampler)(seed=seed, n_startup_trials=_RANDOM_START[name])
+
+
+class _CapsSampler(RandomSampler):
+    """Draws at random at first, and when every candidate is covered."""
+
+    def __init__(self, coding: "_Coding", seed: int) -> None:
+        super().__init__(seed)
+        self._coding = coding
+        self._generator = np.random.default_rng(seed)
+
+    def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+        return self._coding.distributions
+
+    def sample_relative(self, study: optuna.Study, trial: FrozenTrial, search_space: Any) -> dict[str, Any]:
+        earlier = study.get_trials(deepcopy=False)[: trial.number]
+        if sum(other.value is not None for other in earlier) < _RANDOM_START["caps"]:
+            return {}
+        tried = [Tried(self._coding.setting(other.params), other.value, **other.user_attrs) for other in earlier]
+        setting = propose(self._coding.space, tried, self._generator)
+        return self._coding.params(setting) if setting else {}
 
 
 class _Coding:
     """The space as Optuna sees it. A list is searched by place, so that samplers know its order."""
 
     def __init__(self, space: Space) -> None:
+        self.space = space
         self._lists = space.axes()
         self.distributions: dict[str, BaseDistribution] = {}
         for symbol, dimension in space.dimensions().items():
             if isinstance(dimension, Range):
                 self.distributions[symbol] = IntDistribution(dimension.low, dimension.high, log=dimension.log)
-                del self._lists[symbol]
+            elif isinstance(dimension, RateRange):
+                self.distributions[symbol] = FloatDistribution(dimension.low, dimension.high, log=dimension.log)
             else:
                 self.distributions[symbol] = IntDistribution(0, len(self._lists[symbol]) - 1)
+                continue
+            del self._lists[symbol]
 
-    def sizes(self, params: Mapping[str, int]) -> Sizes:
-        return Sizes.from_symbols({**params, **{symbol: axis[params[symbol]] for symbol, axis in self._lists.items()}})
+    def setting(self, params: Mapping[str, Any]) -> Setting:
+        listed = {symbol: axis[params[symbol]] for symbol, axis in self._lists.items()}
+        setting = Setting.from_symbols({**params, **listed})
+        return self.space.nearest(setting) if setting.learning_rate else setting
 
-    def trial(self, sizes: Sizes, score: float | None) -> optuna.trial.FrozenTrial:
-        """A failure is told as an infinite score: samplers learn nothing from a failed trial."""
-        params = sizes.by_symbol()
-        params |= {symbol: axis.index(params[symbol]) for symbol, axis in self._lists.items()}
+    def params(self, setting: Setting) -> dict[str, Any]:
+        values = setting.by_symbol()
+        return values | {symbol: axis.index(values[symbol]) for symbol, axis in self._lists.items()}
+
+    def trial(self, tried: Tried) -> FrozenTrial:
         return optuna.create_trial(
-            state=TrialState.RUNNING if score is None else TrialState.COMPLETE,
-            value=None if score is None else math.log(score + 1e-12),
-            params=params,
+            state=TrialState.RUNNING if tried.loss is None else TrialState.COMPLETE,
+            value=tried.loss,
+            params=self.params(tried.setting),
             distributions=self.distributions,
+            user_attrs={"h_used": tried.h_used, "nnz": tried.nnz},
         )

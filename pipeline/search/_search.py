@@ -5,7 +5,7 @@ from pipeline.search._agenda import Agenda, Progress
 from pipeline.search._journal import Journal
 from pipeline.search._local import local_cluster
 from pipeline.study import Study, StudyFolder
-from pipeline.trial import Finished, Setup, TrialResult
+from pipeline.trial import Curve, Finished, Setup, TrialResult, TrialSpec
 
 
 class Search:
@@ -16,7 +16,7 @@ class Search:
             raise InputError(f"{folder.journal} is missing, and the study resumes from it; restore it or change --out")
         self._study = study
         self._folder = folder
-        self._journal = Journal(folder.journal, study.config.space)
+        self._journal = Journal(folder.journal, study.space)
         self.results = self._journal.read()
         self._agenda = Agenda(study, self.results)
         folder.write_results(self.results)
@@ -29,7 +29,9 @@ class Search:
     def progress(self) -> list[Progress]:
         return self._agenda.progress()
 
-    def run(self, setup: Setup, slots: int, on_result: Callable[[], None]) -> None:
+    def run(
+        self, setup: Setup, slots: int, on_result: Callable[[], None], on_curve: Callable[[TrialSpec, Curve], None]
+    ) -> None:
         """Run what is left on a local Ray cluster, `slots` trials at a time."""
 
         def record(finished: Finished) -> None:
@@ -41,7 +43,7 @@ class Search:
         with local_cluster(resources):
             from pipeline.search._tune import run_on_tune  # imports Ray, so only once that is guarded
 
-            run_on_tune(self._agenda, setup, resources, slots, record)
+            run_on_tune(self._agenda, setup, resources, slots, record, on_curve)
 
     def _record(self, result: TrialResult, model: bytes | None) -> None:
         if model:  # before the journal, so that a recorded winner always has its weights

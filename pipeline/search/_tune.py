@@ -7,21 +7,26 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
+import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from pipeline.core import InputError
 from pipeline.search._agenda import Agenda
 from pipeline.study import Resources
-from pipeline.trial import Finished, Setup, TrialResult, TrialSpec
+from pipeline.trial import Curve, Finished, Setup, TrialResult, TrialSpec, claim_device, claim_threads
 
 _RETRIES = 3  # of a trial whose worker died; a trial that raises is not tried again
 _PATIENCE = 30.0  # seconds
+_BEAT = 0.5  # seconds between a running trial's reports, each of which takes the driver's time
 
 _SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -33,15 +38,21 @@ _SETTINGS = {
 
 
 def run_on_tune(
-    agenda: Agenda, setup: Setup, resources: Resources, slots: int, record: Callable[[Finished], None]
+    agenda: Agenda,
+    setup: Setup,
+    resources: Resources,
+    slots: int,
+    record: Callable[[Finished], None],
+    on_curve: Callable[[TrialSpec, Curve], None],
 ) -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported as trials
-    worker = tune.with_parameters(_Worker, setup=setup)
+    worker = tune.with_parameters(_Worker, setup=setup, resources=resources)
+    searcher = _AgendaSearcher(agenda, "cuda" if resources.gpus else "cpu", record, on_curve)
     with TemporaryDirectory(prefix="hardmax-") as scratch, patch.dict(os.environ, _SETTINGS):
         tune.Tuner(
             tune.with_resources(worker, {"cpu": resources.cpus, "gpu": resources.gpus}),
             tune_config=tune.TuneConfig(
-                search_alg=_AgendaSearcher(agenda, record),
+                search_alg=searcher,
                 scheduler=_NewestFirst(),
                 num_samples=-1,
                 max_concurrent_trials=slots,
@@ -56,38 +67,81 @@ def run_on_tune(
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
+    if searcher.refusal:
+        raise InputError(searcher.refusal)
 
 
 class _Worker(tune.Trainable):
-    def setup(self, config: dict[str, Any], setup: Setup) -> None:  # type: ignore[override]
-        self._setup = setup
-        setup.warm_up()
+    """Trains on a thread of its own, since Tune hears from a trial only when `step` returns."""
+
+    _trial: Future[Finished] | None
+    _curve: Curve
+    _reported: Curve
+
+    def setup(self, config: dict[str, Any], setup: Setup, resources: Resources) -> None:  # type: ignore[override]
+        gpus = resources.gpus if ray.get_gpu_ids() else 0
+
+        def prepare() -> Setup:
+            claim_threads(resources.cpus)
+            placed = replace(setup, device=claim_device(gpus))
+            placed.warm_up()
+            return placed
+
+        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="trial")
+        self._setup = self._thread.submit(prepare)
+        wait([self._setup])
+        self.reset_config(config)
 
     def step(self) -> dict[str, Any]:
-        return {"finished": self._setup.run(self.config["spec"]), "done": True}
+        if isinstance(refusal := self._setup.exception(), InputError):
+            return {"refusal": str(refusal), "done": True}
+        self._trial = self._trial or self._thread.submit(self._setup.result().run, self.config["spec"], self._note)
+        while not wait([self._trial], timeout=_BEAT).done:
+            if self._curve != self._reported:
+                self._reported = self._curve
+                return {"curve": self._reported}
+        return {"finished": self._trial.result(), "done": True}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._trial, self._curve, self._reported = None, (), ()
         return True
+
+    def _note(self, curve: Curve) -> None:
+        self._curve = curve
 
 
 class _AgendaSearcher(Searcher):
-    def __init__(self, agenda: Agenda, record: Callable[[Finished], None]) -> None:
+    def __init__(
+        self,
+        agenda: Agenda,
+        device: str,
+        record: Callable[[Finished], None],
+        on_curve: Callable[[TrialSpec, Curve], None],
+    ) -> None:
         super().__init__()
         self._agenda = agenda
         self._record = record
+        self._on_curve = on_curve
+        self._device = device
         self._running: dict[str, TrialSpec] = {}
+        self.refusal = ""  # why a worker can train nothing; that is no trial's fault, so none is recorded as failed
 
     def suggest(self, trial_id: str) -> Any:
-        if spec := self._agenda.start_next():
+        if not self.refusal and (spec := self._agenda.start_next()):
             self._running[trial_id] = spec
             return {"spec": spec}
         return None if self._running else Searcher.FINISHED
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        self._on_curve(self._running[trial_id], result["curve"])
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         spec = self._running.pop(trial_id)
         if error or not result:
             note = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
-            self._record(Finished(TrialResult.of(spec, status="failed", note=note)))
+            self._record(Finished(TrialResult.of(spec, status="failed", note=note, device=self._device)))
+        elif "refusal" in result:
+            self.refusal = result["refusal"]
         else:
             self._record(result["finished"])
 

@@ -3,7 +3,19 @@
 from pipeline.study._config import Resources, Sampler, StudyConfig
 from pipeline.study._folder import StudyFolder
 from pipeline.study._loading import load_config
-from pipeline.study._space import Range, Space
+from pipeline.study._space import Dimension, Range, RateRange, Space
 from pipeline.study._study import Study, prepare
 
-__all__ = ["Range", "Resources", "Sampler", "Space", "Study", "StudyConfig", "StudyFolder", "load_config", "prepare"]
+__all__ = [
+    "Dimension",
+    "Range",
+    "RateRange",
+    "Resources",
+    "Sampler",
+    "Space",
+    "Study",
+    "StudyConfig",
+    "StudyFolder",
+    "load_config",
+    "prepare",
+]

@@ -10,16 +10,18 @@ from pipeline.data import Task
 from pipeline.fit import Grow, LearnerConfig
 from pipeline.study._space import Space
 
-Sampler = Literal["tpe", "gp", "random", "grid"]
+Sampler = Literal["caps", "tpe", "gp", "random", "grid"]
 
 MAX_TRIALS = 10_000
 MIN_SAMPLES = 10
 
 
 class Search(Schema):
-    sampler: Sampler = "tpe"
+    sampler: Sampler = "caps"
     trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
     repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged
+    warm_start: StrictBool = True
+    halving: StrictBool = False
 
 
 class Resources(Schema):
@@ -69,3 +71,8 @@ class StudyConfig(Schema):
     seeds: Annotated[Count, Field(le=1000)] = 5
     seed: Whole = 0
     resources: Resources = Resources()
+
+    @property
+    def learning_rate(self) -> float | None:
+        """The learner's own. One that has none takes no steps, and so has no learning curve either."""
+        return getattr(self.learner, "learning_rate", None)

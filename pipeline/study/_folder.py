@@ -2,7 +2,8 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from io import StringIO
@@ -17,9 +18,11 @@ from pipeline.core import InputError, __version__, write_atomically
 from pipeline.data import Facts
 from pipeline.study._loading import load_config
 from pipeline.study._study import Study, settle
-from pipeline.trial import TrialResult
+from pipeline.trial import Curve, Point, TrialResult
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+_COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 
 
 class StudyFolder:
@@ -29,6 +32,7 @@ class StudyFolder:
         self.config = path / "config.yaml"
         self.journal = path / "journal.log"
         self.trials = path / "trials.csv"
+        self.curves = path / "curves.csv"
         self.summary = path / "summary.json"
         self.report = path / "report.html"
         self.models = path / "models"
@@ -49,7 +53,8 @@ class StudyFolder:
             manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
             if changes := _changes(manifest["identity"], study.identity()):
                 raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
-            write_atomically(self.manifest, json.dumps(manifest | {"facts": asdict(study.facts)}, indent=2).encode())
+            manifest |= {"format_version": FORMAT_VERSION, "facts": asdict(study.facts)}
+            write_atomically(self.manifest, json.dumps(manifest, indent=2).encode())
             self._write_config(study)
             self.models.mkdir(exist_ok=True)
             yield manifest["id"]
@@ -64,23 +69,29 @@ class StudyFolder:
         return study
 
     def read_results(self) -> list[TrialResult]:
-        try:
-            text = self.trials.read_text(encoding="utf-8-sig")
-            rows = csv.DictReader(StringIO(text[: text.rfind("\n") + 1]))  # a killed run may leave half a row
-            return [TrialResult.model_validate({name: cell for name, cell in row.items() if cell}) for row in rows]
-        except (OSError, ValueError):
-            raise InputError(f"{self.trials} is missing or damaged; run the study again to restore it") from None
+        curves = self._read_curves() if self.curves.exists() else {}
+        with _rows(self.trials) as rows:
+            return [TrialResult.model_validate({**row, "curve": curves.get(row["key"], ())}) for row in rows]
 
-    def write_results(self, results: Iterable[TrialResult]) -> None:
-        rows = [TrialResult.model_fields, *(result.model_dump().values() for result in results)]
-        write_atomically(self.trials, _as_csv(rows))
+    def write_results(self, results: Sequence[TrialResult]) -> None:
+        write_atomically(self.curves, _as_csv([("key", *Point._fields), *_curve_rows(results)]))
+        write_atomically(self.trials, _as_csv([_COLUMNS, *_trial_rows(results)]))
 
     def append_result(self, result: TrialResult) -> None:
-        with self.trials.open("ab") as file:
-            file.write(_as_csv([result.model_dump().values()]))
+        for path, rows in ((self.curves, _curve_rows([result])), (self.trials, _trial_rows([result]))):
+            with path.open("ab") as file:
+                file.write(_as_csv(rows))
 
     def model(self, key: str) -> Path:
         return self.models / f"{key}.safetensors"
+
+    def _read_curves(self) -> dict[str, Curve]:
+        curves: dict[str, Curve] = defaultdict(tuple)
+        with _rows(self.curves) as rows:
+            for row in rows:
+                point = Point(int(row["step"]), int(row["n_steps"]), float(row["train_mse"]), float(row["score"]))
+                curves[row["key"]] += (point,)
+        return curves
 
     def _new_manifest(self, study: Study) -> dict[str, Any]:
         return {
@@ -110,7 +121,7 @@ class StudyFolder:
         write_atomically(self.config, text.getvalue().encode())
 
     def _refuse_to_overwrite(self) -> None:
-        for path in (self.config, self.journal, self.trials, self.summary, self.report):
+        for path in (self.config, self.journal, self.trials, self.curves, self.summary, self.report):
             if path.exists():
                 raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
 
@@ -119,6 +130,25 @@ def _changes(stored: dict[str, Any], wanted: dict[str, Any]) -> str:
     changed = [key for key in stored | wanted if stored.get(key) != wanted.get(key)]
     shown = ["task.kind"] if "task.kind" in changed else changed
     return ", ".join(f"{key} was {stored.get(key)} and is now {wanted.get(key)}" for key in shown)
+
+
+@contextmanager
+def _rows(path: Path) -> Iterator[list[dict[str, str]]]:
+    """A table's rows without their empty cells. If the caller cannot read one, the table is damaged."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        rows = csv.DictReader(StringIO(text[: text.rfind("\n") + 1]))  # a killed run may leave half a row
+        yield [{name: cell for name, cell in row.items() if cell} for row in rows]
+    except (OSError, ValueError, KeyError):
+        raise InputError(f"{path} is missing or damaged; run the study again to restore it") from None
+
+
+def _trial_rows(results: Iterable[TrialResult]) -> list[list[Any]]:
+    return [[getattr(result, name) for name in _COLUMNS] for result in results]
+
+
+def _curve_rows(results: Iterable[TrialResult]) -> list[list[Any]]:
+    return [[result.key, *point] for result in results for point in result.curve]
 
 
 def _as_csv(rows: Iterable[Iterable[Any]]) -> bytes:

@@ -10,7 +10,7 @@ from pipeline.study._config import Resources, Search
 
 _SECTION_OF = {
     **dict.fromkeys(["label", "path"], "task"),
-    **dict.fromkeys(SYMBOLS, "space"),
+    **dict.fromkeys([*SYMBOLS, "learning_rate"], "space"),
     **dict.fromkeys(Search.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
 }

@@ -1,18 +1,20 @@
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from functools import cache
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
-from pipeline.core import SYMBOLS, Count, Schema, Sizes
+from pipeline.core import SYMBOLS, Count, Number, Schema, Setting, Sizes
+
+_Rate = Annotated[Number, Field(gt=0)]
+_Value = TypeVar("_Value", int, float)
 
 
-class Range(Schema):
-    """Every whole number from `low` to `high`, both included."""
-
-    low: Count
-    high: Count
-    log: StrictBool = False
+class _Interval(Schema):
+    low: float
+    high: float
 
     @model_validator(mode="after")
     def _refuse_empty(self) -> Self:
@@ -21,58 +23,107 @@ class Range(Schema):
         return self
 
 
-def _ascending(values: tuple[int, ...]) -> tuple[int, ...]:
+class Range(_Interval):
+    """Every whole number from `low` to `high`, both included."""
+
+    low: Count
+    high: Count
+    log: StrictBool = False
+
+
+class RateRange(_Interval):
+    """`low`, `high` and every number of two significant digits between them: rates that a person could type."""
+
+    low: _Rate
+    high: _Rate
+    log: StrictBool = True
+
+
+def _ascending(values: tuple[_Value, ...]) -> tuple[_Value, ...]:
     if not values:
         raise ValueError("the list is empty; give at least one value")
     return tuple(sorted(set(values)))
 
 
 def _form(given: Any) -> str:
-    if isinstance(given, dict | Range):
+    if isinstance(given, dict | _Interval):
         return "<range>"
     return "<list>" if isinstance(given, list | tuple) else "<value>"
 
 
 # Tagged, so that a mistake is reported once, against the form that the user meant.
-Dimension = Annotated[
+_Size = Annotated[
     Annotated[Count, Tag("<value>")]
     | Annotated[tuple[Count, ...], AfterValidator(_ascending), Tag("<list>")]
     | Annotated[Range, Tag("<range>")],
     Discriminator(_form),
 ]
+_Rates = Annotated[
+    Annotated[_Rate, Tag("<value>")]
+    | Annotated[tuple[_Rate, ...], AfterValidator(_ascending), Tag("<list>")]
+    | Annotated[RateRange, Tag("<range>")],
+    Discriminator(_form),
+]
+
+Dimension = float | tuple[float, ...] | Range | RateRange
 
 
 class Space(Schema):
-    n_heads: Dimension = Field(Range(low=2, high=64, log=True), alias="h")
-    n_copies: Dimension = Field((1, 2, 3), alias="I")
-    n_layers: Dimension = Field((2, 4, 8), alias="N")
-    max_nonzeros: Dimension = Field(Range(low=16, high=2048, log=True), alias="L_n")
-    d_ff: Dimension = 128
+    n_heads: _Size = Field(Range(low=2, high=64, log=True), alias="h")
+    n_copies: _Size = Field((1, 2, 3), alias="I")
+    n_layers: _Size = Field((2, 4, 8), alias="N")
+    max_nonzeros: _Size = Field(Range(low=16, high=2048, log=True), alias="L_n")
+    d_ff: _Size = 128
+    learning_rate: _Rates | None = None
 
-    def dimensions(self) -> dict[str, int | tuple[int, ...] | Range]:
-        return {symbol: getattr(self, name) for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True)}
+    def dimensions(self) -> dict[str, Dimension]:
+        sizes = {symbol: getattr(self, name) for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True)}
+        return sizes | ({} if self.learning_rate is None else {"learning_rate": self.learning_rate})
 
-    def axes(self) -> dict[str, Sequence[int]]:
-        """The values that each size may take, ascending."""
+    def axes(self) -> dict[str, Sequence[float]]:
+        """The values that each dimension may take, ascending."""
         return {symbol: _values(dimension) for symbol, dimension in self.dimensions().items()}
 
     @property
     def n_points(self) -> int:
         return math.prod(map(len, self.axes().values()))
 
-    def point(self, number: int) -> Sizes:
+    def point(self, number: int) -> Setting:
         """Numbers 0 to `n_points` - 1 run through the full grid."""
-        sizes = []
-        for axis in self.axes().values():
+        values = {}
+        for symbol, axis in self.axes().items():
             number, place = divmod(number, len(axis))
-            sizes.append(axis[place])
-        return Sizes(*sizes)
+            values[symbol] = axis[place]
+        return Setting.from_symbols(values)
 
-    def __contains__(self, sizes: Sizes) -> bool:
-        return all(size in axis for size, axis in zip(sizes, self.axes().values(), strict=True))
+    def nearest(self, setting: Setting) -> Setting:
+        """The point of the space that is closest in ratio."""
+        wanted = setting.by_symbol()
+        return Setting.from_symbols({symbol: _nearest(axis, wanted[symbol]) for symbol, axis in self.axes().items()})
+
+    def __contains__(self, setting: Setting) -> bool:
+        values = setting.by_symbol()
+        return all(_admits(dimension, values[symbol]) for symbol, dimension in self.dimensions().items())
 
 
-def _values(dimension: int | tuple[int, ...] | Range) -> Sequence[int]:
+@cache
+def _values(dimension: Dimension) -> Sequence[float]:
     if isinstance(dimension, Range):
         return range(dimension.low, dimension.high + 1)
-    return (dimension,) if isinstance(dimension, int) else dimension
+    if isinstance(dimension, RateRange):
+        low, high = dimension.low, dimension.high
+        powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)))
+        rounded = (float(f"{digits}e{power}") for power in powers for digits in range(10, 100))
+        return _ascending((low, high, *(rate for rate in rounded if low < rate < high)))
+    return dimension if isinstance(dimension, tuple) else (dimension,)
+
+
+def _admits(dimension: Dimension, value: float) -> bool:
+    if isinstance(dimension, _Interval):  # a rate of more digits, from before an extension, still counts
+        return dimension.low <= value <= dimension.high
+    return value in _values(dimension)
+
+
+def _nearest(axis: Sequence[float], value: float) -> float:
+    place = bisect_left(axis, value)
+    return min(axis[max(place - 1, 0) : place + 1], key=lambda candidate: abs(math.log(candidate / value)))

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -6,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.study import Study
 from pipeline.tracking._store import Store, guard
-from pipeline.trial import TrialResult
+from pipeline.trial import Curve, TrialResult, TrialSpec
 
 if TYPE_CHECKING:
     from pipeline.tracking._runs import Runs
@@ -26,14 +27,22 @@ class Mirror:
         self._study_id = study_id
         self._warn = warn
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="mlflow")
-        self._sent: list[TrialResult] = []
+        self._n_sent = 0
+        self._started: float | None = None  # of the study's first trial, once there is anything to write
         self.failed = False
 
     def update(self, results: Sequence[TrialResult]) -> None:
         """`results` is all of the study's so far, in a list that only grows."""
-        new = results[len(self._sent) :]
-        self._sent += new
-        self._thread.submit(self._attempt, lambda: self._runs.add(new))
+        if new := results[self._n_sent :]:
+            self._n_sent = len(results)
+            self._started = self._started or min(result.finished_at - result.seconds for result in new)
+            self._thread.submit(self._attempt, lambda: self._runs.add(new))
+
+    def follow(self, spec: TrialSpec, curve: Curve) -> None:
+        """Show a running trial's learning curve so far."""
+        now = time.time()
+        self._started = self._started or now
+        self._thread.submit(self._attempt, lambda: self._runs.follow(spec, curve, now))
 
     def close(self, curves: Mapping[str, Mapping[int, float]], files: Iterable[Path], status: str) -> None:
         """Log the findings, end the study's run with this MLflow status, and wait for all writes."""
@@ -44,11 +53,11 @@ class Mirror:
     def _runs(self) -> "Runs":
         from pipeline.tracking._runs import Runs  # imports MLflow, so only once that is guarded
 
-        started = min(result.finished_at - result.seconds for result in self._sent)
-        return Runs(self._store, self._study, self._study_id, started)
+        assert self._started
+        return Runs(self._store, self._study, self._study_id, self._started)
 
     def _attempt(self, write: Callable[[], None]) -> None:
-        if self.failed or not self._sent:
+        if self.failed or not self._started:
             return
         try:
             write()

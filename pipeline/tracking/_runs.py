@@ -5,15 +5,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Metric, Param, Run, RunTag
 
 from pipeline.core import __version__
 from pipeline.study import Study
 from pipeline.tracking._store import Store
-from pipeline.trial import TrialResult
+from pipeline.trial import Curve, TrialResult, TrialSpec
 
 Curves = Mapping[str, Mapping[int, float]]
 """Values by name and sample size."""
+
+_STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 
 class Runs:
@@ -23,6 +25,8 @@ class Runs:
         self._study_id = study_id
         self._experiment = self._open_experiment(store)
         self._runs = {_role(run.data.tags): run for run in self._existing_runs()}
+        self._points_logged: dict[str, int] = {}  # of each trial that is being followed
+        self._discard([run for run in self._runs.values() if _is_unfinished_trial(run)])
         # A millisecond apart and before the first trial, so that the UI lists them in order.
         start = int(started * 1000) - len(study.sample_sizes) - 1
         self._root = self._run({"level": "study"}, study.config.name, None, start)
@@ -34,8 +38,13 @@ class Runs:
         for result in results:
             self._add_trial(result)
 
+    def follow(self, spec: TrialSpec, curve: Curve, now: float) -> None:
+        run_id = self._trial_run(spec, int(now * 1000), __version__)
+        self._log(run_id, metrics=self._new_points(spec.key, curve, int(now * 1000)))
+
     def close(self, curves: Curves, files: Iterable[Path], status: str) -> None:
         """Put the findings on the study's run, with n as the step, and on each size's run."""
+        self._discard([self._runs[_role(_trial_tags(key))] for key in self._points_logged])
         now = int(time.time() * 1000)
         for n in self._study.sample_sizes:
             size_run = self._size_run(n)
@@ -50,20 +59,41 @@ class Runs:
                 self._client.set_terminated(run.info.run_id, status)
 
     def _add_trial(self, result: TrialResult) -> None:
-        end = int(result.finished_at * 1000)
-        tags = {"level": "trial", "trial_key": result.key}
-        if (run := self._runs.get(_role(tags))) and run.info.status != "RUNNING":
+        if _role(_trial_tags(result.key)) in self._runs and result.key not in self._points_logged:
             return
-        tags |= {"phase": result.phase, "status": result.status, "evaluated_on": result.evaluated_on}
+        end = int(result.finished_at * 1000)
+        run_id = self._trial_run(result.spec, end - int(result.seconds * 1000), result.version)
+        metrics = [Metric(key, value, end, 0) for key, value in result.metrics.items()]
+        metrics += self._new_points(result.key, result.curve, end)
+        tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
         tags |= {"mlflow.note.content": result.note} if result.note else {}
-        name = f"{result.phase} n={result.n_samples} {result.sizes}"
-        name += "" if result.seed is None else f" seed={result.seed}"
-        start = end - int(result.seconds * 1000)
-        run_id = self._run(tags, name, self._size_run(result.n_samples), start)
-        params = {"n_samples": result.n_samples, **result.sizes.by_symbol(), "seed": result.seed}
-        self._log(run_id, params, [Metric(key, value, end, 0) for key, value in result.metrics.items()])
+        self._client.log_batch(run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()])
         # Last, so that a run that has ended is known to be whole.
-        self._client.set_terminated(run_id, "FINISHED" if result.status == "complete" else "FAILED", end)
+        self._client.set_terminated(run_id, _STATUSES[result.status], end)
+        del self._points_logged[result.key]
+
+    def _trial_run(self, spec: TrialSpec, start: int, version: str) -> str:
+        tags = _trial_tags(spec.key) | {"phase": spec.phase, "status": "running", "version": version}
+        name = f"{spec.phase} n={spec.n_samples} {spec.setting}" + ("" if spec.seed is None else f" seed={spec.seed}")
+        run_id = self._run(tags, name, self._size_run(spec.n_samples), start)
+        if spec.key not in self._points_logged:
+            self._points_logged[spec.key] = 0
+            self._log(run_id, {"n_samples": spec.n_samples, **spec.setting.by_symbol(), "seed": spec.seed})
+        return run_id
+
+    def _new_points(self, key: str, curve: Curve, now: int) -> list[Metric]:
+        """A trial that lost its worker starts its curve again, and adds nothing until it is past the old end."""
+        new = curve[self._points_logged[key] :]
+        self._points_logged[key] += len(new)
+        names = {"train_mse": "curve/train_mse", "score": f"curve/{self._study.score_name}"}
+        return [Metric(name, getattr(point, field), now, point.step) for point in new for field, name in names.items()]
+
+    def _discard(self, runs: Iterable[Run]) -> None:
+        """Of trials that were cut short. The journal has no such trial, and a sampler may never choose it again."""
+        for run in runs:
+            self._client.set_terminated(run.info.run_id, "KILLED")
+            self._client.delete_run(run.info.run_id)
+            del self._runs[_role(run.data.tags)]
 
     def _open_experiment(self, store: Store) -> str:
         name = self._study.config.name
@@ -89,7 +119,7 @@ class Runs:
     def _run(self, tags: dict[str, str], name: str, parent: str | None, start: int | None) -> str:
         """The id of the run with these tags, created if there is none."""
         if (role := _role(tags)) not in self._runs:
-            tags = tags | {"study_id": self._study_id, "version": __version__}
+            tags = {"study_id": self._study_id, "version": __version__} | tags
             tags |= {"mlflow.parentRunId": parent} if parent else {"selected_on": self._study.score_name}
             self._runs[role] = self._client.create_run(self._experiment, start, tags, name)
         return self._runs[role].info.run_id
@@ -97,6 +127,15 @@ class Runs:
     def _log(self, run_id: str, params: Mapping[str, Any] | None = None, metrics: list[Metric] | None = None) -> None:
         given = [Param(key, str(value)) for key, value in (params or {}).items() if value is not None]
         self._client.log_batch(run_id, metrics or [], given)
+
+
+def _trial_tags(key: str) -> dict[str, str]:
+    return {"level": "trial", "trial_key": key}
+
+
+def _is_unfinished_trial(run: Run) -> bool:
+    tags = run.data.tags
+    return tags["level"] == "trial" and (run.info.status == "RUNNING" or tags["status"] == "running")
 
 
 def _role(tags: Mapping[str, str]) -> tuple[str | None, ...]:

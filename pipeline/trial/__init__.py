@@ -1,6 +1,20 @@
-"""Private. One trial: a specification in, a plain record out. It needs no Ray and has no side effects."""
+"""Private. One trial: a specification in, a plain record out. It needs no Ray and writes nothing."""
 
+from pipeline.trial._curve import Curve, Point, bars_set_by
+from pipeline.trial._hardware import claim_device, claim_threads, thread_settings
 from pipeline.trial._records import Phase, TrialResult, TrialSpec
 from pipeline.trial._setup import Finished, Setup
 
-__all__ = ["Finished", "Phase", "Setup", "TrialResult", "TrialSpec"]
+__all__ = [
+    "Curve",
+    "Finished",
+    "Phase",
+    "Point",
+    "Setup",
+    "TrialResult",
+    "TrialSpec",
+    "bars_set_by",
+    "claim_device",
+    "claim_threads",
+    "thread_settings",
+]

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pipeline.core import Sizes
+from pipeline.core import Setting, Sizes, __version__
+from pipeline.trial._curve import Bars, Curve
 
 Phase = Literal["search", "refit", "theorem"]
 
@@ -18,23 +19,34 @@ class TrialSpec:
     sizes: Sizes
     seed: int | None = None
     """Which fresh data set, counted from 0. All search trials of one size share their data, and have none."""
+    learning_rate: float | None = None
+    bars: Bars = ()
+
+    @classmethod
+    def of(cls, phase: Phase, n_samples: int, setting: Setting, seed: int | None = None) -> "TrialSpec":
+        return cls(phase, n_samples, setting.sizes, seed, setting.learning_rate)
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.sizes, self.learning_rate)
 
     @property
     def key(self) -> str:
         """Unique in a study, and fit to name a file."""
         h, I, N, L_n, d_ff = self.sizes
+        rate = "" if self.learning_rate is None else f"-lr{self.learning_rate}"
         seed = "" if self.seed is None else f"-seed{self.seed}"
-        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{seed}"
+        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{rate}{seed}"
 
 
 class TrialResult(BaseModel):
-    """A row of trials.csv. docs/formats.md defines the columns."""
+    """A row of trials.csv, and a learning curve. docs/formats.md defines the columns."""
 
     model_config = ConfigDict(frozen=True)
 
     key: str
     phase: Phase
-    status: Literal["complete", "failed"]
+    status: Literal["complete", "failed", "stopped"]
     n_samples: int
     h: int
     I: int
@@ -53,6 +65,11 @@ class TrialResult(BaseModel):
     evaluated_on: Literal["validation", "test"]
     finished_at: float = Field(default_factory=time.time)
     note: str = ""
+    # Format 1 has none of the rest, so these defaults are what its trials had.
+    learning_rate: float | None = None
+    device: str = "cpu"
+    version: str = "0.1.0"
+    curve: Curve = ()
 
     @classmethod
     def of(cls, spec: TrialSpec, **fields: Any) -> "TrialResult":
@@ -61,6 +78,8 @@ class TrialResult(BaseModel):
             phase=spec.phase,
             n_samples=spec.n_samples,
             seed=spec.seed,
+            learning_rate=spec.learning_rate,
+            version=__version__,
             evaluated_on="validation" if spec.phase == "search" else "test",
             **spec.sizes.by_symbol(),
             **fields,
@@ -69,6 +88,14 @@ class TrialResult(BaseModel):
     @property
     def sizes(self) -> Sizes:
         return Sizes(self.h, self.I, self.N, self.L_n, self.d_ff)
+
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.sizes, self.learning_rate)
+
+    @property
+    def spec(self) -> TrialSpec:
+        return TrialSpec.of(self.phase, self.n_samples, self.setting, self.seed)
 
     @property
     def score(self) -> float:

@@ -1,0 +1,44 @@
+"""Holding a worker's process to what its trials reserved. Ray keeps the accounts, but enforces nothing."""
+
+from threadpoolctl import threadpool_limits
+
+from pipeline.core import InputError
+
+_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_USABLE_MEMORY = 0.9  # of a share of a card; each process also has a CUDA context, which PyTorch does not count
+
+
+def thread_settings(cpus: float) -> dict[str, str]:
+    """The environment for a new worker. Libraries size their pools when loaded, and Numba's heeds nothing else."""
+    return {f"{pool}_NUM_THREADS": str(_threads(cpus)) for pool in _POOLS}
+
+
+def claim_threads(cpus: float) -> None:
+    """Limit the pools that are loaded already. OpenMP's limit holds for the calling thread."""
+    import torch
+
+    torch.set_num_threads(_threads(cpus))
+    threadpool_limits(_threads(cpus))
+
+
+def claim_device(gpus: float) -> str:
+    """The device for a process that was assigned this much of a GPU, and sees no other card."""
+    if not gpus:
+        return "cpu"
+    import torch
+
+    try:
+        if gpus < 1:
+            torch.cuda.set_per_process_memory_fraction(_USABLE_MEMORY * gpus)
+        torch.cuda.synchronize()  # fails here, and not in each trial, if the card cannot be opened
+    except (AssertionError, RuntimeError) as error:  # a build without CUDA asserts
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"resources.gpus: a trial was given a GPU that PyTorch {torch.__version__} cannot use ({reason}); "
+            "install a build of PyTorch that matches the card's driver, or set resources.gpus to 0"
+        ) from None
+    return "cuda"
+
+
+def _threads(cpus: float) -> int:
+    return max(1, int(cpus))

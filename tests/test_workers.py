@@ -1,0 +1,157 @@
+"""What a trial is given on real Ray, and what MLflow hears of it while it runs. The GPU is a logical one."""
+
+import json
+import sqlite3
+import time
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import optuna
+import pandas as pd
+import pytest
+from optuna.storages.journal import JournalFileBackend
+from support import STEPPED, mlflow_runs, result_of, tiny, write_config
+
+from pipeline.cli._run import run_study
+from pipeline.core import InputError, Sizes
+from pipeline.fit import Gradient
+from pipeline.search import count_slots
+from pipeline.study import Resources, StudyFolder, prepare
+from pipeline.tracking import Mirror, Store
+from pipeline.trial import Point, TrialSpec, thread_settings
+
+LIVE_POINTS = "select count(*) from metrics join runs using (run_uuid) where status = 'RUNNING' and key like 'curve/%'"
+
+
+def run_on_part_of_a_gpu(monkeypatch, learner=None):
+    """The part leaves room for one trial at a time, so that the seed decides which are stopped."""
+
+    def prepare_with_learner(config):
+        study, setup = prepare(config)
+        return study, replace(setup, learner=learner or setup.learner)
+
+    monkeypatch.setattr("pipeline.search._local._n_gpus", lambda resources: 1)
+    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_learner)
+    config = write_config(**STEPPED, sizes=[200], seeds=1, resources={"cpus": 1, "gpus": 0.6})
+    return run_study(str(config), [], None, None, as_json=False)
+
+
+def spy(folder):
+    """The gradient learner, on a pretended card. It notes what it was given, and waits to see its curve in MLflow."""
+    query = LIVE_POINTS
+
+    class Spy(Gradient):  # defined here, so that it travels to the workers by value
+        def __setstate__(self, state):
+            import torch
+
+            super().__setstate__(state)
+            torch.cuda.synchronize = lambda: None
+            torch.cuda.set_per_process_memory_fraction = lambda share: (folder / "share").write_text(str(share))
+
+        def fit(self, data, sizes, seed, device, monitor):
+            import numba
+            import torch
+            from threadpoolctl import threadpool_info
+
+            def slow_monitor(milestone):
+                goes_on, deadline = monitor(milestone), time.monotonic() + 120
+                while len(data) == 200 and not (folder / "streamed").exists() and time.monotonic() < deadline:
+                    time.sleep(0.1)
+                    database = f"file:{folder}/runs/mlflow.db?mode=ro"
+                    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(database, uri=True)) as store:
+                        if store.execute(query).fetchone()[0]:
+                            (folder / "streamed").touch()
+                return goes_on
+
+            classifier = super().fit(data, sizes, seed, "cpu", slow_monitor)
+            pools = [torch.get_num_threads(), numba.get_num_threads(), *(p["num_threads"] for p in threadpool_info())]
+            with (folder / "given").open("a") as file:
+                print(device, max(pools), file=file)
+            return classifier
+
+    return Spy(**STEPPED["learner"])
+
+
+def curves_in(database):
+    client, runs = mlflow_runs(database)
+    trials = [run for run in runs if "trial_key" in run.data.tags]
+    assert "RUNNING" not in {run.info.status for run in runs}
+    assert len({run.data.tags["trial_key"] for run in trials}) == len(trials)
+    history = {
+        run.data.tags["trial_key"]: client.get_metric_history(run.info.run_id, "curve/root_l2") for run in trials
+    }
+    return {key: sorted((point.step, point.value) for point in points) for key, points in history.items()}
+
+
+@pytest.mark.ray
+def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trials(monkeypatch, tmp_path, capsys):
+    for name in thread_settings(1):
+        monkeypatch.setenv(name, "2")
+    assert run_on_part_of_a_gpu(monkeypatch, spy(tmp_path)) == 0
+    assert set(Path("given").read_text().splitlines()) == {"cuda 1"}
+    assert 0.5 < float(Path("share").read_text()) <= 0.6
+    assert Path("streamed").exists()
+
+    trials = pd.read_csv("runs/tiny/trials.csv").set_index("key")
+    assert (len(trials), set(trials.device), set(trials.status)) == (10, {"cuda"}, {"complete", "stopped"})
+    stopped = trials.index[trials.status == "stopped"]
+    assert f"10/10 trials done ({len(stopped)} stopped early)" in capsys.readouterr().err
+    assert json.loads(Path("runs/tiny/summary.json").read_text())["trials"]["stopped"] == len(stopped)
+
+    storage = optuna.storages.JournalStorage(JournalFileBackend("runs/tiny/journal.log"))
+    for trial in optuna.load_study(study_name="n=200", storage=storage).trials:
+        key = trial.user_attrs["key"]
+        assert (trial.state.name == "PRUNED", trial.last_step < 54) == (key in stopped,) * 2
+        assert trial.params["learning_rate"] == trials.learning_rate[key]
+    for run in mlflow_runs("runs/mlflow.db")[1]:
+        if key := run.data.tags.get("trial_key"):
+            assert float(run.data.params["learning_rate"]) == trials.learning_rate[key]
+            assert (run.data.tags["status"], run.data.tags["device"]) == (trials.status[key], "cuda")
+
+    results = StudyFolder(Path("runs/tiny")).read_results()
+    recorded = {result.key: [(point.step, point.score) for point in result.curve] for result in results}
+    assert run_study("runs/tiny/config.yaml", [], None, "sqlite:///rebuilt.db", as_json=False) == 0
+    assert curves_in(tmp_path / "runs/mlflow.db") == curves_in(tmp_path / "rebuilt.db") == recorded
+
+
+@pytest.mark.ray
+def test_a_gpu_that_torch_cannot_use_ends_the_study_and_costs_no_trial(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    with pytest.raises(InputError, match=r"resources\.gpus: a trial was given a GPU that PyTorch .* cannot use"):
+        run_on_part_of_a_gpu(monkeypatch)
+    assert pd.read_csv("runs/tiny/trials.csv").empty
+
+
+def test_trials_that_were_cut_short_leave_no_run_behind(tmp_path):
+    study, store = tiny(**STEPPED)[0], Store.named("sqlite:///mlflow.db")
+    again, never_again, interrupted = (TrialSpec("search", 60, Sizes(h, 1, 1, 20, 8), None, 0.1) for h in (1, 2, 3))
+    curve = tuple(Point(step, 3, 0.2, 1 / step) for step in (1, 2, 3))
+
+    killed = Mirror(store, study, "id", pytest.fail)
+    for spec in (again, never_again):
+        killed.follow(spec, curve[:2])
+    killed._thread.shutdown()
+    assert sum(run.data.tags.get("status") == "running" for run in mlflow_runs(tmp_path / "mlflow.db")[1]) == 2
+
+    resumed = Mirror(store, study, "id", pytest.fail)
+    for spec, length in ((again, 2), (again, 1), (interrupted, 1)):  # the second after losing its worker
+        resumed.follow(spec, curve[:length])
+    resumed.update([result_of(again, 0.1, curve=curve)])
+    resumed.close({}, [], "KILLED")
+    assert not resumed.failed
+    assert curves_in(tmp_path / "mlflow.db") == {again.key: [(1, 1.0), (2, 1 / 2), (3, 1 / 3)]}
+
+
+@pytest.mark.parametrize(
+    ("cpus", "gpus", "slots"), [(1, 0, 64), (0.4, 0, 160), (1, 0.4, 6), (1, 0.05, 60), (1, 2, 1), (32, 0.1, 2)]
+)
+def test_slots_on_64_cores_and_three_cards(monkeypatch, cpus, gpus, slots):
+    monkeypatch.setattr("pipeline.search._local._n_cpus", lambda: 64)
+    monkeypatch.setattr("pipeline.search._local._n_gpus", lambda resources: 3)
+    assert count_slots(Resources(cpus=cpus, gpus=gpus)) == slots
+
+
+@pytest.mark.parametrize(("cpus", "threads"), [(0.25, "1"), (1.0, "1"), (4.0, "4")])
+def test_a_fraction_of_a_core_is_one_thread(cpus, threads):
+    assert set(thread_settings(cpus).values()) == {threads}
