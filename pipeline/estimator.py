@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,7 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pipeline.core import Dataset, InputError, Scaling, Sizes
-from pipeline.fit import Grow, with_two_tokens
+from pipeline.fit import Gradient, Grow, with_two_tokens
+
+_TRAINERS: dict[str, Grow | Gradient] = {"grow": Grow(), "gradient": Gradient()}
 
 
 class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
@@ -25,10 +27,11 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     ----------
     n_heads, n_copies, n_layers, max_nonzeros, d_ff : int or None
         The paper's h, I, N, L_n and d_ff. With all five set, the model grows until they are used up, as
-        in a study. Otherwise an information criterion decides where it stops, within those that are set.
-    trainer : "grow"
-    device : "auto" or "cpu"
-        Both mean the CPU, where `grow` and the engine run.
+        in a study. Otherwise those that are set are limits, and the trainer chooses the rest.
+    trainer : "grow" or "gradient"
+        `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
+    device : "auto", "cpu", "cuda" or "cuda:1" and so on
+        Where to train. "auto" is the GPU if PyTorch has one. The fitted encoder is on the CPU.
     random_state : int, RandomState or None
         The same integer gives the same model.
 
@@ -46,8 +49,6 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     >>> model.encoder_.nnz <= 100 and model.score(X, y) > 0.95
     True
     """
-
-    _CHOICES: ClassVar = {"trainer": ("grow",), "device": ("auto", "cpu")}
 
     def __init__(
         self,
@@ -71,7 +72,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        given = self._checked_sizes()
+        trainer, device, given = self._checked_trainer(), self._checked_device(), self._checked_sizes()
         array, labels = validate_data(self, X, y, allow_nd=True, dtype=np.float64)
         check_classification_targets(labels)
         classes, is_second = np.unique(labels, return_inverse=True)
@@ -83,12 +84,12 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         data = Dataset(scaling(tokens), is_second.astype(np.float64))
         seed = int(check_random_state(self.random_state).randint(2**31))
         if len(given) == len(Sizes._fields):
-            classifier = Grow().fit(data, Sizes(**given), seed)
+            classifier = trainer.fit(data, Sizes(**given), seed, device)
         else:
-            classifier = Grow().fit_choosing_sizes(data, given, seed)
+            classifier = trainer.fit_choosing_sizes(data, given, seed, device)
         if classifier.note:
             warnings.warn(classifier.note, UserWarning, stacklevel=2)
-        self.classes_, self._scaling, self.encoder_ = classes, scaling, classifier.encoder
+        self.classes_, self._scaling, self.encoder_ = classes, scaling, classifier.encoder.cpu()
         return self
 
     def encode(self, X: ArrayLike) -> torch.Tensor:
@@ -116,16 +117,31 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
+    def _checked_trainer(self) -> Grow | Gradient:
+        return _TRAINERS[_chosen("trainer", self.trainer, list(_TRAINERS))]
+
+    def _checked_device(self) -> str:
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        device = str(self.device) if isinstance(self.device, torch.device) else self.device
+        if not gpus and str(device).startswith("cuda"):
+            raise InputError(f"device is {device!r}, but PyTorch finds no GPU; choose 'cpu', or install a CUDA build")
+        if _chosen("device", device, ["auto", "cpu", "cuda", *gpus]) == "auto":
+            return "cuda" if torch.cuda.is_available() else "cpu"
+        return device
+
     def _checked_sizes(self) -> dict[str, int]:
-        """The sizes that are set, once every parameter has been checked."""
-        for name, choices in self._CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} is {getattr(self, name)!r}; choose from {', '.join(map(repr, choices))}")
+        """Those that are set."""
         given = {name: getattr(self, name) for name in Sizes._fields if getattr(self, name) is not None}
         for name, size in given.items():
             if not isinstance(size, Integral) or isinstance(size, bool) or int(size) < 1:
                 raise InputError(f"{name} is {size!r}; give a whole number from 1 up, or None to have it chosen")
         return {name: int(size) for name, size in given.items()}
+
+
+def _chosen(name: str, given: str, choices: list[str]) -> str:
+    if given not in choices:
+        raise InputError(f"{name} is {given!r}; choose from {', '.join(map(repr, choices))}")
+    return given
 
 
 def _as_tokens(X: np.ndarray) -> np.ndarray:

@@ -5,8 +5,6 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.core import Dataset, Sizes
 from pipeline.fit import Grow
-from pipeline.fit._proposals import _variables
-from pipeline.splines import Composition, Evaluation, Stage, Term, Variable
 
 
 def source(kind):
@@ -87,11 +85,3 @@ def test_a_few_relevant_inputs_are_found_among_many():
     m = 0.1 + 0.4 * abs(x[:, 0, 150]) + 0.2 * (x[:, 0, 7] + 1)
     data = Dataset(x, (rng.random(3000) < m).astype(float), m)
     assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.4 * m.std()
-
-
-def test_an_outer_stage_is_always_offered_the_inner_one_on_a_wide_table():
-    rng = np.random.default_rng(0)
-    inputs = np.vstack([rng.normal(size=(200, 100)), np.zeros((200, 100))])  # the second token is the dummy
-    model = Composition(2, 200, (Stage(0.0, (Term(Variable(0), None, 1.0),)),)).with_outer_stage(0.0)
-    for _ in range(10):
-        assert model.n_inputs in _variables(Evaluation(model, inputs), 1, rng.normal(size=100), rng)

@@ -1,18 +1,31 @@
 """Private. The functions that the proof builds, stages of hinge products, and their exact encoder weights."""
 
-from pipeline.splines._compiler import compile_weights, footprint, term_price
-from pipeline.splines._evaluation import Evaluation
-from pipeline.splines._model import Composition, Hinge, Parent, Stage, Term, Variable
+from pipeline.splines._compiler import compile_weights, footprint
+from pipeline.splines._evaluation import Evaluation, Plan, Variables
+from pipeline.splines._model import FALL, LINE, RISE, STEP, Composition, Factor, Product, Stage, factors_of, summed
+from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
+from pipeline.splines._steps import spelled_out
 
 __all__ = [
+    "FALL",
+    "LINE",
+    "RISE",
+    "STEP",
     "Composition",
     "Evaluation",
-    "Hinge",
-    "Parent",
+    "Factor",
+    "Plan",
+    "Product",
     "Stage",
-    "Term",
-    "Variable",
+    "Variables",
+    "averaged",
     "compile_weights",
+    "factors_of",
     "footprint",
-    "term_price",
+    "spelled_out",
+    "summed",
+    "tidied",
+    "with_inner_stage",
+    "with_link_as_stage",
+    "with_outer_stage",
 ]

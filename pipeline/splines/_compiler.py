@@ -1,25 +1,26 @@
-"""From a composition to encoder weights that compute it exactly, with no large constant and no bound on x.
+"""From a composition without steps to encoder weights that compute it exactly, for any x.
 
 Everything rests on one use of a head. With a linear form q as query, the one-hot of position j as key
 and a linear form v as value, position j scores q and all others score 0, so the head adds
 
     max(q(z_i), 0) * v(z_j)
 
-at each position i: it fetches from a position, takes a hinge and multiplies. That needs l >= 2.
+at each position i: it fetches from a position, takes a hinge and multiplies. That needs l >= 2. For a
+factor y of either sign, q is 1, and the second rows of query and key add y - 1 to every score.
 
-As in the proof, term s of stage t lives in head s, block t, and only in slot a. A first hinge is a hidden
-unit; each further factor is the term's head, one layer on. A value is right at one known position, and
-nothing reads what the other positions hold. An inner stage is published by the same head with q = 1,
-which copies its sum to every position: one head and one slot c for each position its terms sit at.
+As in the proof, term s of stage t lives in head s, block t, slot a. A first hinge is a hidden unit; each
+further factor is a head, one layer on. Terms that begin alike share that beginning, and terms that end
+alike share their last head, whose value holds their coefficients. A value is right at one known position,
+and nothing reads what the other positions hold. An inner stage is published with q = 1, which copies its
+sum to every position: one head and one slot c for each position that its terms sit at.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from pipeline.core import Sizes
 from pipeline.encoder import Architecture, Block, Coordinate, SparseWeights
-from pipeline.splines._model import Composition, Hinge, Parent, Term, Variable
+from pipeline.splines._model import FALL, LINE, STEP, Composition, Factor, Product, Stage
 
 _Form = dict[int, float]
 """A linear form in the columns of the residual stream."""
@@ -30,37 +31,61 @@ class _Value(NamedTuple):
     position: int
 
 
+class _Layout:
+    """Which values a stage computes."""
+
+    def __init__(self, model: Composition, stage: Stage) -> None:
+        def position(product: Product) -> int:
+            """That of the last factor. Stages are right everywhere, and are read at position 0."""
+            variable = product[-1].variable
+            return variable // model.d_token if variable < model.n_inputs else 0
+
+        terms = [product for product in stage if product]
+        beginnings = dict.fromkeys(product[:length] for product in terms for length in range(1, len(product)))
+        endings: dict[tuple[Factor, int], list[Product]] = defaultdict(list)
+        for product in terms:
+            if len(product) > 1 and product not in beginnings:
+                endings[product[-1], position(product[:-1])].append(product)
+
+        self.alone = list(beginnings | dict.fromkeys(product for product in terms if len(product) == 1))
+        self.together = list(endings.values())
+        self.depth = max(map(len, terms), default=1)
+        self.n_positions = len(set(map(position, terms))) or 1
+        self.n_heads = len(terms) + sum(not _is_variable(product) for product in beginnings if product not in stage)
+        self.n_units = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
+
+
+def _is_variable(product: Product) -> bool:
+    return len(product) == 1 and product[0].shape == LINE
+
+
 def footprint(model: Composition) -> Sizes:
     """The smallest sizes that hold the model. A parameter that happens to be zero is counted all the same."""
-    widths: list[int] = []
-    nonzeros = 0
-    for stage in model.stages:
-        nonzeros += 1 + sum(term_price(model, term, widths) for term in stage.terms)
-        widths.append(len({_position(model, term) for term in stage.terms}) or 1)
+    layouts = {name: _Layout(model, stage) for name, stage in model.stages.items()}
+    widths = {name: layout.n_positions for name, layout in layouts.items()}
+
+    def columns(product: Product) -> int:
+        return widths.get(product[0].variable, 1) if _is_variable(product) else 1
+
+    def factor(product: Product) -> int:
+        """With a variable go its knot and a key (or a unit's output weight); a line needs a second pair."""
+        return widths.get(product[-1].variable, 1) + (4 if product[-1].shape == LINE else 2)
+
+    nonzeros = 2 * (sum(widths.values()) - widths[model.last])  # a query and a key for each publishing head
+    for name, layout in layouts.items():
+        nonzeros += 1 + sum(columns(product) for product in layout.alone if product in model.stages[name])
+        for product in layout.alone:
+            if not _is_variable(product):
+                nonzeros += factor(product) + (columns(product[:-1]) if len(product) > 1 else 0)
+        for products in layout.together:
+            nonzeros += factor(products[0]) + sum(columns(product[:-1]) for product in products) + 1
     return Sizes(
-        n_heads=max(1, *(len(stage.terms) for stage in model.stages)),
-        n_copies=len(model.stages),
-        n_layers=sum(stage.depth for stage in model.stages),
-        max_nonzeros=nonzeros + 2 * sum(widths[:-1]),  # a query and a key for each publishing head
-        d_ff=max(1, *(stage.n_first_hinges for stage in model.stages)),
+        n_heads=max(1, *(layout.n_heads for layout in layouts.values())),
+        n_copies=len(layouts),
+        n_layers=sum(layout.depth for layout in layouts.values()),
+        max_nonzeros=nonzeros,
+        d_ff=max(1, *(layout.n_units for layout in layouts.values())),
     )
-
-
-def term_price(model: Composition, term: Term, widths: Sequence[int] = ()) -> int:
-    """A term's nonzeros, coefficient included. Stage t is read from `widths[t]` columns, or from one."""
-
-    def columns(variable: int) -> int:
-        return widths[variable - model.n_inputs] if widths and variable >= model.n_inputs else 1
-
-    base = columns(term.base.index) if isinstance(term.base, Variable) else int(term.base is not None)
-    # With the hinge's variable go its knot, a key (or the hidden unit's output weight) and the coefficient.
-    return base + (columns(term.hinge.variable) + 3 if term.hinge else 0)
-
-
-def _position(model: Composition, term: Term) -> int:
-    """A term is right where its last factor is. Stages are right everywhere, and are read at position 0."""
-    variable = term.hinge.variable if term.hinge else getattr(term.base, "index", 0)
-    return variable // model.d_token if variable < model.n_inputs else 0
 
 
 def compile_weights(model: Composition, sizes: Sizes) -> SparseWeights:
@@ -70,18 +95,16 @@ def compile_weights(model: Composition, sizes: Sizes) -> SparseWeights:
     if not footprint(model).within(sizes):
         raise ValueError(f"the model needs {footprint(model)}, which is not within {sizes}")
     writer = _Writer(model, sizes)
-    *inner, last = range(len(model.stages))
-    for stage in inner:
-        writer.publish(writer.build(stage), stage)
+    *inner, last = model.stages
+    for name in inner:
+        writer.publish(writer.build(name), name)
     writer.read_out(writer.build(last))
     return SparseWeights.from_entries(writer.architecture, writer.entries)
 
 
-class _Sum(NamedTuple):
-    """The part of a stage that sits at one position, and a head that is free to fetch it."""
-
-    form: _Form
-    head: int
+def _add(total: _Form, form: _Form, scale: float) -> None:
+    for column, weight in form.items():
+        total[column] = total.get(column, 0.0) + scale * weight
 
 
 class _Writer:
@@ -90,59 +113,74 @@ class _Writer:
         self.block = Block(model.seq_len, model.d_token)
         self.architecture = Architecture.of(sizes, self.block)
         self.entries: dict[Coordinate, float] = {}
-        self.variables = [_Value({k: 1.0}, i) for i in range(model.seq_len) for k in range(model.d_token)]
+        self.variables = dict(
+            enumerate(_Value({k: 1.0}, i) for i in range(model.seq_len) for k in range(model.d_token))
+        )
         self.layer = 0  # where the next stage starts
 
-    def build(self, index: int) -> dict[int, _Sum]:
+    def build(self, name: int) -> dict[int, _Form]:
         """Compute a stage's terms, and return its sum by position."""
-        stage = self.model.stages[index]
-        slot = index * self.block.width + self.block.a
-        units = iter(range(self.architecture.d_ff))
-        built: list[_Form] = []
-        sums: dict[int, _Sum] = {}
-        for head, (term, depth) in enumerate(zip(stage.terms, stage.depths, strict=True)):
-            if term.base is None:
-                assert term.hinge
-                form = self._hidden_unit(next(units), term.hinge, head * self.architecture.d_v + slot)
+        stage = self.model.stages[name]
+        layout, slot = _Layout(self.model, stage), self._first_slot(name) + self.block.a
+        heads, units = iter(range(self.architecture.n_heads)), iter(range(self.architecture.d_ff))
+        built: dict[Product, _Value] = {}
+        sums: dict[int, _Form] = defaultdict(dict)
+        for product in layout.alone:
+            if _is_variable(product):
+                built[product] = self.variables[product[0].variable]
+            elif len(product) == 1:
+                built[product] = self._unit(next(units), next(heads) * self.architecture.d_v + slot, product[0])
             else:
-                if isinstance(term.base, Parent):
-                    base = _Value(built[term.base.index], _position(self.model, stage.terms[term.base.index]))
-                else:
-                    base = self.variables[term.base.index]
-                layer = self.layer + depth - 1
-                form = self._head(layer, head, slot, self._argument(term.hinge), base) if term.hinge else base.form
-            built.append(form)
-            total = sums.setdefault(_position(self.model, term), _Sum(defaultdict(float), head)).form
-            for column, weight in form.items():
-                total[column] += term.coefficient * weight
-        self.layer += stage.depth
+                built[product] = self._times(len(product), next(heads), slot, product[-1], built[product[:-1]])
+            if product in stage:
+                _add(sums[built[product].position], built[product].form, stage[product])
+        for products in layout.together:
+            base = _Value({}, built[products[0][:-1]].position)
+            for product in products:
+                _add(base.form, built[product[:-1]].form, stage[product])
+            value = self._times(max(map(len, products)), next(heads), slot, products[0][-1], base)
+            _add(sums[value.position], value.form, 1.0)
+        self.layer += layout.depth
         return sums
 
-    def publish(self, sums: dict[int, _Sum], index: int) -> None:
+    def publish(self, sums: dict[int, _Form], name: int) -> None:
         """Copy a stage to all positions, in the layer whose feedforward half starts the next stage."""
-        sums = sums or {0: _Sum({}, 0)}
-        sums[min(sums)].form[self.block.one] = self.model.stages[index].constant
-        slot = index * self.block.width + self.block.c
+        sums = sums or {0: {}}
+        sums[min(sums)][self.block.one] = self.model.stages[name][()]
+        slot = self._first_slot(name) + self.block.c
         published: _Form = {}
-        for position, (form, head) in sums.items():
+        for head, (position, form) in enumerate(sums.items()):
             published |= self._head(self.layer, head, slot, {self.block.one: 1.0}, _Value(form, position))
-        self.variables.append(_Value(published, 0))
+        self.variables[name] = _Value(published, 0)
 
-    def read_out(self, sums: dict[int, _Sum]) -> None:
-        for position, (form, _) in sums.items():
+    def read_out(self, sums: dict[int, _Form]) -> None:
+        for position, form in sums.items():
             self._write("w", (position,), form)
-        self.entries["b", ()] = self.model.stages[-1].constant
+        self.entries["b", ()] = self.model.stages[self.model.last][()]
 
-    def _argument(self, hinge: Hinge) -> _Form:
-        form = {column: hinge.sign * weight for column, weight in self.variables[hinge.variable].form.items()}
-        return form | {self.block.one: -hinge.sign * hinge.knot}
+    def _first_slot(self, name: int) -> int:
+        return list(self.model.stages).index(name) * self.block.width
 
-    def _hidden_unit(self, unit: int, hinge: Hinge, column: int) -> _Form:
+    def _argument(self, hinge: Factor) -> _Form:
+        assert hinge.shape != STEP, "steps are spelled out first"
+        sign = -1 if hinge.shape == FALL else 1
+        form = {column: sign * weight for column, weight in self.variables[hinge.variable].form.items()}
+        return form | {self.block.one: -sign * hinge.knot}
+
+    def _unit(self, unit: int, column: int, hinge: Factor) -> _Value:
         argument = self._argument(hinge)
         self.entries["b_1", (self.layer, unit)] = argument.pop(self.block.one)
         self._write("W_1", (self.layer, unit), argument)
         self._write("W_2", (self.layer, column), {unit: 1.0})
-        return {column: 1.0}
+        return _Value({column: 1.0}, self.variables[hinge.variable].position)
+
+    def _times(self, depth: int, head: int, slot: int, factor: Factor, base: _Value) -> _Value:
+        layer, variable, one = self.layer + depth - 1, self.variables[factor.variable], self.block.one
+        if factor.shape == LINE:
+            self._write("W_Q", (layer, head, 1), variable.form | {one: -1.0})
+            self._write("W_K", (layer, head, 1), {one: 1.0})
+        query = {one: 1.0} if factor.shape == LINE else self._argument(factor)
+        return _Value(self._head(layer, head, slot, query, base), variable.position)
 
     def _head(self, layer: int, head: int, slot: int, query: _Form, value: _Value) -> _Form:
         """max(query, 0) * value, into one of the head's own slots."""

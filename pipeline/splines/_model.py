@@ -1,82 +1,61 @@
-"""A function as stages, each a constant plus a sum of products of hinges.
+"""A function as stages, each a sum of products of factors. A factor is a simple function of one variable.
 
-Variables are numbered: first the l * d inputs, token by token, then the output of each stage. A stage
-reads inputs and earlier stages, and the last stage is the function's value.
+Variables are numbers: first the l * d inputs, token by token, then a name for each stage. A stage reads
+inputs and earlier stages. Equal factors in a stage are one factor: they share a knot, and it moves as one.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-from jaxtyping import Float
+LINE = 0  # the variable itself
+RISE = 1  # max(variable - knot, 0)
+FALL = 2  # max(knot - variable, 0)
+STEP = 3  # logistic(slope * (variable - knot)), which the compiler spells out in hinges
 
 
-class Hinge(NamedTuple):
-    """max(sign * (variable - knot), 0)."""
-
+class Factor(NamedTuple):
     variable: int
-    sign: int
-    knot: float
+    shape: int = LINE
+    knot: float = 0.0
+    slope: float = 1.0
+
+    def reading(self, variable: int) -> "Factor":
+        return Factor(variable, *self[1:])
 
 
-@dataclass(frozen=True)
-class Variable:
-    """A variable as it is, of either sign."""
+Product = tuple[Factor, ...]
+"""In the order in which the encoder multiplies them."""
 
-    index: int
-
-
-@dataclass(frozen=True)
-class Parent:
-    """An earlier term of the same stage that has a hinge, without its coefficient."""
-
-    index: int
+Stage = Mapping[Product, float]
+"""The coefficient of each term. Every stage has the empty product, its constant."""
 
 
-class Term(NamedTuple):
-    """coefficient * base * hinge, where None stands for 1. Without a hinge, the base is a `Variable`.
-
-    A longer product extends its parent by one hinge, so any term needs only one head and one slot.
-    """
-
-    base: Variable | Parent | None
-    hinge: Hinge | None
-    coefficient: float = 0.0
+def summed(terms: Iterable[tuple[Product, float]]) -> Stage:
+    stage: dict[Product, float] = {(): 0.0}
+    for product, coefficient in terms:
+        stage[product] = stage.get(product, 0.0) + coefficient
+    return stage
 
 
-@dataclass(frozen=True)
-class Stage:
-    constant: float
-    terms: tuple[Term, ...] = ()
+def factors_of(stage: Stage) -> list[Factor]:
+    return list(dict.fromkeys([factor for product in stage for factor in product]))
 
-    @cached_property
-    def depths(self) -> list[int]:
-        """The number of factors in each term."""
-        depths: list[int] = []
-        for base, hinge, _ in self.terms:
-            below = depths[base.index] if isinstance(base, Parent) else int(base is not None)
-            depths.append(below + (hinge is not None))
-        return depths
 
-    @cached_property
-    def hinges(self) -> list[Hinge]:
-        return [term.hinge for term in self.terms if term.hinge]
-
-    @property
-    def depth(self) -> int:
-        return max(self.depths, default=1)
-
-    @property
-    def n_first_hinges(self) -> int:
-        return sum(term.base is None for term in self.terms)
+def rewritten(stage: Stage, new: Mapping[Factor, Factor]) -> Stage:
+    return summed((tuple([new.get(f, f) for f in product]), coefficient) for product, coefficient in stage.items())
 
 
 @dataclass(frozen=True)
 class Composition:
     seq_len: int
     d_token: int
-    stages: tuple[Stage, ...]
+    stages: Mapping[int, Stage]  # by name, in the order in which they are computed
+    logistic: bool = False  # whether the function is the logistic of the last stage, or that stage itself
+
+    @classmethod
+    def constant(cls, seq_len: int, d_token: int, value: float, logistic: bool = False) -> "Composition":
+        return cls(seq_len, d_token, {seq_len * d_token: {(): value}}, logistic)
 
     @property
     def n_inputs(self) -> int:
@@ -84,41 +63,27 @@ class Composition:
 
     @property
     def n_terms(self) -> int:
-        return sum(len(stage.terms) for stage in self.stages)
+        return sum(len(stage) - 1 for stage in self.stages.values())
 
-    def with_term(self, index: int, term: Term) -> "Composition":
-        stage = Stage(self.stages[index].constant, (*self.stages[index].terms, term))
-        return replace(self, stages=(*self.stages[:index], stage, *self.stages[index + 1 :]))
+    @property
+    def last(self) -> int:
+        return list(self.stages)[-1]
 
-    def with_outer_stage(self, centre: float) -> "Composition":
-        """The same function as centre + g, where g is the present last stage less `centre`."""
-        *earlier, last = self.stages
-        identity = Term(Variable(self.n_inputs + len(earlier)), None, 1.0)
-        return replace(self, stages=(*earlier, Stage(last.constant - centre, last.terms), Stage(centre, (identity,))))
+    @property
+    def new_name(self) -> int:
+        return max(self.stages) + 1
 
-    def parameters(self) -> Float[np.ndarray, " parameter"]:
-        """For each stage in turn: its constant, its coefficients, its knots."""
-        numbers = []
-        for stage in self.stages:
-            numbers += [stage.constant, *(term.coefficient for term in stage.terms)]
-            numbers += [hinge.knot for hinge in stage.hinges]
-        return np.array(numbers, dtype=np.float64)
+    def with_stage(self, name: int, stage: Stage) -> "Composition":
+        """In place of the stage of that name, or else after all others."""
+        return replace(self, stages={**self.stages, name: stage})
 
-    def knot_variables(self) -> list[int | None]:
-        """For each parameter, the variable of which it is a knot, if it is one."""
-        variables: list[int | None] = []
-        for stage in self.stages:
-            variables += [None] * (1 + len(stage.terms)) + [hinge.variable for hinge in stage.hinges]
-        return variables
+    def with_term(self, name: int, product: Product, coefficient: float) -> "Composition":
+        return self.with_stage(name, summed([*self.stages[name].items(), (product, coefficient)]))
 
-    def with_parameters(self, parameters: Float[np.ndarray, " parameter"]) -> "Composition":
-        numbers = iter(parameters.tolist())
-        stages = []
-        for stage in self.stages:
-            constant, coefficients = next(numbers), [next(numbers) for _ in stage.terms]
-            terms = tuple(
-                Term(base, hinge and Hinge(hinge.variable, hinge.sign, next(numbers)), coefficient)
-                for (base, hinge, _), coefficient in zip(stage.terms, coefficients, strict=True)
-            )
-            stages.append(Stage(constant, terms))
-        return replace(self, stages=tuple(stages))
+    def without_term(self, name: int, product: Product) -> "Composition":
+        return self.with_stage(name, {other: value for other, value in self.stages[name].items() if other != product})
+
+    def with_stage_before(self, reader: int, name: int, stage: Stage) -> "Composition":
+        stages = list(self.stages.items())
+        stages.insert(list(self.stages).index(reader), (name, stage))
+        return replace(self, stages=dict(stages))

@@ -1,0 +1,69 @@
+"""A model on its training data: what it gains, and what it pays for that."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.fit._grow._least_squares import Point
+from pipeline.fit._grow._prices import Ledger, steepness_price
+from pipeline.fit._grow._sample import Sample
+from pipeline.splines import STEP, Composition, Plan, Product
+
+_SUREST = 0.005
+_LEAST_NOISE = 0.7  # of the labels' variance; or a fit that grew overconfident would find every further term cheap
+
+
+class Fit(Point):
+    def __init__(self, model: Composition, sample: Sample) -> None:
+        plan = Plan(model)
+        super().__init__(sample, plan, plan.parameters)
+        self.model = model
+
+    def refined(self, steps: int) -> "Fit":
+        point = self.descended(steps)
+        return self if point is self else Fit(self.plan.model_at(point.parameters), self.sample)
+
+    @cached_property
+    def noise(self) -> float:
+        """The variance of a label, where labels are in doubt: what one useless parameter takes off the loss."""
+        p = self.first.output.clip(_SUREST, 1 - _SUREST)
+        variance = p * (1 - p)
+        least = _LEAST_NOISE * self.sample.mean * (1 - self.sample.mean)
+        return max(float(variance @ variance / variance.sum()), least)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.model, len(self.sample.varying))
+
+    @cached_property
+    def steepness_prices(self) -> np.ndarray:
+        """In the order of the coefficients."""
+        rows = self.first.jacobian[[self.plan.terms[name, ()] for name in self.model.stages]]
+        weights = dict(zip(self.model.stages, typical(rows).tolist(), strict=True))
+        units = [weights[name] * unit(product, self.spreads) if product else 0 for name, product in self.plan.terms]
+        return steepness_price(self.parameters[: len(units)] * units)
+
+    @cached_property
+    def price(self) -> float:
+        return self.ledger.total + float(self.steepness_prices.sum())
+
+    @cached_property
+    def score(self) -> float:
+        """Deviance plus price. A scaled squared error would overrate whatever memorises a rare class."""
+        deviance = 0.0
+        for (at, _), (_, y) in zip(self.parts(), self.sample.parts, strict=True):
+            deviance -= 2 * float(np.log1p(-abs(y - at.output.clip(_SUREST, 1 - _SUREST))).sum())
+        return deviance + self.price
+
+
+def unit(product: Product, spreads: Mapping[int, float]) -> float:
+    """A product's size, were each variable one standard deviation from its knot."""
+    return math.prod([spreads.get(factor.variable, 1.0) for factor in product if factor.shape != STEP])
+
+
+def typical(weights: np.ndarray) -> np.ndarray:
+    """The size of each row where it is large, which does not fall as a logistic saturates elsewhere."""
+    squares = np.square(weights[:, :1024])
+    return np.sqrt(np.einsum("ij,ij->i", squares, squares) / (squares.sum(axis=1) + 1e-100))

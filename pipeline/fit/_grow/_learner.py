@@ -1,0 +1,51 @@
+import random
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pipeline.core import Dataset, Schema, Sizes
+from pipeline.fit._classifier import EncoderClassifier, Monitor
+
+_OPEN_SIZES = Sizes(n_heads=256, n_copies=24, n_layers=96, max_nonzeros=2000, d_ff=256)
+
+
+class Grow(Schema):
+    kind: Literal["grow"] = "grow"
+
+    def fit(
+        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
+    ) -> EncoderClassifier:
+        """Grow until the sizes admit no further term. There is no early stopping, and no curve to monitor."""
+        return _grown(data, sizes, sizes._asdict(), seed, device, fill=True)
+
+    def fit_choosing_sizes(
+        self, data: Dataset, given: Mapping[str, int], seed: int, device: str = "cpu"
+    ) -> EncoderClassifier:
+        """Keep only the terms that earn their price, within the given sizes."""
+        return _grown(data, _OPEN_SIZES._replace(**given), given, seed, device, fill=False)
+
+
+def _grown(
+    data: Dataset, limits: Sizes, given: Mapping[str, int], seed: int, device: str, fill: bool
+) -> EncoderClassifier:
+    # Imported late: a config names its learner, and checking a config should not wait for Numba.
+    from pipeline.fit._grow._blend import blended
+    from pipeline.fit._grow._room import Room
+    from pipeline.fit._grow._sample import Sample
+    from pipeline.fit._grow._search import Search
+    from pipeline.splines import compile_weights, footprint
+
+    room = Room(limits)
+    # On products this small more BLAS threads are slower, and their rounding would lead to another model.
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        search = Search(Sample(data, np.random.default_rng(seed), device), room, random.Random(seed))
+        fit = search.worthwhile()
+        model = room.encodable(search.filled(fit).model if fill else blended(fit, search.ends, room))
+    used, note = footprint(model), ""
+    if not fit.model.n_terms and not model.n_terms:
+        no_room = limits.max_nonzeros <= used.max_nonzeros
+        reason = f"L_n = {limits.max_nonzeros} is too small for any term" if no_room else "no term is worth adding"
+        note = f"constant classifier: {reason}"
+    return EncoderClassifier(compile_weights(model, used._replace(**given)), used.n_heads, note, device)

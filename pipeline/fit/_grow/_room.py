@@ -1,0 +1,50 @@
+"""What the five sizes admit."""
+
+from pipeline.core import Sizes
+from pipeline.splines import STEP, Composition, footprint, spelled_out
+
+_MOST_KNOTS = 16
+_FEWEST_KNOTS = 6
+_NONZEROS_PER_KNOT = 12  # so that one step takes about half of L_n at most
+_LONGEST_PRODUCT = 5
+
+
+class Room:
+    def __init__(self, limits: Sizes) -> None:
+        self.limits = limits
+        n_knots = min(_MOST_KNOTS, limits.n_heads, limits.d_ff, limits.max_nonzeros // _NONZEROS_PER_KNOT)
+        self.n_knots = n_knots if n_knots >= _FEWEST_KNOTS else 0
+        """The hinges in which a step is spelled out, or 0 if there is no room for steps."""
+
+    def encodable(self, model: Composition) -> Composition:
+        return spelled_out(model, self.n_knots)
+
+    def holds(self, model: Composition) -> bool:
+        if model.logistic and not self.n_knots:
+            return False
+        return self._bound(model).within(self.limits) or footprint(self.encodable(model)).within(self.limits)
+
+    def _bound(self, model: Composition) -> Sizes:
+        """No less than the footprint, and far quicker to find."""
+        shapes = [factor.shape for stage in model.stages.values() for product in stage for factor in product]
+        steps = shapes.count(STEP) + model.logistic
+        factors, stages = len(shapes) + steps * self.n_knots + 1, len(model.stages) + steps
+        layers = sum(max(1, *map(len, stage)) for stage in model.stages.values()) + steps
+        width = min(model.seq_len, factors)
+        return Sizes(factors, stages, layers, factors * (2 * width + 5) + stages * (2 * width + 1), factors)
+
+    # Quick necessary conditions, which keep hopeless candidates off the shortlist.
+
+    def takes_term(self, model: Composition, name: int) -> bool:
+        return len(model.stages[name]) <= self.limits.n_heads
+
+    def takes_stage(self, model: Composition) -> bool:
+        return len(model.stages) + model.logistic < self.limits.n_copies and self._spare_layers(model) > 0
+
+    def depths(self, model: Composition) -> dict[int, int]:
+        """The most factors in a product of each stage."""
+        spare = self._spare_layers(model)
+        return {name: min(_LONGEST_PRODUCT, max(1, *map(len, stage)) + spare) for name, stage in model.stages.items()}
+
+    def _spare_layers(self, model: Composition) -> int:
+        return self.limits.n_layers - model.logistic - sum(max(1, *map(len, s)) for s in model.stages.values())

@@ -1,0 +1,127 @@
+"""The search over structures: walks of one move at a time, with leaps between them."""
+
+import math
+import random
+from collections.abc import Hashable, Iterator
+from itertools import islice
+
+from pipeline.fit._grow._candidates import Site
+from pipeline.fit._grow._fit import Fit
+from pipeline.fit._grow._leaps import leaps
+from pipeline.fit._grow._offer import Offer
+from pipeline.fit._grow._proposals import Proposals
+from pipeline.fit._grow._quadratic import Quadratic
+from pipeline.fit._grow._room import Room
+from pipeline.fit._grow._sample import Sample
+from pipeline.splines import Composition, tidied
+
+_STEPS = 4  # of Levenberg-Marquardt after a move
+_LONG_STEPS = 8  # after a leap, and at the end
+_PROGRESS = 1.0  # noise variances
+_SHARE = 60
+_LEAP_TERMS = 100
+_PATIENCE = 2  # rounds without progress that end a walk
+_LAST_PATIENCE = 4
+_LEAPS = 6
+_SHORTLISTS = 2  # they are random, so one with nothing usable does not end the filling
+_EXCHANGES = 2  # tried in a round
+_EXCHANGE_ROUNDS = 6
+_EXACT_FIT = 1e-10
+
+
+class Search:
+    def __init__(self, sample: Sample, room: Room, rng: random.Random) -> None:
+        self.sample, self.room, self.rng = sample, room, rng
+        self.ends: list[Fit] = []  # of each walk
+
+    def worthwhile(self) -> Fit:
+        """The best fit found in which every term earns its price."""
+        mean, shape = self.sample.mean, (self.sample.seq_len, self.sample.d_token)
+        best = self._walk(Fit(Composition.constant(*shape, mean), self.sample), _PATIENCE)
+        if 0 < mean < 1 and self.room.holds(start := Composition.constant(*shape, math.log(mean / (1 - mean)), True)):
+            best = _better(best, self._walk(Fit(start, self.sample), _PATIENCE))
+        tried: set[Hashable] = set()
+        for _ in range(min(_LEAPS, _LEAP_TERMS // (len(best.parameters) + 1))):
+            if not (leap := next((x for x in leaps(best) if x.name not in tried and self.room.holds(x.model)), None)):
+                break
+            tried.add(leap.name)
+            landed = self._pruned(Quadratic(self._refined(tidied(leap.model), _LONG_STEPS)), -math.inf)
+            if landed.score < best.score + leap.slack:
+                best = _better(best, self._walk(landed, _PATIENCE))
+        return self._walk(best, _LAST_PATIENCE).refined(_LONG_STEPS)
+
+    def filled(self, fit: Fit) -> Fit:
+        """With terms added until the sizes admit no more, worth their price or not."""
+        fit = self._topped_up(fit)
+        for _ in range(_EXCHANGE_ROUNDS):
+            offer = self._offer(Quadratic(fit), list(fit.model.stages), thorough=False)
+            exchanges = self._exchanges(offer, _PROGRESS, cramped=True) if offer else ()
+            if not (exchanged := next((other for other in exchanges if other.loss < fit.loss), None)):
+                break
+            fit = exchanged
+        return self._topped_up(fit).refined(_LONG_STEPS)
+
+    def _topped_up(self, fit: Fit) -> Fit:
+        in_vain = 0
+        while fit.loss > _EXACT_FIT and in_vain < _SHORTLISTS:
+            stages = [name for name in fit.model.stages if self.room.takes_term(fit.model, name)]
+            offer = self._offer(Quadratic(fit), stages, thorough=False)
+            if move := offer and offer.additions(most=2 + fit.model.n_terms // 5, least=0):
+                fit, in_vain = self._refined(move.model, _STEPS // 2), 0
+            else:
+                in_vain += 1
+        return fit
+
+    def _walk(self, fit: Fit, patience: int) -> Fit:
+        """The best fit met. A round always moves, for a term may pay only once another has followed it."""
+        best, quadratic, stale = fit, Quadratic(fit), 0
+        while stale < patience:
+            stale += 1
+            if not (moved := self._advance(quadratic, thorough=stale == 2)):
+                continue
+            quadratic = Quadratic(moved)
+            progress = _PROGRESS + best.price / _SHARE
+            lean = self._pruned(quadratic, _PROGRESS + moved.score - best.score)
+            if lean.score < best.score - progress:
+                quadratic, stale = quadratic if lean is moved else Quadratic(lean), 0
+            best = _better(best, lean)
+        self.ends.append(best)
+        return best
+
+    def _advance(self, quadratic: Quadratic, thorough: bool) -> Fit | None:
+        model = quadratic.fit.model
+        if not (offer := self._offer(quadratic, list(model.stages), thorough)):
+            return None
+        addition = offer.additions(most=4 + model.n_terms // 8, least=1)
+        for exchanged in self._exchanges(offer, max(addition.worth if addition else 0, _PROGRESS), not addition):
+            if exchanged.score < offer.fit.score:
+                return exchanged
+        return self._refined(addition.model) if addition else None
+
+    def _offer(self, quadratic: Quadratic, stages: list[int], thorough: bool) -> Offer | None:
+        proposals = Proposals(quadratic.fit, self.room, self.rng)
+        candidates = proposals.shortlist([Site(name) for name in stages], thorough)
+        return Offer(quadratic, candidates, proposals.forms, self.room) if candidates else None
+
+    def _exchanges(self, offer: Offer, needed: float, cramped: bool) -> Iterator[Fit]:
+        return (self._refined(move.model) for move in islice(offer.exchanges(needed, cramped), _EXCHANGES))
+
+    def _pruned(self, quadratic: Quadratic, needed: float) -> Fit:
+        """Without its idle terms, if that looks worth `needed`. Where dropping all at once fails, one by one."""
+        fit, move = quadratic.fit, quadratic.pruned()
+        if not move or move.worth < needed:
+            return fit
+        if self.room.holds(move.model) and (lean := self._refined(move.model)).score < fit.score:
+            return lean
+        several = move.model.n_terms < fit.model.n_terms - 1
+        if several and (move := quadratic.pruned(most=1)) and self.room.holds(move.model):
+            lean = self._refined(move.model)
+            return self._pruned(Quadratic(lean), -math.inf) if lean.score < fit.score else fit
+        return fit
+
+    def _refined(self, model: Composition, steps: int = _STEPS) -> Fit:
+        return Fit(model, self.sample).refined(steps)
+
+
+def _better(first: Fit, second: Fit) -> Fit:
+    return second if second.score < first.score else first

@@ -1,0 +1,51 @@
+"""The encoder has no logistic function, so each is spelled out as a sum of hinges before it is compiled."""
+
+from functools import cache
+
+import numpy as np
+
+from pipeline.splines._model import FALL, RISE, STEP, Composition, Factor, Stage, rewritten, summed
+from pipeline.splines._rewrites import with_link_as_stage
+
+_FLAT_FROM = 9.0
+
+
+def spelled_out(model: Composition, n_knots: int) -> Composition:
+    """A step that is a term by itself becomes `n_knots` terms. One that is multiplied becomes a stage of them."""
+    model = with_link_as_stage(model)
+    for name, stage in list(model.stages.items()):
+        if not any(factor.shape == STEP for product in stage for factor in product):
+            continue
+        multiplied = (factor for product in stage if len(product) > 1 for factor in product)
+        for step in dict.fromkeys(factor for factor in multiplied if factor.shape == STEP):
+            stage = rewritten(stage, {step: Factor(model.new_name)})
+            model = model.with_stage_before(name, model.new_name, _hinges(step, n_knots))
+        terms = []
+        for product, coefficient in stage.items():
+            is_step = len(product) == 1 and product[0].shape == STEP
+            parts = _hinges(product[0], n_knots) if is_step else {product: 1.0}
+            terms += [(part, coefficient * weight) for part, weight in parts.items()]
+        model = model.with_stage(name, summed(terms))
+    return model
+
+
+def _hinges(step: Factor, n_knots: int) -> Stage:
+    shape = RISE if step.slope > 0 else FALL
+    return summed(
+        ((Factor(step.variable, shape, step.knot + knot / step.slope),), bend * abs(step.slope))
+        for knot, bend in _polyline(n_knots)
+    )
+
+
+@cache
+def _polyline(n_knots: int) -> list[tuple[float, float]]:
+    """Knots, and the change of slope at each, of a line from 0 to 1 that is near the logistic in mean square."""
+    t = np.linspace(-_FLAT_FROM, _FLAT_FROM, 2001)
+    logistic = 1 / (1 + np.exp(-t))
+    # The best density of knots is the curvature to the power 2/5.
+    share = np.cumsum(abs(logistic * (1 - logistic) * (1 - 2 * logistic)) ** 0.4)
+    knots = np.interp((np.arange(n_knots) + 0.5) / n_knots * share[-1], share, t)
+    *tents, top = (np.interp(t, knots, unit) for unit in np.eye(n_knots)[1:])
+    heights = [0, *np.linalg.lstsq(np.transpose(tents), logistic - top)[0], 1]
+    bends = np.diff(np.diff(heights) / np.diff(knots), prepend=0, append=0)
+    return list(zip(knots.tolist(), bends.tolist(), strict=True))
