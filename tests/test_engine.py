@@ -3,44 +3,17 @@
 import copy
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from engine_cases import assert_matches_reference, last_wins, random_case
 
 from pipeline import SparseEncoder
 from pipeline.core import Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.encoder.reference import dense_forward
-
-
-def random_case(seed, *, integers=False, seq_len=None, density=None):
-    """Dense weights and inputs. Small integers make ties, and exact arithmetic keeps them tied."""
-    rng = np.random.default_rng(seed)
-    l, d, h, I, N, d_ff, d_k = rng.integers(1, [5, 4, 4, 3, 3 if integers else 4, 5, 4]).tolist()
-    block = Block(seq_len or l, d)
-    shapes = Architecture(block.seq_len, d, N, h, I * block.width, d_ff, d_k).shapes
-    density = density or rng.choice([0.03, 0.1, 0.3])
-
-    def draw(shape, scale):
-        return rng.integers(-1, 2, shape).astype(float) if integers else rng.normal(0, scale, shape)
-
-    weights = {name: np.array(draw(shape, 0.4) * (rng.random(shape) < density)) for name, shape in shapes.items()}
-    weights["w"] = draw(shapes["w"], 1) * (rng.random(shapes["w"]) < 0.5)
-    return weights, draw((rng.integers(1, 80), block.seq_len, d), 1)
-
-
-def assert_matches_reference(weights, x, tolerance=1e-9):
-    dense = {name: torch.tensor(array, requires_grad=True) for name, array in weights.items()}
-    encoder = SparseEncoder.from_dense(weights)
-    x_dense, x_sparse = (torch.tensor(x, requires_grad=True) for _ in range(2))
-    upstream = torch.arange(len(x)).to(x_dense) % 5 - 2
-    expected, actual = dense_forward(dense, x_dense), encoder(x_sparse)
-    expected.backward(upstream)
-    actual.backward(upstream)
-    on_support = torch.cat([tensor.grad[tensor != 0] for tensor in dense.values()])
-    for ours, theirs in ((actual, expected), (encoder.values.grad, on_support), (x_sparse.grad, x_dense.grad)):
-        torch.testing.assert_close(ours, theirs, rtol=0, atol=tolerance * (1 + theirs.abs().sum().item()))
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -54,10 +27,6 @@ def test_ties_go_to_the_first_position_exactly(seed):
 
 
 def test_the_integer_cases_do_depend_on_the_tie_rule(monkeypatch):
-    def last_wins(q, k, v):
-        score, j_hat = (q @ k.flip(-2).mT).max(dim=-1, keepdim=True)
-        return score * v.flip(-2).take_along_dim(j_hat, dim=-2)
-
     monkeypatch.setattr("pipeline.encoder.reference.hard_attention", last_wins)
     changed = 0
     for seed in range(60):
@@ -67,10 +36,40 @@ def test_the_integer_cases_do_depend_on_the_tie_rule(monkeypatch):
     assert changed >= 10
 
 
-@pytest.mark.parametrize("seed", range(10))
-@pytest.mark.parametrize("seq_len", [1, 17])
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seq_len", [1, 5, 16, 17])
 def test_one_token_and_many(seed, seq_len):
     assert_matches_reference(*random_case(seed, seq_len=seq_len, density=0.1))
+    assert_matches_reference(*random_case(seed, seq_len=seq_len, density=0.05, integers=True), tolerance=0)
+
+
+def test_a_long_sequence():
+    weights, x = random_case(2, seq_len=128, density=0.01)
+    assert_matches_reference(weights, x[:9])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_values_that_are_zero_have_their_gradients(seed):
+    """A trainer that moves its support ranks new places by them. The order of the places is its own too."""
+    rng, (weights, x) = np.random.default_rng(seed), random_case(seed, density=0.2)
+    ordered = SparseWeights.from_dense(weights)
+    indices = {name: rng.permutation(rows) for name, rows in ordered.indices.items()}
+    values = rng.normal(0, 0.4, ordered.nnz) * (rng.random(ordered.nnz) < 0.6)
+    sparse = replace(ordered, indices=indices, values=values)
+    dense = {name: torch.tensor(array, requires_grad=True) for name, array in sparse.to_dense().items()}
+    dense_forward(dense, torch.tensor(x)).sum().backward()
+    (encoder := SparseEncoder(sparse))(x).sum().backward()
+    expected = torch.stack([dense[name].grad[index] for name, index in sparse.coordinates()])
+    assert expected[values == 0].any()
+    torch.testing.assert_close(encoder.values.grad, expected)
+
+
+def test_a_part_filled_tile_does_not_overflow_where_its_samples_do_not():
+    """The hidden unit is 0 at x = 1, but at x = 0 the output would be infinite, and a gradient 0 * inf."""
+    entries = {("W_1", (0, 0, 0)): -1e200, ("b_1", (0, 0)): 1e200, ("W_2", (0, 0, 0)): 1e200, ("w", (0, 0)): 1.0}
+    encoder = SparseEncoder(SparseWeights.from_entries(Architecture(3, 1, 1, 1, 8, 1), entries))
+    encoder(np.ones((1, 3, 1))).backward()
+    assert encoder.values.grad.tolist() == [0, 0, 0, 1]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -175,6 +174,12 @@ def test_a_state_loads_only_onto_the_same_support():
     moved = SparseEncoder.from_dense(weights | {"w": np.roll(weights["w"], 1, axis=1)})
     with pytest.raises(ValueError, match="in other places"):
         moved.load_state_dict(encoder.state_dict())
+
+
+def test_values_of_another_length_are_refused():
+    weights, x = random_case(1)
+    with pytest.raises(ValueError, match=r"values, but was given shape \[3\]"):
+        torch.func.functional_call(SparseEncoder.from_dense(weights), {"values": torch.ones(3)}, (x,))
 
 
 def test_lists_and_reversed_arrays_are_inputs_too():

@@ -1,10 +1,13 @@
-"""A Numba type that holds one number for each of `LANES` samples, in the CPU's vector registers.
+"""A Numba type for `VECTOR_BYTES` of numbers that stay in the CPU's vector registers.
 
 Rows of sparse weights are short, so a loop over samples for each weight spends its time on loop set-up
-and on storing partial sums. With this type the kernels read as if for one sample, and LLVM maps each
+and on storing partial sums. With this type the kernel reads as if for one number, and LLVM maps each
 operation to whatever vector instructions the machine has.
 
-Numba's cache watches only the kernels' own file: after an edit here, touch `_kernels.py`.
+`state[register, position, sample]` is read in chunks of one vector each: four positions with a cache line
+of samples, or two positions with two lines.
+
+Numba's cache watches only the kernel's own file: after an edit here, touch `_cpu_kernel.py`.
 """
 
 from collections.abc import Callable
@@ -15,7 +18,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 32
+LINE_BYTES = 64
+VECTOR_BYTES = 4 * LINE_BYTES  # eight AVX2 registers, which is what two FMA units of latency four keep busy
 
 _Typed = tuple[Any, Callable[..., Any]]
 """What an intrinsic returns: its signature and the function that emits its code."""
@@ -25,56 +29,77 @@ _I32 = ir.IntType(32)
 
 class _Lanes(types.Type):
     def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
+        self.dtype, self.count = dtype, VECTOR_BYTES * 8 // dtype.bitwidth
         super().__init__(name=f"Lanes({dtype})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Of `array[register, position, :]`, given as the first three arguments."""
-    array_type = signature.args[0]
-    array = context.make_array(array_type)(context, builder, args[0])
-    index = [context.cast(builder, args[axis], signature.args[axis], types.intp) for axis in (1, 2)]
-    first = cgutils.get_item_pointer(context, builder, array_type, array, [*index, cgutils.intp_t(0)])
-    return builder.bitcast(first, context.get_value_type(_Lanes(array_type.dtype)).as_pointer())
+def _locate(context: Any, builder: Any, signature: Any, args: Any) -> tuple[Any, Any, Any]:
+    """For arguments (state, register, index): the register's first number, the index, and the samples in a tile."""
+    state = context.make_array(signature.args[0])(context, builder, args[0])
+    register, index = (context.cast(builder, args[k], signature.args[k], types.intp) for k in (1, 2))
+    _, positions, samples = cgutils.unpack_tuple(builder, state.shape)
+    return builder.gep(state.data, [builder.mul(register, builder.mul(positions, samples))]), index, samples
+
+
+def _chunk_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    first, chunk, _ = _locate(context, builder, signature, args)
+    vector = context.get_value_type(_Lanes(signature.args[0].dtype))
+    return builder.gep(builder.bitcast(first, vector.as_pointer()), [chunk], source_etype=vector)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, picks: Any) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), list(picks)))
 
 
 @intrinsic
-def load(_: Any, array: Any, register: Any, position: Any) -> _Typed:
+def load(_: Any, state: Any, register: Any, chunk: Any) -> _Typed:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4)
+        return builder.load(_chunk_address(context, builder, signature, args), align=LINE_BYTES)
 
-    return _Lanes(array.dtype)(array, register, position), emit
+    return _Lanes(state.dtype)(state, register, chunk), emit
 
 
 @intrinsic
-def store(_: Any, array: Any, register: Any, position: Any, lanes: Any) -> _Typed:
+def store(_: Any, state: Any, register: Any, chunk: Any, lanes: Any) -> _Typed:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, signature, args), align=4)
+        builder.store(args[3], _chunk_address(context, builder, signature, args), align=LINE_BYTES)
 
-    return types.void(array, register, position, lanes), emit
+    return types.void(state, register, chunk, lanes), emit
 
 
 @intrinsic
-def spread(_: Any, number: Any, like: Any) -> _Typed:
+def load_position(_: Any, state: Any, register: Any, position: Any) -> _Typed:
+    """One position's samples, repeated for each position of a chunk."""
+    per_line = LINE_BYTES * 8 // state.dtype.bitwidth
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, position, samples = _locate(context, builder, signature, args)
+        line = ir.VectorType(context.get_value_type(state.dtype), per_line).as_pointer()
+        start = builder.mul(position, samples)
+        # The position's first line and its last, which are the same if it has only one.
+        offsets = start, builder.add(start, builder.sub(samples, samples.type(per_line)))
+        lines = [builder.load(builder.bitcast(builder.gep(first, [k]), line), align=LINE_BYTES) for k in offsets]
+        return _shuffle(builder, lines[0], lines[1], [*range(2 * per_line)] * 2)
+
+    return _Lanes(state.dtype)(state, register, position), emit
+
+
+@intrinsic
+def splat(_: Any, number: Any, like: Any) -> _Typed:
     """`number` in every lane, in the precision of `like`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         empty = context.get_value_type(signature.return_type)(ir.Undefined)
         first = builder.insert_element(empty, context.cast(builder, args[0], number, like.dtype), _I32(0))
-        return builder.shuffle_vector(first, empty, ir.VectorType(_I32, LANES)(None))
+        return _shuffle(builder, first, empty, [0] * empty.type.count)
 
     return _Lanes(like.dtype)(number, like), emit
-
-
-@intrinsic
-def add(_: Any, a: Any, b: Any) -> _Typed:
-    return a(a, b), lambda context, builder, signature, args: builder.fadd(*args)
 
 
 @intrinsic
@@ -83,10 +108,23 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> _Typed:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         function_type = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        name = f"llvm.fmuladd.v{LANES}f{a.dtype.bitwidth}"
+        name = f"llvm.fmuladd.v{a.count}f{a.dtype.bitwidth}"
         return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
 
     return a(a, b, c), emit
+
+
+@intrinsic
+def sum_lanes(_: Any, lanes: Any) -> _Typed:
+    """By halving, so in the same order on every machine."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        total = args[0]
+        while half := total.type.count // 2:
+            total = builder.fadd(*(_shuffle(builder, total, total, range(k, k + half)) for k in (0, half)))
+        return builder.extract_element(total, _I32(0))
+
+    return lanes.dtype(lanes), emit
 
 
 def _choice(comparison: str) -> Any:

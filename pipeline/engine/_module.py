@@ -12,8 +12,7 @@ from torch import Tensor
 
 from pipeline.core import InputError, write_atomically
 from pipeline.encoder import Block, SparseWeights, deserialize, serialize
-from pipeline.engine import _kernels
-from pipeline.engine._program import Program, lower
+from pipeline.engine._passes import Passes
 
 
 class SparseEncoder(torch.nn.Module):
@@ -26,9 +25,8 @@ class SparseEncoder(torch.nn.Module):
     def __init__(self, _weights: SparseWeights, /) -> None:
         super().__init__()
         self.values = torch.nn.Parameter(torch.tensor(_weights.values))
-        self.register_buffer("support_checksum", torch.tensor(_weights.support_checksum))
         self._initial = _weights
-        self._programs: dict[Block, Program] = {}
+        self._passes: dict[Block, Passes] = {}
 
     @classmethod
     def from_dense(cls, weights: Mapping[str, ArrayLike | Tensor]) -> "SparseEncoder":
@@ -62,12 +60,9 @@ class SparseEncoder(torch.nn.Module):
         """f(x), not clipped, in the type of the weights. The class is 1 where f(x) >= 1/2."""
         x = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x))
         block = self._initial.architecture.block_for(tuple(x.shape))
-        if block not in self._programs:
-            self._programs[block] = lower(self._initial, block)
-        # The kernels run on the CPU, in single or double precision.
-        precision = torch.promote_types(self.values.dtype, torch.float32)
-        values, x = (tensor.to("cpu", precision).contiguous() for tensor in (self.values, x))
-        return _Run.apply(self._programs[block], values, x).to(self.values)
+        if block not in self._passes:
+            self._passes[block] = Passes(self._initial, block)
+        return self._passes[block](self.values, x)
 
     def extra_repr(self) -> str:
         return f"{self._initial.architecture}, nnz={self.nnz}"
@@ -75,8 +70,17 @@ class SparseEncoder(torch.nn.Module):
     def _current(self) -> SparseWeights:
         return replace(self._initial, values=_as_numpy(self.values))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Programs may live on a GPU, and are quick to make again."""
+        return super().__getstate__() | {"_passes": {}}
+
+    def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        # Not a buffer: it takes longer to compute than the rest of an encoder takes to build.
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[f"{prefix}support_checksum"] = torch.tensor(self._initial.support_checksum)
+
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *args: Any, **kwargs: Any) -> None:
-        if int(state_dict.get(f"{prefix}support_checksum", -1)) not in (-1, self._initial.support_checksum):
+        if int(state_dict.pop(f"{prefix}support_checksum", -1)) not in (-1, self._initial.support_checksum):
             raise InputError("this state's nonzeros are in other places; use SparseEncoder.save and .load instead")
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
@@ -85,18 +89,3 @@ def _as_numpy(array: ArrayLike | Tensor) -> np.ndarray:
     if not isinstance(array, Tensor):
         return np.asarray(array)
     return (array.float() if array.dtype == torch.bfloat16 else array).numpy(force=True)  # NumPy lacks bfloat16
-
-
-class _Run(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, program: Program, values: Tensor, x: Tensor) -> Tensor:
-        ctx.program = program
-        ctx.save_for_backward(values, x)
-        return torch.from_numpy(_kernels.forward(program, values.numpy(force=True), x.numpy(force=True)))
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, f_grad: Tensor) -> tuple[None, Tensor, Tensor]:
-        arrays = (tensor.contiguous().numpy(force=True) for tensor in (*ctx.saved_tensors, f_grad))
-        values_grad_by_lane, x_grad = map(torch.from_numpy, _kernels.backward(ctx.program, *arrays))
-        return None, values_grad_by_lane.sum(dim=(1, 2)), x_grad

@@ -1,151 +1,151 @@
-"""Lowering: from the places of the nonzero weights to a flat program.
+"""From a graph to a flat program: drop what is zero or unread, sort the rest into stages, and assign registers."""
 
-A register holds one column of the residual stream, or one query, key, score or hidden unit, at every
-position. Each is written once. The first registers hold the encoding, so all untouched copies of the
-input block share them; each instruction then fills the next register.
-"""
-
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Int32
+from numba import njit
+from numpy import ndarray as Array
 
-from pipeline.encoder import Block, SparseWeights
-
-# Registers: zeros, ones, then the l one-hots, then the d inputs.
-ZERO, ONE, FIRST_ONE_HOT = 0, 1, 2
-
-# Instructions. Their `form` is the sum of weight * register over their operands.
-ADD = 0  # base + form
-RELU = 1  # max(form, 0)
-MATCH = 2  # the highest score, and its position; operands alternate between queries and keys
-ATTEND = 3  # base + (the score of `match`) * (form at the position of `match`)
-
-_NO_WEIGHT = -1
-
-Operand = tuple[int, int]
-"""A register, and the place in `SparseWeights.values` of the weight on it."""
+from pipeline.engine._graph import DOT, GIVEN, ZERO, Graph
 
 
 class Program(NamedTuple):
-    """Depends on the support alone, so it outlives any change of the values."""
+    """Nodes have become instructions, and name registers. The given nodes keep their numbers.
 
-    instructions: np.ndarray  # rows of (kind, base, match, first operand, end of operands)
-    operands: np.ndarray  # rows of (register, weight)
-    readout: np.ndarray  # rows of (register, weight, position)
+    The instructions of a stage are of one kind, and none writes a register that the stage uses otherwise,
+    so they can run in any order or all at once. They are sorted by their number of terms, longest first.
+    """
 
-
-class _Instruction(NamedTuple):
-    kind: int
-    operands: list[Operand]
-    base: int = ZERO
-    match: int = ZERO
-
-
-def lower(weights: SparseWeights, block: Block) -> Program:
-    support = _Support(weights)
-    stream = _Stream(block)
-    for layer in sorted(support.heads.keys() | support.outputs.keys()):
-        # All heads read the same stream, so none of their results lands before the last has read.
-        attended: dict[int, int] = {}
-        for head, rows in support.heads[layer].items():
-            attended |= stream.attend(rows, first_column=head * weights.architecture.d_v)
-        stream.written |= attended
-        stream.written |= stream.feed_forward(support.units[layer], support.outputs[layer])
-    readout = [(stream.read(column), weight, position) for column, weight, position in support.readout]
-    return _assemble(stream, [row for row in readout if row[0] != ZERO])
+    stages: Int32[Array, "stage 3"]  # kind, first instruction, end of instructions
+    instructions: Int32[Array, "instruction 5"]  # result, base, guide, first term, end of terms
+    terms: Int32[Array, "3 term"]  # left, right, weight
+    outputs: Int32[Array, " output"]
+    n_registers: int
+    has_gradient: bool
 
 
-_Row = list[tuple[int | None, int]]
-"""A row of a matrix as (column, weight) pairs. Its bias is the pair whose column is None."""
+def schedule(graph: Graph) -> Program:
+    nodes, terms = graph.nodes.copy(), graph.terms
+    time, kind, _, _ = nodes
+    by_time = np.argsort(time, kind="stable")
+    terms, start, stop = _group_by_node(terms, len(time))
+    outputs = _drop_zeros(nodes, terms, start, stop, by_time)[graph.outputs]
+
+    needed = _needed(nodes, terms, start, stop, by_time, outputs)
+    order = np.flatnonzero(needed & (kind != GIVEN))
+    order = order[np.lexsort((start[order] - stop[order], kind[order], time[order]))]
+    first = np.flatnonzero(np.diff(time[order], prepend=-1) | np.diff(kind[order], prepend=-1))
+    stages = np.stack([kind[order[first]], first, np.append(first, len(order))[1:]], axis=1).astype(np.int32)
+
+    n_given = np.count_nonzero(kind == GIVEN)
+    register = _allocate(nodes, terms, start, stop, order, stages, outputs, n_given)
+    instructions, terms = _emit(nodes, terms, start, stop, order, register)
+    return Program(stages, instructions, terms, register[outputs], int(register.max()) + 1, DOT in kind)
 
 
-class _Support:
-    """The coordinates, grouped into rows."""
-
-    def __init__(self, weights: SparseWeights) -> None:
-        self.heads: dict[int, dict[int, dict[tuple[str, int], _Row]]] = defaultdict(dict)
-        self.units: dict[int, dict[int, _Row]] = defaultdict(lambda: defaultdict(list))
-        self.outputs: dict[int, dict[int, _Row]] = defaultdict(lambda: defaultdict(list))
-        self.readout: list[tuple[int | None, int, int]] = []
-        for weight, (name, index) in enumerate(weights.coordinates()):
-            if name in ("W_Q", "W_K", "W_V"):
-                layer, head, row, column = index
-                self.heads[layer].setdefault(head, {}).setdefault((name, row), []).append((column, weight))
-            elif name in ("W_1", "b_1", "W_2", "b_2"):
-                rows = self.units if name.endswith("1") else self.outputs
-                rows[index[0]][index[1]].append((index[2] if name.startswith("W") else None, weight))
-            else:
-                self.readout.append((index[1], weight, index[0]) if name == "w" else (None, weight, 0))
+@njit(cache=True)
+def _group_by_node(terms: Array, n_nodes: int) -> tuple[Array, Array, Array]:
+    """Left, right and weight of the terms, and the range of them that each node has. A counting sort."""
+    start = np.zeros(n_nodes + 1, np.int64)
+    for node in terms[0]:
+        start[node + 1] += 1
+    for node in range(n_nodes):
+        start[node + 1] += start[node]
+    grouped, stop = np.empty((3, terms.shape[1]), np.int32), start[:-1].copy()
+    for term, node in enumerate(terms[0]):
+        for field in range(3):
+            grouped[field, stop[node]] = terms[field + 1, term]
+        stop[node] += 1
+    return grouped, start[:-1], stop
 
 
-class _Stream:
-    """Follows the residual stream through the layers, and leaves out whatever is zero for every input."""
+@njit(cache=True)
+def _drop_zeros(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array) -> Array:
+    """Remove, in place, the terms that are zero for all inputs and values. A node left with none is its base.
 
-    def __init__(self, block: Block) -> None:
-        first_input = FIRST_ONE_HOT + block.seq_len
-        self.first_result = first_input + block.d_token
-        self.encoding = {k: first_input + k for k in range(block.d_token)}
-        self.encoding |= {block.one_hot(j): FIRST_ONE_HOT + j for j in range(block.seq_len)}
-        self.encoding |= {block.one: ONE, block.a: ZERO, block.b: ONE, block.c: ZERO}
-        self.written: dict[int, int] = {}
-        self.instructions: list[_Instruction] = []
-
-    def read(self, column: int | None) -> int:
-        if column is None:
-            return ONE
-        return self.written.get(column, self.encoding[column % len(self.encoding)])
-
-    def emit(self, kind: int, operands: list[Operand], base: int = ZERO, match: int = ZERO) -> int:
-        if not (operands := [operand for operand in operands if operand[0] != ZERO]):
-            return base
-        self.instructions.append(_Instruction(kind, operands, base, match))
-        return self.first_result + len(self.instructions) - 1
-
-    def form(self, row: _Row) -> list[Operand]:
-        return [(self.read(column), weight) for column, weight in row]
-
-    def attend(self, rows: dict[tuple[str, int], _Row], first_column: int) -> dict[int, int]:
-        """One head, eqs. (9)-(15). Returns the new registers of the columns it writes."""
-        pairs = []
-        for name, row in rows:
-            if name == "W_Q" and ("W_K", row) in rows:
-                query, key = (self.emit(ADD, self.form(rows[side, row])) for side in ("W_Q", "W_K"))
-                if ZERO not in (query, key):
-                    pairs += [(query, _NO_WEIGHT), (key, _NO_WEIGHT)]
-        if (match := self.emit(MATCH, pairs)) == ZERO:
-            return {}
-        values = {first_column + row: pairs for (name, row), pairs in rows.items() if name == "W_V"}
-        return {column: self.emit(ATTEND, self.form(row), self.read(column), match) for column, row in values.items()}
-
-    def feed_forward(self, units: dict[int, _Row], outputs: dict[int, _Row]) -> dict[int, int]:
-        """Eq. (17). Returns the new registers of the columns it writes."""
-        hidden: dict[int | None, int] = {unit: self.emit(RELU, self.form(row)) for unit, row in units.items()}
-        hidden[None] = ONE
-        return {
-            column: self.emit(ADD, [(hidden.get(unit, ZERO), weight) for unit, weight in row], self.read(column))
-            for column, row in outputs.items()
-        }
+    Returns what stands for each node now.
+    """
+    kind, base, guide = nodes[1], nodes[2], nodes[3]
+    alias = np.empty(len(kind), np.int64)
+    for node in by_time:
+        alias[node] = node
+        kept = start[node]
+        for term in range(start[node], stop[node]):
+            left, right = alias[terms[0, term]], alias[terms[1, term]]
+            if left != ZERO and right != ZERO:
+                terms[0, kept], terms[1, kept], terms[2, kept] = left, right, terms[2, term]
+                kept += 1
+        base[node], guide[node], stop[node] = alias[base[node]], alias[guide[node]], kept
+        if kept == start[node] and kind[node] != GIVEN:
+            alias[node] = base[node]
+    return alias
 
 
-def _assemble(stream: _Stream, readout: list[tuple[int, int, int]]) -> Program:
-    """Drop what cannot reach the readout, and number the rest without gaps."""
-    numbered = list(enumerate(stream.instructions, stream.first_result))
-    live = {*range(stream.first_result), *(register for register, _, _ in readout)}
-    for register, step in reversed(numbered):
-        if register in live:
-            live.update([step.base, step.match], (source for source, _ in step.operands))
-    renamed = {register: rank for rank, register in enumerate(sorted(live))}
+@njit(cache=True)
+def _needed(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array, outputs: Array) -> Array:
+    """Whether each node reaches an output or a gradient."""
+    kind, base, guide = nodes[1], nodes[2], nodes[3]
+    needed = np.zeros(len(kind), np.bool_)
+    for node in outputs:
+        needed[node] = True
+    for node in by_time[::-1]:
+        if needed[node] or (kind[node] == DOT and stop[node] > start[node]):
+            needed[node] = needed[base[node]] = needed[guide[node]] = True
+            for term in range(start[node], stop[node]):
+                needed[terms[0, term]] = needed[terms[1, term]] = True
+    return needed
 
-    instructions = []
-    operands: list[Operand] = []
-    for register, step in numbered:
-        if register in live:
-            start = len(operands)
-            operands += [(renamed[source], weight) for source, weight in step.operands]
-            instructions.append((step.kind, renamed[step.base], renamed[step.match], start, len(operands)))
-    return Program(
-        np.array(instructions, dtype=np.int32).reshape(-1, 5),
-        np.array(operands, dtype=np.int32).reshape(-1, 2),
-        np.array([(renamed[register], *rest) for register, *rest in readout], dtype=np.int32).reshape(-1, 3),
-    )
+
+@njit(cache=True)
+def _allocate(
+    nodes: Array, terms: Array, start: Array, stop: Array, order: Array, stages: Array, outputs: Array, n_given: int
+) -> Array:
+    """A register for each node, from its own stage to that of its last reader. Reuse keeps the state in the cache.
+
+    Going backwards, a node takes a register when it is first read, and returns it once its own stage is done.
+    """
+    base, guide = nodes[2], nodes[3]
+    register = np.full(len(base), -1, np.int32)
+    free = np.arange(len(base) - 1, -1, -1)  # a stack, so that the register last used is the next
+    n_free = len(free)
+
+    def take(node: int, n_free: int) -> int:
+        if register[node] >= 0:
+            return n_free
+        register[node] = free[n_free - 1]
+        return n_free - 1
+
+    for node in range(n_given):
+        n_free = take(node, n_free)
+    for node in outputs:
+        n_free = take(node, n_free)
+    for stage in range(len(stages) - 1, -1, -1):
+        members = order[stages[stage, 1] : stages[stage, 2]]
+        for node in members:
+            n_free = take(node, take(base[node], take(guide[node], n_free)))
+            for term in range(start[node], stop[node]):
+                n_free = take(terms[0, term], take(terms[1, term], n_free))
+        for node in members:
+            free[n_free] = register[node]
+            n_free += 1
+    return register
+
+
+@njit(cache=True)
+def _emit(nodes: Array, terms: Array, start: Array, stop: Array, order: Array, register: Array) -> tuple[Array, Array]:
+    base, guide = nodes[2], nodes[3]
+    n_terms = 0
+    for node in order:
+        n_terms += stop[node] - start[node]
+    instructions, emitted = np.empty((len(order), 5), np.int32), np.empty((3, n_terms), np.int32)
+    end = 0
+    for step, node in enumerate(order):
+        row = instructions[step]
+        row[0], row[1], row[2], row[3] = register[node], register[base[node]], register[guide[node]], end
+        for term in range(start[node], stop[node]):
+            emitted[0, end], emitted[1, end] = register[terms[0, term]], register[terms[1, term]]
+            emitted[2, end] = terms[2, term]
+            end += 1
+        row[4] = end
+    return instructions, emitted

@@ -1,0 +1,47 @@
+"""The instruction set, and computations written in it.
+
+A node is one number at each position of each sample: a column of the residual stream, a query, a hidden
+unit, or the adjoint of one of these. It has a kind, a time, a `base` and a `guide` node, and any number of
+terms. A term names a `left` node, and a `weight` or a `right` node or both. With sums over the terms, a
+node holds at position i:
+
+    SUM     base[i] + sum(weight * left[i])
+    RELU    the same, or 0 where that is negative
+    GATE    the same, or 0 unless guide[i] > 0
+    MATCH   the first position j with the highest sum(left[i] * right[j])
+    PICK    base[i] + sum(left[i] * right[guide[i]])
+    SPREAD  sum(left[j] * right[j]), summed over the positions j with guide[j] = i
+    DOT     nothing; each term adds left . right to the gradient of its weight
+
+The set is closed under differentiation, so a backward pass is one more graph for the same kernels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+SUM, RELU, GATE, MATCH, PICK, SPREAD, DOT = range(7)
+GIVEN = -1  # the kind of the first nodes, which a kernel fills before it starts
+
+# The given nodes: zeros, ones, the position, its l one-hots, and then the inputs.
+ZERO, ONE, POSITION, FIRST_ONE_HOT = range(4)
+
+UNIT = 0  # the weight that is always 1; the weights of `SparseWeights.values` count from 1
+
+
+class Graph(NamedTuple):
+    """Every node comes later in time than those that it reads. The given nodes have time 0."""
+
+    nodes: Int[np.ndarray, "4 node"]  # time, kind, base, guide
+    terms: Int[np.ndarray, "4 term"]  # node, left, right, weight
+    inputs: Int[np.ndarray, " input"]
+    outputs: Int[np.ndarray, " output"]
+
+
+def table(*fields: np.ndarray | int) -> Int[np.ndarray, "field item"]:
+    """Nodes or terms, from their fields. A single number holds for all of them."""
+    stacked = np.empty((len(fields), np.broadcast(*fields).size), np.int64)
+    for row, field in zip(stacked, fields, strict=True):
+        row[:] = field
+    return stacked
