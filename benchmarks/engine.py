@@ -10,7 +10,6 @@ import argparse
 import resource
 import sys
 import time
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -74,7 +73,7 @@ def long(clock):
     alone(describe(SparseEncoder(live_weights(SIZES, block)).float(), x), x, clock)
 
     # The dense weights of that encoder would take 90 GB, so the comparison is on a smaller one.
-    smaller, x = replace(SIZES, n_heads=8, n_copies=2, max_nonzeros=3_417, d_ff=18), x[:16]
+    smaller, x = SIZES._replace(n_heads=8, n_copies=2, max_nonzeros=3_417, d_ff=18), x[:16]
     print()
     encoder = describe(SparseEncoder(live_weights(smaller, block)).float(), x)
     dense = DenseEncoder(encoder.to_dense())

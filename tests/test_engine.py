@@ -127,6 +127,12 @@ def test_memory_follows_the_nonzeros():
     assert peak < 2**20
 
 
+def test_sizes_too_large_to_index_are_refused():
+    architecture = Architecture(seq_len=1, d_token=1, n_layers=2**40, n_heads=2**30, d_v=6, d_ff=1)
+    with pytest.raises(ValueError, match="too large to index"):
+        SparseEncoder(SparseWeights.from_entries(architecture, {("b", ()): 1.0}))(np.ones((1, 1, 1)))
+
+
 def test_an_optimiser_trains_the_nonzeros_and_only_them():
     weights, x = random_case(1, density=0.03)
     encoder, x = SparseEncoder.from_dense(weights), torch.tensor(x)

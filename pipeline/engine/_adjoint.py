@@ -17,7 +17,7 @@ def differentiate(graph: Graph, *, by_inputs: bool) -> Graph:
     """
     (time, kind, base, guide), (node, left, right, weight) = graph.nodes, graph.terms
     # The new nodes: the given ones, the new input, the rest of the forward pass, the adjoints, the DOTs.
-    upstream, count = graph.inputs[-1] + 1, len(time)
+    upstream, count = int(np.count_nonzero(kind == GIVEN)), len(time)
     primal = np.arange(count) + (np.arange(count) >= upstream)
     adjoint = count + 1 + np.arange(count)
     adjoint_time = 2 * (2 * time.max() - time) + 1

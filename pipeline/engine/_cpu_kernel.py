@@ -44,10 +44,9 @@ def interpret(
 ) -> None:
     """Run the samples from `bounds[share]` to `bounds[share + 1]`, and add their gradient to `weights_grads[share]`."""
     l, tile = inputs.shape[1], state.shape[2]
-    _set_constants(state, l)
     for share in range(len(bounds) - 1):
         for first in range(bounds[share], bounds[share + 1], tile):
-            _set_inputs(state, inputs[first : first + tile])
+            _set_given(state, inputs[first : first + tile])
             for stage in range(len(stages)):
                 kind, code = stages[stage, 0], instructions[stages[stage, 1] : stages[stage, 2]]
                 if kind <= GATE:
@@ -66,23 +65,18 @@ def interpret(
 
 
 @_inlined
-def _set_constants(state: Array, l: int) -> None:
-    for i in range(state.shape[1]):
-        for sample in range(state.shape[2]):
-            state[ZERO, i, sample], state[POSITION, i, sample] = 0, i
-            for j in range(l):
-                state[FIRST_ONE_HOT + j, i, sample] = i == j
-
-
-@_inlined
-def _set_inputs(state: Array, inputs: Array) -> None:
-    """Past the last sample or position ONE is zero too, so that padding cannot overflow and spoil a gradient."""
+def _set_given(state: Array, inputs: Array) -> None:
+    """Past the last sample or position even ONE is zero, so that padding cannot overflow and spoil a gradient."""
     count, l, d = inputs.shape
     for i in range(state.shape[1]):
         for sample in range(state.shape[2]):
+            state[ZERO, i, sample], state[POSITION, i, sample] = 0, i
             state[ONE, i, sample] = real = sample < count and i < l
             for k in range(d):
                 state[FIRST_ONE_HOT + l + k, i, sample] = inputs[sample, i, k] if real else 0
+        for j in range(l):
+            for sample in range(state.shape[2]):
+                state[FIRST_ONE_HOT + j, i, sample] = i == j and sample < count
 
 
 @_inlined

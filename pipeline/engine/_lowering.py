@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from pipeline.core import InputError
 from pipeline.encoder import Block, SparseWeights
 from pipeline.engine._graph import (
     FIRST_ONE_HOT,
@@ -26,6 +27,9 @@ from pipeline.engine._graph import (
 
 # The steps of a layer, in order. The readout takes the first two of a layer after the last.
 _PROJECT, _MATCH, _SCORE, _ATTEND, _HIDDEN, _OUTPUT = _STEPS = range(1, 7)
+
+_MOST_PLACES = 2**57  # a time and a column share one 64-bit key
+_BIAS = -1
 
 
 def lower(weights: SparseWeights, block: Block) -> Graph:
@@ -46,9 +50,6 @@ class _Entries(NamedTuple):
 
     def __or__(self, other: "_Entries") -> "_Entries":
         return _Entries(*map(np.concatenate, zip(self, other, strict=True)))
-
-
-_BIAS = -1
 
 
 def _entries_of(weights: SparseWeights) -> dict[str, _Entries]:
@@ -87,7 +88,9 @@ class _Lowering:
 
     def __init__(self, weights: SparseWeights, block: Block) -> None:
         self.shape, self.block, self.entries = weights.architecture, block, _entries_of(weights)
-        self.span = max(self.shape.d_model, self.shape.n_heads * self.shape.d_k, self.shape.d_ff)
+        self.span = max(self.shape.d_model, self.shape.n_heads * self.shape.d_k, self.shape.d_ff, block.seq_len)
+        if self.span * (self.shape.n_layers + 1) > _MOST_PLACES:
+            raise InputError(f"an encoder with {self.shape} is too large to index; keep N * d_model below 2**56")
         self.inputs = FIRST_ONE_HOT + block.seq_len + np.arange(block.d_token)
         self.n_nodes = FIRST_ONE_HOT + block.seq_len + block.d_token
         self.nodes = [table(np.zeros(self.n_nodes, np.int64), GIVEN, ZERO, ZERO)]

@@ -20,6 +20,7 @@ class SparseEncoder(torch.nn.Module):
 
     Get one from `from_dense`, from `load`, or as the `encoder_` of a fitted `SparseEncoderClassifier`.
     Its one parameter is the vector of nonzero values, so any PyTorch optimiser keeps it as sparse as it is.
+    It runs where that parameter is: on a GPU after `.to("cuda")`, and otherwise on `torch.get_num_threads()` threads.
     """
 
     def __init__(self, _weights: SparseWeights, /) -> None:
@@ -57,7 +58,7 @@ class SparseEncoder(torch.nn.Module):
         return int(self.values.count_nonzero())
 
     def forward(self, x: Float[Tensor, "batch seq d_token"]) -> Float[Tensor, " batch"]:
-        """f(x), not clipped, in the type of the weights. The class is 1 where f(x) >= 1/2."""
+        """f(x), not clipped, in the type and on the device of the weights. The class is 1 where f(x) >= 1/2."""
         x = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x))
         block = self._initial.architecture.block_for(tuple(x.shape))
         if block not in self._passes:
