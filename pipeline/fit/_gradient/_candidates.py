@@ -21,7 +21,7 @@ _SCAFFOLD_SIZE = 0.7
 _TRIES_PER_BLANK = 16
 
 # A head multiplies three forms, so heads that read heads triple the degree with every layer, and a deep stack
-# overflows on some input. Beyond the first, this many layers' heads may read what was computed.
+# overflows on some input. Only this many layers' heads, evenly spaced, may read what was computed.
 _COMPOSING_LAYERS = 3
 
 
@@ -46,7 +46,7 @@ class _Sampler:
         self._computed = sorted((time, column) for column, time in wiring.first_write.items())
         # The first copy of the encoding is never written to, so that any layer can read the input as it came.
         self._targets = [(time, column) for time, column in wiring.reads if time and column >= block.a]
-        self._composing = {(shape.n_layers - 1) * k // _COMPOSING_LAYERS for k in range(1, _COMPOSING_LAYERS + 1)}
+        self._composing = [(shape.n_layers - 1) * k // _COMPOSING_LAYERS for k in range(1, _COMPOSING_LAYERS + 1)]
         self._scaffolds: dict[Row | int, Entries] = {}  # of new rows and of new columns
 
     def open_blank(self) -> None:
@@ -87,13 +87,19 @@ class _Sampler:
         time, column = self._target()
         if time < 1:
             return None
-        layer, (head, slot) = self._rng.randrange((time + 1) // 2), divmod(column, self._shape.d_v)
+        layer, (head, slot) = self._attention_layer(before=time), divmod(column, self._shape.d_v)
         query, key = ("W_Q", (layer, head, 0)), ("W_K", (layer, head, 0))
         if (layer, head) not in self._wiring.scoring_heads and query not in self._scaffolds:
             # A key's offset has to depend on the position: one that all positions share favours none.
             position = self._block.one_hot(self._rng.randrange(self._shape.seq_len))
             self._scaffolds[query] = self._new_form(query, self._block.one) | self._new_form(key, position)
         return self._input_of(("W_V", (layer, head, slot))), self._scaffold(query, column)
+
+    def _attention_layer(self, before: int) -> int:
+        """The layers that compose get half of the draws, however many others there are."""
+        layers = range((before + 1) // 2)
+        composing = [layer for layer in self._composing if layer in layers]
+        return self._rng.choice(composing if composing and self._chance(0.5) else layers)
 
     def _new_form(self, row: Row, offset: int) -> Entries:
         """Attention has no biases, so a constant column stands in."""

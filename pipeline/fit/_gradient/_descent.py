@@ -31,7 +31,8 @@ class Descent:
         self._x, self._y = (torch.tensor(array, dtype=torch.float32, device=device) for array in (data.x, data.y))
         self._rng = np.random.default_rng(seed)
         self._checked = self._sample(_CHECK_ROWS)
-        # Adam divides by a batch's gradient. In that unit, this is the standard error of the whole data's.
+        # Adam's unit is the spread of a batch's gradient. In that unit the whole data's has a standard error of
+        # sqrt(batch / n), which is capped here so that on few rows a step can still outdo the penalty.
         self._standard_error = (2.5 + len(data) / batch_size) ** -0.5
 
     def descend(self, entries: Entries, round_: Round, learning_rate: float) -> tuple[Entries, float]:

@@ -54,6 +54,7 @@ class Gradient(Schema):
         entries[BIAS] = float(data.y.mean()) / gain
         descent = Descent(shape, gain, data, self.batch_size, seed, device)
 
+        # The random start is untested, so until a round succeeds the constant stands in for it.
         sound, constant_mse = {BIAS: entries[BIAS]}, float(data.y.var())
         mse, rate = constant_mse, self.learning_rate
         for round_ in rounds(self.steps, self.penalty):

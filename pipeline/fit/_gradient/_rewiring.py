@@ -9,7 +9,7 @@ from pipeline.fit._gradient._candidates import Candidates, sample_candidates
 from pipeline.fit._gradient._wiring import BIAS, Entries, block_of, connected
 
 _GATE_SIZE = 0.05
-_POOL = 500  # tries, beyond two for each place to fill
+_POOL = 700  # tries, beyond one for each place to fill
 _DRAWS_IN_VAIN = 4
 
 
@@ -36,7 +36,7 @@ def rewired(
     if not (room := len(entries) - len(kept)):
         return entries
 
-    candidates = sample_candidates(shape, kept, _POOL + 2 * room, rng)
+    candidates = sample_candidates(shape, kept, _POOL + room, rng)
     # Among a thousand inputs, random draws would seldom try the few that matter.
     linear = (("w", index) for index in product(range(shape.seq_len), range(block_of(shape).d_token)))
     candidates |= {gate: {} for gate in linear if gate not in kept}
