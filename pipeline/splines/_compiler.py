@@ -89,9 +89,7 @@ def footprint(model: Composition) -> Sizes:
 
 
 def compile_weights(model: Composition, sizes: Sizes) -> SparseWeights:
-    """An encoder of these sizes whose f is the model."""
-    if model.seq_len < 2:
-        raise ValueError("the construction needs l >= 2: add a dummy token")
+    """An encoder of these sizes whose f is the model. A lone token gets a second, which nothing reads."""
     if not footprint(model).within(sizes):
         raise ValueError(f"the model needs {footprint(model)}, which is not within {sizes}")
     writer = _Writer(model, sizes)
@@ -110,7 +108,7 @@ def _add(total: _Form, form: _Form, scale: float) -> None:
 class _Writer:
     def __init__(self, model: Composition, sizes: Sizes) -> None:
         self.model = model
-        self.block = Block(model.seq_len, model.d_token)
+        self.block = Block(max(model.seq_len, 2), model.d_token)
         self.architecture = Architecture.of(sizes, self.block)
         self.entries: dict[Coordinate, float] = {}
         self.variables = dict(

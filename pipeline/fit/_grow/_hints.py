@@ -4,6 +4,7 @@
 """
 
 import random
+from itertools import combinations
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from pipeline.splines import RISE, Factor, Product
 
 _MOST_PAIRED = 128  # inputs, drawn anew each time from a wider table
 _MOST_TRIPLED = 64
+_MOST_QUADRUPLED = 12
 _FEW = 16
 _HINTS = 4
 
@@ -45,6 +47,20 @@ def of_triples(sample: Sample, signals: list[np.ndarray], rng: random.Random) ->
             )
     best = np.argsort(-abs(sums).max(axis=2), axis=None)[:_HINTS].tolist()
     return [tuple(Factor(sample.varying[chosen[place]]) for place in divmod(flat, len(chosen))) for flat in best]
+
+
+def of_quadruples(sample: Sample, signals: list[np.ndarray], rng: random.Random) -> list[Product]:
+    """Three sides of the best quadruple, and of the next best."""
+    pairs = np.array(list(combinations(_places(sample, _MOST_QUADRUPLED, rng), 2)))
+    sums = np.zeros((len(pairs),) * 2)
+    for contrasts, signal in zip(sample.contrasts, signals, strict=True):
+        rows = contrasts[0, pairs[:, 0]] * contrasts[0, pairs[:, 1]]
+        sums += sample.dots(rows * signal, rows)
+    best = np.argsort(-abs(sums) * (pairs[:, 1:] < pairs[:, 0]), axis=None)[:2].tolist()
+    return [
+        tuple(Factor(sample.varying[place]) for place in pairs[list(divmod(flat, len(pairs)))].flat[:3])
+        for flat in best
+    ]
 
 
 def _places(sample: Sample, most: int, rng: random.Random) -> list[int]:

@@ -1,6 +1,7 @@
 """Changes too large for one term at a time. Each gives a model from which to search again."""
 
-from collections.abc import Hashable, Iterator
+import random
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,23 +9,37 @@ import numpy as np
 from scipy.special import logit
 
 from pipeline.fit._grow._fit import Fit
-from pipeline.splines import RISE, Composition, Factor, Stage, summed, with_link_as_stage
+from pipeline.fit._grow._pursuit import strongest_wave
+from pipeline.splines import FALL, RISE, Composition, Factor, Stage, summed, with_link_as_stage
 
-_ONE_DIRECTION = 0.6
-_SLIGHT = 0.1
+_ONE_DIRECTION = 0.6  # the share of all bending that makes a direction worth trying
+_SLIGHT = 0.12  # weights below this share of the largest are left out of a linear form
 _RIDGE_SLACK = 100.0
 _LINK_SLACK = 5.0
+_LOUD_WAVE = 60.0  # noise variances; noise alone reaches about 40
+_MOST_KNOTS = 12
 
 
 class Leap(NamedTuple):
-    name: Hashable  # no leap is tried twice
+    name: Hashable  # no leap is taken twice
     model: Composition
     slack: float  # how far behind it may land and still be worth a walk, in noise variances
 
 
+def wave(fit: Fit, rng: random.Random, needed: float = 0.0) -> Composition | None:
+    """With a function of the strongest wave's direction, if that wave explains so much and has several inputs."""
+    if len(fit.sample.varying) < 2:
+        return None
+    gain, weights = strongest_wave(fit, rng)
+    form, frequency = _standardised(fit, weights)
+    if not gain > max(needed, _LOUD_WAVE) or len(form) <= 2:
+        return None
+    n_knots = min(2 + round(1.5 * frequency), _MOST_KNOTS)
+    return _along(fit.model, fit.model.last, form, np.linspace(-2, 2, n_knots + 2)[1:-1].tolist())
+
+
 def leaps(fit: Fit) -> Iterator[Leap]:
-    for variables, model in _ridges(fit):
-        yield Leap(variables, model, _RIDGE_SLACK)
+    yield from _ridges(fit)
     if fit.model.n_terms:
         if fit.model.logistic:
             yield Leap("free floor and ceiling", with_link_as_stage(fit.model), _LINK_SLACK)
@@ -37,66 +52,61 @@ def _relinked(fit: Fit) -> Composition:
     if not model.logistic:
         target = logit(target.clip(0.05, 0.95))
     scale = float(target.std()) / fit.spreads[model.last]
-    stage = {product: scale * coefficient for product, coefficient in model.stages[model.last].items()}
-    stage[()] += float(target.mean() - scale * last.mean())
+    terms = [(product, scale * coefficient) for product, coefficient in model.stages[model.last].items()]
+    stage = summed([*terms, ((), float(target.mean() - scale * last.mean()))])
     return replace(model.with_stage(model.last, stage), logistic=not model.logistic)
 
 
-def _slopes(fit: Fit, stage: int | None, variables: list[int]) -> np.ndarray:
-    """[variable, sample]: the output's derivatives, through one stage's factors or through all."""
+def _ridges(fit: Fit) -> Iterator[Leap]:
+    """Where variables act through one linear form of them, a function of that form in place of their terms."""
+    model, inputs = fit.model, sorted(fit.ledger.inputs)
+    if len(inputs) > 1 and len(model.stages) > 1 and (form := _main_direction(fit, None, inputs)):
+        blank = Composition.constant(model.seq_len, model.d_token, fit.sample.mean)
+        yield Leap(frozenset(inputs), _along(blank, blank.last, form, [0.0]), _RIDGE_SLACK)
+    for name, stage in model.stages.items():
+        for group in _interacting(stage):
+            if form := _main_direction(fit, name, sorted(group)):
+                bends = [p for p in stage if p and (Factor(p[0].variable),) in form and p not in form]
+                kept = summed(term for term in stage.items() if term[0] not in bends)
+                yield Leap(group, _along(model.with_stage(name, kept), name, form, [0.0]), _RIDGE_SLACK)
+
+
+def _interacting(stage: Stage) -> list[frozenset[int]]:
+    """The sets of variables that products connect."""
+    groups: list[frozenset[int]] = []
+    for product in stage:
+        if len(joined := frozenset(factor.variable for factor in product)) > 1:
+            groups = [g for g in groups if not g & joined] + [joined.union(*(g for g in groups if g & joined))]
+    return groups
+
+
+def _main_direction(fit: Fit, stage: int | None, variables: list[int]) -> Stage | None:
+    """The linear form along which a stage, or the whole function, bends; if there is one such."""
     slopes = np.zeros((len(variables), len(fit.first.output)))
     for (name, factor), row in fit.plan.factors.items():
         if factor.variable in variables and stage in (None, name):
-            slopes[variables.index(factor.variable)] += fit.first.pulls[row]
-    return slopes
-
-
-def _direction(fit: Fit, stage: int | None, variables: list[int]) -> tuple[float, Stage]:
-    """The linear form along which the function bends most, standardised, and its share of all bending."""
-    values = np.array([fit.first.variables.of(variable) for variable in variables])
-    spreads = values.std(axis=1) + 1e-12
-    slopes = _slopes(fit, stage, variables) * spreads[:, None]
+            slopes[variables.index(factor.variable)] += fit.first.pulls[row] * fit.spreads[factor.variable]
     weight = fit.first.jacobian[fit.plan.terms[fit.model.last if stage is None else stage, ()]]
     slopes -= np.outer(slopes @ weight / (weight @ weight + 1e-100), weight)
     strengths, directions = np.linalg.eigh(slopes @ slopes.T)
-    direction = directions[:, -1]
-    direction = np.where(abs(direction) > _SLIGHT * abs(direction).max(), direction, 0) / spreads
-    direction /= (direction @ values).std() + 1e-100
-    form = {(Factor(v),): float(w) for v, w in zip(variables, direction, strict=True) if w}
-    return strengths[-1] / (strengths.sum() + 1e-100), summed(
-        [((), -float(direction @ values.mean(axis=1))), *form.items()]
-    )
+    form, _ = _standardised(fit, {v: w / fit.spreads[v] for v, w in zip(variables, directions[:, -1], strict=True)})
+    return form if strengths[-1] > _ONE_DIRECTION * strengths.sum() and len(form) > 2 else None
 
 
-def _along(model: Composition, reader: int, form: Stage) -> Composition:
+def _standardised(fit: Fit, weights: Mapping[int, float]) -> tuple[Stage, float]:
+    """The linear form without its slight weights, of mean 0 and spread 1; and the spread that it had."""
+    sizes = {variable: abs(weight) * fit.spreads[variable] for variable, weight in weights.items()}
+    kept = [variable for variable, size in sizes.items() if size >= _SLIGHT * max(sizes.values())]
+    values = sum((weights[variable] * fit.first.variables.of(variable) for variable in kept), np.zeros(1))
+    spread = float(values.std()) + 1e-100
+    terms = [((Factor(variable),), float(weights[variable]) / spread) for variable in kept]
+    return summed([((), -float(values.mean()) / spread), *terms]), spread
+
+
+def _along(model: Composition, reader: int, form: Stage, knots: list[float]) -> Composition:
+    """With the form as a stage, and terms in it of no effect yet: hinges, and for one knot a cubic too."""
     line = Factor(model.new_name)
-    model = model.with_stage_before(reader, line.variable, form)
-    for product in ((line,), (line, line), (line, line, line), (line._replace(shape=RISE),)):
-        model = model.with_term(reader, product, 0.0)
-    return model
-
-
-def _ridges(fit: Fit) -> Iterator[tuple[frozenset[int], Composition]]:
-    """Where variables act through one linear form of them, that form's own function in place of their terms."""
-    model = fit.model
-    inputs = [v for v in fit.sample.varying if v in fit.ledger.owners]
-    if len(inputs) >= 2 and len(model.stages) > 1:
-        share, form = _direction(fit, None, inputs)
-        if share > _ONE_DIRECTION and len(form) > 2:
-            blank = Composition.constant(model.seq_len, model.d_token, fit.sample.mean)
-            yield frozenset(inputs), _along(blank, blank.last, form)
-    for name, stage in model.stages.items():
-        groups: list[set[int]] = []
-        for product in stage:
-            if len(joined := {factor.variable for factor in product}) > 1:
-                groups = [g for g in groups if not g & joined] + [joined.union(*(g for g in groups if g & joined))]
-        for group in groups:
-            share, form = _direction(fit, name, sorted(group))
-            if share > _ONE_DIRECTION and len(form) > 2:
-                inside = {product[0].variable for product in form if product}
-                kept = [
-                    (p, c)
-                    for p, c in stage.items()
-                    if not (p and p[0].variable in inside and (len(p) > 1 or p[0].shape))
-                ]
-                yield frozenset(group), _along(model.with_stage(name, summed(kept)), name, form)
+    products = [(line,) * power for power in range(1, 4 if len(knots) == 1 else 2)]
+    products += [(Factor(line.variable, RISE if knot >= 0 else FALL, knot),) for knot in knots]
+    stage = summed([*model.stages[reader].items(), *((product, 0.0) for product in products)])
+    return model.with_stage_before(reader, line.variable, form).with_stage(reader, stage)

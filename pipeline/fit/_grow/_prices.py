@@ -12,14 +12,15 @@ import numpy as np
 
 from pipeline.splines import STEP, Composition, Product
 
-TERM = 3.5
-FACTOR = 1.5  # for each after the first
-KNOT = 4.5
+TERM = 4.5
+FACTOR = 2.5  # for each after the first
+KNOT = 3.5
 SLOPE = 2.5
 PARTNER = 5.0  # for each variable after the first, in a set that no other term of the stage has
 READ = 1.5  # for a variable that is new to a stage
 STAGE = 3.0
 INPUT = 2.5
+_BEST_ODDS = 0.35
 STEEPNESS = 3.0
 USUAL_SLOPE = 0.5
 
@@ -48,8 +49,9 @@ class Ledger:
                     self.total += 0 if item in self.owners else price
                     self.owners[item].append((name, product))
         self.inputs = [item for item in self.owners if isinstance(item, int)]
-        # The more inputs have mattered, the less surprising is another.
-        rates = [INPUT * math.log(max((n_choices - k) / (k / 4 + 3), 1)) for k in range(len(self.inputs) + 1)]
+        # By the odds against it: once most inputs have mattered, so probably does the next.
+        odds = [(n_choices - k) / (k + 1) for k in range(len(self.inputs) + 1)]
+        rates = [INPUT * math.log(max(against, _BEST_ODDS)) for against in odds]
         self.total += sum(rates[:-1])
         self._input_price = rates[-1]
 

@@ -25,7 +25,8 @@ _INNER_SITES = 10
 _VARIABLES = 12
 _PAIRS = 3
 _SCANNED = 32
-_OF_FORMS = 6
+_GATED = 12
+_OF_FORMS = 8
 _REFINEMENTS = 12
 _VARIANTS = 20
 _FAVOUR = np.array([1.8, 1.0, 1.0, 0.8, 1.0])  # by shape: about the inverse of its price
@@ -55,7 +56,8 @@ class Proposals:
         if openings:
             candidates += self._outer_terms()
         if openings and sites and self._draw_forms():
-            candidates += self._scanned(carriers[: len(sites)], list(self.forms), _OF_FORMS)
+            short = self._some([carrier for carrier in others if len(carrier.product) == 1], _GATED)
+            candidates += self._scanned(carriers[: len(sites)] + short, list(self.forms), _OF_FORMS)
         is_new = (c.site.opens is not None or c.product not in model.stages[c.site.stage] for c in candidates)
         return list(dict.fromkeys(c for c, new in zip(candidates, is_new, strict=True) if new))
 
@@ -76,6 +78,8 @@ class Proposals:
         products = _hints.of_pairs(self.fit.sample, signals, self.rng, thorough)
         if thorough:
             products += _hints.of_triples(self.fit.sample, signals, self.rng)
+        if thorough and len(self.fit.sample.varying) >= 4:
+            products += _hints.of_quadruples(self.fit.sample, signals, self.rng)
         return [Candidate(site, product) for product in products]
 
     def _variables(self, carriers: list[Candidate]) -> list[int]:
@@ -111,7 +115,7 @@ class Proposals:
         gains = scan.gains * _FAVOUR
         if not self.room.n_knots:
             gains[:, :, STEP] = 0
-        if self.forms:
+        if self.forms:  # a line of one is just two terms
             gains[:, :, LINE] = 0
         candidates: list[Candidate] = []
         taken: Counter = Counter()

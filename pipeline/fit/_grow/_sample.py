@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.core import Dataset
-from pipeline.fit._classifier import with_two_tokens
 
 _ROWS_AT_ONCE = 4096
 _WORTH_A_DEVICE = 2**25  # multiply-adds; a smaller product is done before its factors would have arrived
@@ -26,10 +25,9 @@ class Sample:
         self.mean = float(data.y.mean())
         self.parts = []
         for rows in np.array_split(rng.permutation(self.n_rows), -(-self.n_rows // _ROWS_AT_ONCE)):
-            x = with_two_tokens(data.x[rows])
-            inputs = np.ascontiguousarray(x.reshape(len(x), -1).T, dtype=np.float64)
+            inputs = np.ascontiguousarray(data.x[rows].reshape(len(rows), -1).T, dtype=np.float64)
             self.parts.append(Part(inputs, data.y[rows].astype(np.float64)))
-        self.seq_len, self.d_token = x.shape[1:]
+        self.seq_len, self.d_token = data.x.shape[1:]
         self.spreads = dict(enumerate((self.parts[0].inputs.std(axis=1) + 1e-9).tolist()))
         self.varying: list[int] = np.flatnonzero(data.x.min(axis=0) < data.x.max(axis=0)).tolist()
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from pipeline.fit._grow._candidates import Site
 from pipeline.fit._grow._fit import Fit
-from pipeline.fit._grow._leaps import leaps
+from pipeline.fit._grow._leaps import leaps, wave
 from pipeline.fit._grow._offer import Offer
 from pipeline.fit._grow._proposals import Proposals
 from pipeline.fit._grow._quadratic import Quadratic
@@ -19,7 +19,9 @@ _STEPS = 4  # of Levenberg-Marquardt after a move
 _LONG_STEPS = 8  # after a leap, and at the end
 _PROGRESS = 1.0  # noise variances
 _SHARE = 60
-_LEAP_TERMS = 100
+_LEAP_BUDGET = 100  # leaps times parameters
+_SHORT = 80.0  # as a price
+_WAVE_SHARE = 0.4  # of what the best fit explains
 _PATIENCE = 2  # rounds without progress that end a walk
 _LAST_PATIENCE = 4
 _LEAPS = 6
@@ -37,18 +39,29 @@ class Search:
     def worthwhile(self) -> Fit:
         """The best fit found in which every term earns its price."""
         mean, shape = self.sample.mean, (self.sample.seq_len, self.sample.d_token)
-        best = self._walk(Fit(Composition.constant(*shape, mean), self.sample), _PATIENCE)
+        constant = Fit(Composition.constant(*shape, mean), self.sample)
+        best = self._walk(constant, _PATIENCE)
         if 0 < mean < 1 and self.room.holds(start := Composition.constant(*shape, math.log(mean / (1 - mean)), True)):
             best = _better(best, self._walk(Fit(start, self.sample), _PATIENCE))
+        if self.room.takes_stage(constant.model):
+            # A long model may be patching together what is one ridge, or a few.
+            needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _WAVE_SHARE)
+            best = self._leap(best, wave(constant, self.rng, needed), math.inf)
         tried: set[Hashable] = set()
-        for _ in range(min(_LEAPS, _LEAP_TERMS // (len(best.parameters) + 1))):
+        for _ in range(min(_LEAPS, _LEAP_BUDGET // len(best.parameters))):
             if not (leap := next((x for x in leaps(best) if x.name not in tried and self.room.holds(x.model)), None)):
                 break
             tried.add(leap.name)
-            landed = self._pruned(Quadratic(self._refined(tidied(leap.model), _LONG_STEPS)), -math.inf)
-            if landed.score < best.score + leap.slack:
-                best = _better(best, self._walk(landed, _PATIENCE))
+            best = self._leap(best, leap.model, leap.slack)
+        if self.room.takes_stage(best.model):
+            best = self._leap(best, wave(best, self.rng), 0.0)
         return self._walk(best, _LAST_PATIENCE).refined(_LONG_STEPS)
+
+    def _leap(self, best: Fit, model: Composition | None, slack: float) -> Fit:
+        if not model or not self.room.holds(model := tidied(model)):
+            return best
+        landed = self._pruned(Quadratic(self._refined(model, _LONG_STEPS)), -math.inf)
+        return _better(best, self._walk(landed, _PATIENCE)) if landed.score < best.score + slack else best
 
     def filled(self, fit: Fit) -> Fit:
         """With terms added until the sizes admit no more, worth their price or not."""

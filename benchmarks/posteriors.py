@@ -1,0 +1,63 @@
+"""Test functions for learners. Inputs are uniform on [-1, 1], and `x[k]` is the k-th of a sample's l * d numbers.
+
+`grow` was developed on `FAMILIAR`. `UNSEEN` was written beforehand and kept out of that work.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy import abs, cos, exp, maximum, minimum, pi, sin, sqrt, tanh, where
+from scipy.special import expit
+
+from pipeline.core import Dataset
+from pipeline.data._formulas import FormulaTask
+
+
+class Posterior(NamedTuple):
+    formula: Callable[[np.ndarray], np.ndarray]
+    shape: tuple[int, int] = (4, 2)
+
+    def draw(self, n, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(-1, 1, (n, *self.shape))
+        m = self.formula(x.reshape(n, -1).T)
+        assert 0 <= m.min() <= m.max() <= 1
+        return Dataset(x, (rng.random(n) < m).astype(float), m)
+
+
+def shipped(kind):
+    return Posterior(lambda x: FormulaTask(kind=kind).posterior(x.T.reshape(-1, 4, 2)))
+
+
+def dot(weights, x):
+    return np.array(weights) @ x[: len(weights)]
+
+
+FAMILIAR = {
+    **{kind: shipped(kind) for kind in ("cross", "additive", "friedman", "nested")},
+    "three-way product": Posterior(lambda x: expit(9 * x[1] * x[2] * x[7])),
+    "maximum": Posterior(lambda x: expit(4 * (maximum(maximum(x[0], x[3]), x[5]) - 0.5))),
+    "hard gate": Posterior(lambda x: 0.5 + 0.4 * where(x[2] > 0.2, x[4], -x[7])),
+    "rising ridge": Posterior(lambda x: 0.5 + 0.42 * tanh(dot([1.5, -1, 0, 1.2, 0.7, 0, -1.4, 0.9], x))),
+    "waving ridge": Posterior(lambda x: 0.5 + 0.4 * cos(dot([1.8, 0, -1.5, 1.2, 0, 1.6, -1], x))),
+    "two ridges": Posterior(lambda x: expit(2 * sin(2 * (x[0] + x[3] - x[4])) + 2 * abs(x[1] - x[6] + x[7]) - 1.6)),
+    "product of waves": Posterior(lambda x: 0.5 + 0.45 * sin(pi * x[0]) * cos(pi * x[5])),
+    "product of sums": Posterior(lambda x: expit(3 * (x[0] + x[3] ** 2 - 0.3) * (abs(x[4]) - x[7] - 0.5))),
+    "bump": Posterior(lambda x: 0.1 + 0.8 * exp(-1.5 * ((x[0] - 0.2) ** 2 + x[3] ** 2 + (x[6] + 0.3) ** 2))),
+    "5 of 64": Posterior(lambda x: expit(3 * x[5] * x[40] + 1.5 * sin(3 * x[17]) + 2 * abs(x[62]) - 1 + x[28]), (8, 8)),
+    "3 of 64, product": Posterior(lambda x: 0.5 + 0.48 * tanh(5 * x[9] * x[30] * x[51]), (16, 4)),
+}
+
+UNSEEN = {
+    "two triples": Posterior(lambda x: expit(6 * x[0] * x[2] * x[5] - 5 * x[1] * x[4] * x[6])),
+    "soft gate": Posterior(lambda x: expit(3 * (expit(6 * x[1]) * sin(2 * x[3]) + expit(-6 * x[1]) * x[6] * x[4]))),
+    "min and max": Posterior(lambda x: 0.5 + 0.22 * (maximum(x[0], x[5]) + minimum(x[2], -x[7]))),
+    "checkerboard": Posterior(lambda x: where((x[1] > 0.1) ^ (x[6] > -0.2), 0.8, 0.25)),
+    "folded ridge": Posterior(lambda x: expit(2.5 * abs(dot([0.8, -0.6, 0.5, 0, -0.9, 0.4, 0.7, -0.5], x)) - 2)),
+    "ring": Posterior(lambda x: 0.5 + 0.4 * cos(5 * sqrt(x[2] ** 2 + x[7] ** 2))),
+    "ratio": Posterior(lambda x: expit(2 * (x[0] - x[3]) / (0.4 + x[5] ** 2))),
+    "wave times ridge": Posterior(lambda x: 0.5 + 0.45 * sin(2 * x[0] + 1.5 * x[2]) * tanh(2 * (x[5] - x[6]))),
+    "inner product": Posterior(lambda x: expit(2.5 * (x[0] * x[4] + x[1] * x[5] - x[2] * x[6] - x[3] * x[7]))),
+    "4 of 64, nested": Posterior(lambda x: 0.5 + 0.42 * sin(2 * (x[3] * x[44] + x[21] - x[58] ** 2)), (8, 8)),
+}

@@ -1,0 +1,70 @@
+"""The encoder on the rough tasks, beside a spline that is told the active inputs and its best size.
+
+python benchmarks/rough.py [--sizes 4000 16000] [--trials 20]
+
+The encoder's sizes are searched as in a study, in this process, and the winner is refitted on five fresh data sets.
+The spline, a tensor product of quadratic B-splines, is fitted on those same sets at every size, and keeps the size
+that is best on the test data.
+"""
+
+import argparse
+
+import numpy as np
+from scipy.interpolate import BSpline
+from threadpoolctl import threadpool_limits
+
+from pipeline.core import derive_seed
+from pipeline.search._agenda import Agenda
+from pipeline.study import StudyConfig, prepare
+
+
+def basis(x, task, per_input):
+    knots = np.r_[-1, -1, np.linspace(-1, 1, per_input - 1), 1, 1]
+    first, *second = (BSpline.design_matrix(u, knots, 2).toarray() for u in (x[:, 0, 0], x[:, -1, -1])[: task.order])
+    return (first[:, :, None] * second[0][:, None, :]).reshape(len(x), -1) if second else first
+
+
+def spline_error(task, trainings, test):
+    """The least root L2 error of any size, and that size."""
+    errors = {}
+    for per_input in range(3, 64 if task.order == 1 else 17):
+        at_test, squares = basis(test.x, task, per_input), []
+        for training in trainings:
+            design = basis(training.x, task, per_input)
+            coefficients = np.linalg.lstsq(design.T @ design, design.T @ training.y)[0]
+            squares.append(np.mean(((at_test @ coefficients).clip(0, 1) - test.posterior) ** 2))
+        errors[per_input**task.order] = np.sqrt(np.mean(squares))
+    return min((error, size) for size, error in errors.items())
+
+
+def run(study, setup):
+    agenda, results = Agenda(study, []), []
+    while spec := agenda.start_next():
+        results.append(setup.run(spec).result)
+        agenda.finish(results[-1])
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[4000, 16000])
+    parser.add_argument("--trials", type=int, default=20)
+    arguments = parser.parse_args()
+    print("p  K       n  encoder   spline  ratio  spline's size  the winner")
+    for p, K in [(1, 1), (2, 1), (1, 2), (2, 2)]:
+        config = {"name": "rough", "task": {"kind": "rough", "p": p, "K": K}, "sizes": arguments.sizes}
+        config |= {"search": {"trials": arguments.trials}, "theorem": False}
+        study, setup = prepare(StudyConfig.model_validate(config))
+        results, test = run(study, setup), setup.source.test().take(np.arange(20_000))
+        for n in study.sample_sizes:
+            refits = [result for result in results if result.phase == "refit" and result.n_samples == n]
+            encoder = np.sqrt(np.mean([result.root_l2**2 for result in refits]))
+            trainings = [setup.source.training(n, derive_seed(0, "fresh", result.seed)) for result in refits]
+            spline, size = spline_error(study.config.task, trainings, test)
+            row = f"{p}  {K}  {n:6}  {encoder:7.4f}  {spline:7.4f}  {encoder / spline:5.2f}  {size:13}"
+            print(f"{row}  {refits[0].sizes}", flush=True)
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()
