@@ -104,7 +104,7 @@ def _sum(kind: int, code: Array, terms: Array, weights: Array, state: Array) -> 
     for step in range(len(code)):
         result, base, guide, span = _decode(code, step)
         for chunk in range(_chunks(state)):
-            total = load(state, base, chunk)
+            total = zero if base == ZERO else load(state, base, chunk)
             for term in span:
                 weight = splat(weights[uintp(terms[2, term])], state)
                 total = multiply_add(weight, load(state, terms[0, term], chunk), total)
