@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pipeline
@@ -94,3 +95,16 @@ def test_one_wild_row_does_not_hide_the_signal(problem):
     X, y = problem
     X[0] = 999_999
     assert SparseEncoderClassifier(random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9
+
+
+def test_the_gradient_trainer_keeps_to_the_budget_and_learns(problem):
+    X, y = problem
+    model = SparseEncoderClassifier(trainer="gradient", max_nonzeros=80, random_state=0).fit(X[:600], y[:600])
+    assert model.encoder_.nnz <= 80
+    assert model.score(X[600:], y[600:]) > 0.85
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+def test_a_missing_gpu_is_named(problem):
+    with pytest.raises(ValueError, match="finds no GPU; choose 'cpu'"):
+        SparseEncoderClassifier(device="cuda").fit(*problem)

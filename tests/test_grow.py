@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 from support import tiny
 from threadpoolctl import threadpool_limits
 
@@ -85,3 +86,52 @@ def test_a_few_relevant_inputs_are_found_among_many():
     m = 0.1 + 0.4 * abs(x[:, 0, 150]) + 0.2 * (x[:, 0, 7] + 1)
     data = Dataset(x, (rng.random(3000) < m).astype(float), m)
     assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.4 * m.std()
+
+
+def drawn(formula, n=3000, inputs=8):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (n, inputs // 2, 2))
+    m = formula(x.reshape(n, -1).T)
+    return Dataset(x, (rng.random(n) < m).astype(float), m)
+
+
+WITHOUT_MAIN_EFFECTS = {
+    "three of forty": (lambda x: 0.5 + 0.45 * np.tanh(4 * x[3] * x[17] * x[38]), 40),
+    "four of eight": (lambda x: expit(12 * x[0] * x[3] * x[4] * x[6]), 8),
+    "two bends": (lambda x: 0.5 + 0.4 * np.cos(np.pi * x[1]) * np.cos(np.pi * x[6]), 8),
+    "a wave along all inputs": (lambda x: 0.5 + 0.4 * np.cos(1.4 * (x[:5].sum(axis=0) - x[5:].sum(axis=0))), 8),
+    "a switch": (lambda x: 0.5 + 0.45 * np.where(x[0] > x[5], x[2], -x[2]), 8),
+}
+
+
+@pytest.mark.parametrize("name", WITHOUT_MAIN_EFFECTS)
+def test_structure_that_no_single_input_shows_is_found(name):
+    formula, inputs = WITHOUT_MAIN_EFFECTS[name]
+    data = drawn(formula, inputs=inputs)
+    assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.4 * data.posterior.std()
+
+
+def test_a_maximum_is_a_hinge_of_a_linear_form():
+    data = drawn(lambda x: 0.5 + 0.48 * np.maximum(x[1], x[4]), n=20_000)
+    classifier = Grow().fit_choosing_sizes(data, {}, 0)
+    assert root_l2(classifier, data) < 0.012
+    assert classifier.nnz < 30
+
+
+def test_many_rows_are_all_used():
+    data = drawn(lambda x: 0.5 + 0.3 * x[0] + 0.015 * x[5], n=150_000)  # the second slope is lost in 4,000 rows
+    assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.005
+
+
+@pytest.mark.parametrize("n", [1, 2, 9])
+@pytest.mark.parametrize("column", ["constant", "binary", "repeated"])
+def test_degenerate_data_gives_a_finite_fit(n, column):
+    rng = np.random.default_rng(n)
+    x = {
+        "constant": np.ones((n, 3)),
+        "binary": rng.integers(2, size=(n, 3)),
+        "repeated": rng.random((n, 1)) * [1, 1, 1],
+    }
+    data = Dataset(x[column].astype(float)[:, None], np.arange(n) % 2.0)
+    for classifier in Grow().fit(data, Sizes(8, 3, 6, 200, 8), 0), Grow().fit_choosing_sizes(data, {}, 0):
+        assert np.mean((classifier.regress(data.x) - data.y) ** 2) <= data.y.var() + 1e-4

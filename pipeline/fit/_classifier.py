@@ -54,7 +54,7 @@ class Learner(Protocol):
     def fit(
         self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
     ) -> Classifier:
-        """The same arguments give the same classifier. Nothing but `sizes` limits its capacity.
+        """The same arguments give the same classifier. No held-out data or hidden rule stops it early.
 
         A learner that takes steps shows them to `monitor`, and returns the classifier at which that says stop.
         """

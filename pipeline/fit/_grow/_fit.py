@@ -1,15 +1,16 @@
 """A model on its training data: what it gains, and what it pays for that."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from pipeline.fit._grow._least_squares import Point
 from pipeline.fit._grow._prices import Ledger, steepness_price
-from pipeline.fit._grow._sample import Sample
-from pipeline.splines import STEP, Composition, Plan, Product
+from pipeline.fit._grow._sample import SCANNED_PARTS, Sample
+from pipeline.splines import STEP, Composition, Evaluation, Plan, Product
 
 _SUREST = 0.005
 _LEAST_NOISE = 0.7  # of the labels' variance; or a fit that grew overconfident would find every further term cheap
@@ -24,6 +25,9 @@ class Fit(Point):
     def refined(self, steps: int) -> "Fit":
         point = self.descended(steps)
         return self if point is self else Fit(self.plan.model_at(point.parameters), self.sample)
+
+    def scanned_parts(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
+        return islice(self.parts(), SCANNED_PARTS)
 
     @cached_property
     def noise(self) -> float:

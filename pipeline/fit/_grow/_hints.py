@@ -1,6 +1,6 @@
 """Where to look for a product of inputs that has no effect of lower order, and so no term to grow from.
 
-`signals` holds, for each part of the sample, the residual times the weight of a stage.
+`signals` holds, for each scanned part of the sample, the residual times the weight of a stage.
 """
 
 import random

@@ -32,7 +32,7 @@ def wave(fit: Fit, rng: random.Random, needed: float = 0.0) -> Composition | Non
         return None
     gain, weights = strongest_wave(fit, rng)
     form, frequency = _standardised(fit, weights)
-    if not gain > max(needed, _LOUD_WAVE) or len(form) <= 2:
+    if not gain > max(needed / len(fit.sample.parts), _LOUD_WAVE) or len(form) <= 2:
         return None
     n_knots = min(2 + round(1.5 * frequency), _MOST_KNOTS)
     return _along(fit.model, fit.model.last, form, np.linspace(-2, 2, n_knots + 2)[1:-1].tolist())

@@ -40,7 +40,7 @@ def _grown(
     room = Room(limits)
     # On products this small more BLAS threads are slower, and their rounding would lead to another model.
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        search = Search(Sample(data, np.random.default_rng(seed), device), room, random.Random(seed))
+        search = Search(Sample.of(data, np.random.default_rng(seed), device), room, random.Random(seed))
         fit = search.worthwhile()
         model = room.encodable(search.filled(fit).model if fill else blended(fit, search.ends, room))
     used, note = footprint(model), ""

@@ -13,6 +13,7 @@ RIDGE = 1e-9  # relative to the diagonal; it only has to make redundant paramete
 _DAMPINGS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2)
 _COEFFICIENT_STIFFNESS = 1e-2
 _CONVERGED = 0.3  # a step that gains less than this many rows' loss ends a refinement
+_NEGLIGIBLE = 1e-5  # and so does one that gains less than this share of the loss
 _KEPT = 2**22  # rows times parameters up to which evaluations are stored, not made again
 
 
@@ -72,7 +73,7 @@ class Point:
                 if (level := level + 1) == len(_DAMPINGS):
                     return point
             gain, point, level = point.loss - better.loss, better, max(level - 1, 0)
-            if gain < _CONVERGED * point.loss / self.sample.n_rows:
+            if gain < point.loss * max(_CONVERGED / self.sample.n_rows, _NEGLIGIBLE):
                 break
         return point
 

@@ -74,7 +74,7 @@ class Proposals:
         return [Candidate(site, product) for product in dict.fromkeys(products) if product]
 
     def _hinted(self, site: Site, thorough: bool) -> list[Candidate]:
-        signals = [(site.weight(at) * residual).astype(np.float32) for at, residual in self.fit.parts()]
+        signals = [(site.weight(at) * residual).astype(np.float32) for at, residual in self.fit.scanned_parts()]
         products = _hints.of_pairs(self.fit.sample, signals, self.rng, thorough)
         if thorough:
             products += _hints.of_triples(self.fit.sample, signals, self.rng)
@@ -87,7 +87,7 @@ class Proposals:
         sample, inputs = self.fit.sample, self.fit.sample.varying
         if len(inputs) > _VARIABLES:
             fits, squares = 0.0, 1e-30
-            for (at, residual), contrasts in zip(self.fit.parts(), sample.contrasts, strict=True):
+            for (at, residual), contrasts in zip(self.fit.scanned_parts(), sample.contrasts, strict=True):
                 rows = columns(at, carriers, {})[0]
                 squares += np.einsum("ij,ij->i", rows, rows)[:, None]
                 rows = np.multiply(rows, residual, out=np.empty(rows.shape, np.float32))

@@ -15,7 +15,7 @@ _FIRST_FREQUENCY = 1.5  # radians per standard deviation
 def strongest_wave(fit: Fit, rng: random.Random) -> tuple[float, dict[int, float]]:
     """The w at which the residual's Fourier transform is largest, as found by ascent from random starts.
 
-    Returns what a sinusoid of w . x would take off the loss, in noise variances, and w by input.
+    Returns what a sinusoid of w . x would take off the loss of the first part, in noise variances, and w by input.
     """
     sample = fit.sample
     inputs = list(dict.fromkeys(fit.ledger.inputs + rng.sample(sample.varying, len(sample.varying))))[:_MOST_INPUTS]
@@ -35,5 +35,5 @@ def strongest_wave(fit: Fit, rng: random.Random) -> tuple[float, dict[int, float
         ascent = (imaginary * (cos @ x.T) - real * (sin @ x.T)) / power
         w += ascent / np.maximum(np.linalg.norm(ascent, axis=1, keepdims=True), 1)
         w = w[np.argsort(-power[:, 0])[: max(_STARTS >> step, 4)]]
-    gain = 2 * float(power.max()) / len(residual) ** 2 * sample.n_rows / fit.noise
+    gain = 2 * float(power.max()) / len(residual) / fit.noise
     return gain, dict(zip(inputs, (w[0] / spreads).tolist(), strict=True))

@@ -1,5 +1,6 @@
 """The training data as `grow` reads it."""
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from pipeline.core import Dataset
 
 _ROWS_AT_ONCE = 4096
+SCANNED_PARTS = 32  # the search for candidates reads no more; their ranking and the refinement read all
 _WORTH_A_DEVICE = 2**25  # multiply-adds; a smaller product is done before its factors would have arrived
 
 
@@ -16,20 +18,38 @@ class Part(NamedTuple):
     y: np.ndarray
 
 
+@dataclass(frozen=True)
 class Sample:
     """In parts, so that nothing of size rows times parameters need ever be held, and in an order drawn by chance."""
 
-    def __init__(self, data: Dataset, rng: np.random.Generator, device: str = "cpu") -> None:
-        self.device = device
-        self.n_rows = len(data)
-        self.mean = float(data.y.mean())
-        self.parts = []
-        for rows in np.array_split(rng.permutation(self.n_rows), -(-self.n_rows // _ROWS_AT_ONCE)):
-            inputs = np.ascontiguousarray(data.x[rows].reshape(len(rows), -1).T, dtype=np.float64)
-            self.parts.append(Part(inputs, data.y[rows].astype(np.float64)))
-        self.seq_len, self.d_token = data.x.shape[1:]
-        self.spreads = dict(enumerate((self.parts[0].inputs.std(axis=1) + 1e-9).tolist()))
-        self.varying: list[int] = np.flatnonzero(data.x.min(axis=0) < data.x.max(axis=0)).tolist()
+    parts: list[Part]
+    seq_len: int
+    d_token: int
+    spreads: dict[int, float]  # each input's standard deviation
+    varying: list[int]
+    device: str
+
+    @classmethod
+    def of(cls, data: Dataset, rng: np.random.Generator, device: str = "cpu") -> "Sample":
+        x = data.x.reshape(len(data), -1)
+        parts = [
+            Part(np.ascontiguousarray(x[rows].T, dtype=np.float64), data.y[rows].astype(np.float64))
+            for rows in np.array_split(rng.permutation(len(x)), -(-len(x) // _ROWS_AT_ONCE))
+        ]
+        spreads = dict(enumerate((x.std(axis=0) + 1e-9).tolist()))
+        varying = np.flatnonzero(x.min(axis=0) < x.max(axis=0)).tolist()
+        return cls(parts, data.x.shape[1], data.x.shape[2], spreads, varying, device)
+
+    def head(self, n_parts: int) -> "Sample":
+        return replace(self, parts=self.parts[:n_parts])
+
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(len(y) for _, y in self.parts)
+
+    @cached_property
+    def mean(self) -> float:
+        return sum(float(y.sum()) for _, y in self.parts) / self.n_rows
 
     def dots(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Of each row on the left with each on the right. These are the heavy products."""
@@ -46,12 +66,12 @@ class Sample:
 
     @cached_property
     def contrasts(self) -> list[np.ndarray]:
-        """For each part [trend or bend, varying input, sample], of mean zero and length one per sample.
+        """For each scanned part [trend or bend, varying input, sample], of mean zero and length one per sample.
 
         They are taken of ranks, so that a skewed column counts like any other.
         """
         contrasts = []
-        for inputs, _ in self.parts:
+        for inputs, _ in self.parts[:SCANNED_PARTS]:
             ranks = np.array([np.searchsorted(self.sorted_inputs[v], inputs[v]) for v in self.varying], np.float32)
             trend = _standardised(ranks)
             contrasts.append(np.array([trend, _standardised(abs(trend))]))

@@ -27,7 +27,7 @@ class Scan:
     def __init__(self, fit: Fit, carriers: list[Candidate], variables: list[int], forms: Forms, shift: float) -> None:
         """`shift`, between 0 and 1, places the edges among the quantiles."""
         self._variables = variables
-        for part, (at, residual) in enumerate(fit.parts()):
+        for part, (at, residual) in enumerate(fit.scanned_parts()):
             known = at.variables.including(forms) if forms else at.variables
             x = np.array([known.of(variable) for variable in variables], dtype=np.float32)
             if part == 0:

@@ -17,16 +17,19 @@ from pipeline.splines import Composition, tidied
 
 _STEPS = 4  # of Levenberg-Marquardt after a move
 _LONG_STEPS = 8  # after a leap, and at the end
-_PROGRESS = 1.0  # noise variances
-_SHARE = 60
-_LEAP_BUDGET = 100  # leaps times parameters
-_SHORT = 80.0  # as a price
-_WAVE_SHARE = 0.4  # of what the best fit explains
+_LEAST_WORTH = 1.0  # of a move, in noise variances
+_PROGRESS = 1 / 60  # the share of the price by which a round must also lower the score, to count as progress
 _PATIENCE = 2  # rounds without progress that end a walk
-_LAST_PATIENCE = 4
-_LEAPS = 6
-_SHORTLISTS = 2  # they are random, so one with nothing usable does not end the filling
+_LAST_PATIENCE = 3
 _EXCHANGES = 2  # tried in a round
+
+_LEAPS = 6
+_LEAP_BUDGET = 100  # leaps times parameters
+_SHORT = 80.0  # the price of a model that needs no shortening
+_WAVE_SHARE = 0.4  # of what the best fit explains
+_THINNING = 8  # a sample of this many parts or more is first searched on that fraction of them
+
+_SHORTLISTS = 2  # they are random, so one with nothing usable does not end the filling
 _EXCHANGE_ROUNDS = 6
 _EXACT_FIT = 1e-10
 
@@ -38,41 +41,50 @@ class Search:
 
     def worthwhile(self) -> Fit:
         """The best fit found in which every term earns its price."""
-        mean, shape = self.sample.mean, (self.sample.seq_len, self.sample.d_token)
-        constant = Fit(Composition.constant(*shape, mean), self.sample)
-        best = self._walk(constant, _PATIENCE)
-        if 0 < mean < 1 and self.room.holds(start := Composition.constant(*shape, math.log(mean / (1 - mean)), True)):
-            best = _better(best, self._walk(Fit(start, self.sample), _PATIENCE))
-        if self.room.takes_stage(constant.model):
-            # A long model may be patching together what is one ridge, or a few.
-            needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _WAVE_SHARE)
-            best = self._leap(best, wave(constant, self.rng, needed), math.inf)
-        tried: set[Hashable] = set()
-        for _ in range(min(_LEAPS, _LEAP_BUDGET // len(best.parameters))):
-            if not (leap := next((x for x in leaps(best) if x.name not in tried and self.room.holds(x.model)), None)):
-                break
-            tried.add(leap.name)
-            best = self._leap(best, leap.model, leap.slack)
-        if self.room.takes_stage(best.model):
-            best = self._leap(best, wave(best, self.rng), 0.0)
-        return self._walk(best, _LAST_PATIENCE).refined(_LONG_STEPS)
-
-    def _leap(self, best: Fit, model: Composition | None, slack: float) -> Fit:
-        if not model or not self.room.holds(model := tidied(model)):
-            return best
-        landed = self._pruned(Quadratic(self._refined(model, _LONG_STEPS)), -math.inf)
-        return _better(best, self._walk(landed, _PATIENCE)) if landed.score < best.score + slack else best
+        if fewer := len(self.sample.parts) // _THINNING:
+            sketch = Search(self.sample.head(fewer), self.room, self.rng).worthwhile()
+            best = self._walk(self._refined(sketch.model), _PATIENCE)
+        else:
+            best = self._from_scratch()
+        return self._walk(self._after_leaps(best), _LAST_PATIENCE).refined(_LONG_STEPS)
 
     def filled(self, fit: Fit) -> Fit:
         """With terms added until the sizes admit no more, worth their price or not."""
         fit = self._topped_up(fit)
         for _ in range(_EXCHANGE_ROUNDS):
             offer = self._offer(Quadratic(fit), list(fit.model.stages), thorough=False)
-            exchanges = self._exchanges(offer, _PROGRESS, cramped=True) if offer else ()
+            exchanges = self._exchanges(offer, _LEAST_WORTH, cramped=True) if offer else ()
             if not (exchanged := next((other for other in exchanges if other.loss < fit.loss), None)):
                 break
             fit = exchanged
         return self._topped_up(fit).refined(_LONG_STEPS)
+
+    def _from_scratch(self) -> Fit:
+        mean, shape = self.sample.mean, (self.sample.seq_len, self.sample.d_token)
+        constant = Fit(Composition.constant(*shape, mean), self.sample)
+        best = self._walk(constant, _PATIENCE)
+        if 0 < mean < 1 and self.room.holds(start := Composition.constant(*shape, math.log(mean / (1 - mean)), True)):
+            best = _better(best, self._walk(Fit(start, self.sample), _PATIENCE))
+        if not self.room.takes_stage(constant.model):
+            return best
+        # A long model may be patching together what is one ridge, or a few.
+        needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _WAVE_SHARE)
+        return self._leap(best, wave(constant, self.rng, needed), math.inf)
+
+    def _after_leaps(self, best: Fit) -> Fit:
+        tried: set[Hashable] = set()
+        for _ in range(min(_LEAPS, _LEAP_BUDGET // len(best.parameters))):
+            if not (leap := next((x for x in leaps(best) if x.name not in tried and self.room.holds(x.model)), None)):
+                break
+            tried.add(leap.name)
+            best = self._leap(best, leap.model, leap.slack)
+        return self._leap(best, wave(best, self.rng), 0.0) if self.room.takes_stage(best.model) else best
+
+    def _leap(self, best: Fit, model: Composition | None, slack: float) -> Fit:
+        if not model or not self.room.holds(model := tidied(model)):
+            return best
+        landed = self._pruned(Quadratic(self._refined(model, _LONG_STEPS)), -math.inf)
+        return _better(best, self._walk(landed, _PATIENCE)) if landed.score < best.score + slack else best
 
     def _topped_up(self, fit: Fit) -> Fit:
         in_vain = 0
@@ -93,9 +105,8 @@ class Search:
             if not (moved := self._advance(quadratic, thorough=stale == 2)):
                 continue
             quadratic = Quadratic(moved)
-            progress = _PROGRESS + best.price / _SHARE
-            lean = self._pruned(quadratic, _PROGRESS + moved.score - best.score)
-            if lean.score < best.score - progress:
+            lean = self._pruned(quadratic, _LEAST_WORTH + moved.score - best.score)
+            if lean.score < best.score - _LEAST_WORTH - _PROGRESS * best.price:
                 quadratic, stale = quadratic if lean is moved else Quadratic(lean), 0
             best = _better(best, lean)
         self.ends.append(best)
@@ -106,7 +117,7 @@ class Search:
         if not (offer := self._offer(quadratic, list(model.stages), thorough)):
             return None
         addition = offer.additions(most=4 + model.n_terms // 8, least=1)
-        for exchanged in self._exchanges(offer, max(addition.worth if addition else 0, _PROGRESS), not addition):
+        for exchanged in self._exchanges(offer, max(addition.worth if addition else 0, _LEAST_WORTH), not addition):
             if exchanged.score < offer.fit.score:
                 return exchanged
         return self._refined(addition.model) if addition else None
