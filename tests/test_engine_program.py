@@ -8,7 +8,7 @@ from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.engine._adjoint import differentiate
 from pipeline.engine._graph import UNIT
 from pipeline.engine._lowering import lower
-from pipeline.engine._program import schedule
+from pipeline.engine._schedule import schedule
 
 BLOCK = Block(seq_len=2, d_token=1)
 

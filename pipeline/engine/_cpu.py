@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pipeline.engine._cpu_kernel import interpret
 from pipeline.engine._lanes import LINE_BYTES, VECTOR_BYTES
-from pipeline.engine._program import Program
+from pipeline.engine._schedule import Program
 
 # The batch is cut into shares by its size alone, and each share sums a gradient of its own. So no bit of a
 # result depends on the number of threads.

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from pipeline.core import InputError
 from pipeline.engine._gpu_kernel import COLUMNS, OPTIONS, interpret
-from pipeline.engine._program import Program
+from pipeline.engine._schedule import Program
 
 # The number of blocks sets the order in which a gradient is summed. So it follows from these and the program,
 # never from the card or from what is free on it.

@@ -75,6 +75,12 @@ class SparseEncoder(torch.nn.Module):
         """Programs may live on a GPU, and are quick to make again."""
         return super().__getstate__() | {"_passes": {}}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Release 0.1.0 pickled its programs, and had the checksum as a buffer.
+        state.pop("_programs", None)
+        state["_buffers"].pop("support_checksum", None)
+        super().__setstate__(state | {"_passes": {}})
+
     def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
         # Not a buffer: it takes longer to compute than the rest of an encoder takes to build.
         super()._save_to_state_dict(destination, prefix, keep_vars)

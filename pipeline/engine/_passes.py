@@ -11,7 +11,7 @@ from pipeline.encoder import Block, SparseWeights
 from pipeline.engine._adjoint import differentiate
 from pipeline.engine._cpu import CpuRunner
 from pipeline.engine._lowering import lower
-from pipeline.engine._program import Program, schedule
+from pipeline.engine._schedule import Program, schedule
 
 Runner = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From the values and inputs [batch, l, input] to outputs [batch, l, output] and the gradient of the values."""
