@@ -3,11 +3,12 @@
 import math
 from statistics import fmean
 
+import numpy as np
 import pytest
 from support import play, result_of, tiny
 
 from pipeline.core import Setting, Sizes
-from pipeline.search._caps import Tried
+from pipeline.search._caps import Tried, _are_known
 
 
 def train(spec):
@@ -30,25 +31,30 @@ def test_twenty_trials_do_better_than_sixty_random_ones():
     assert best(trials=20) < best(trials=60, sampler="random")
 
 
-def test_no_trial_is_spent_on_a_cap_that_was_idle():
+def test_ten_trials_meet_all_five_models_of_a_space_of_thirty_settings():
     space = {"h": [2, 4, 8, 16, 32], "I": 1, "N": 2, "L_n": [20, 40, 80, 160, 320, 640]}
-    study, _ = tiny(sizes=[60], space=space, search={"trials": 9})
-    results = [result for result in play(study, [], train) if result.phase == "search"]
-    tried = [Tried(result.setting, 0.0, result.h_used, result.nnz) for result in results]
-    assert not any(earlier.covers(tried[place].setting) for place in range(3, 9) for earlier in tried[:place])
+    study, _ = tiny(sizes=[60], space=space, search={"trials": 10})
+    assert len({result.nnz for result in play(study, [], train) if result.phase == "search"}) == 5
 
 
 @pytest.mark.parametrize(
-    ("h_used", "nnz", "other", "covered"),
+    ("h_used", "nnz", "other", "known"),
     [
-        (8, 40, Sizes(8, 1, 2, 60, 8), True),
-        (8, 40, Sizes(8, 1, 2, 45, 8), False),
-        (8, 40, Sizes(9, 1, 2, 100, 8), False),
-        (5, 98, Sizes(64, 1, 2, 100, 8), True),
-        (5, 98, Sizes(5, 1, 2, 100, 8), False),
-        (5, 98, Sizes(8, 1, 2, 200, 8), False),
-        (5, 40, Sizes(8, 2, 2, 100, 8), False),
+        (8, 40, (8, 1, 2, 40, 8), True),
+        (8, 40, (8, 1, 2, 999, 8), True),
+        (8, 40, (8, 1, 2, 39, 8), False),
+        (8, 40, (9, 1, 2, 100, 8), False),
+        (5, 98, (64, 1, 2, 100, 8), True),
+        (5, 98, (4, 1, 2, 100, 8), False),
+        (5, 98, (8, 1, 2, 200, 8), False),
+        (5, 40, (8, 2, 2, 100, 8), False),
     ],
 )
-def test_a_fit_covers_what_differs_only_in_its_idle_caps(h_used, nnz, other, covered):
-    assert Tried(Setting(Sizes(8, 1, 2, 100, 8)), 0.0, h_used, nnz).covers(Setting(other)) == covered
+def test_a_fit_stands_for_what_differs_only_in_caps_that_hold_it(h_used, nnz, other, known):
+    assert _are_known(np.array([other]), [Tried(Setting(Sizes(8, 1, 2, 100, 8)), 0.0, h_used, nnz)]) == [known]
+
+
+@pytest.mark.parametrize(("losses", "known"), [((0.5, 0.5), True), ((0.5, 0.6), False)])
+def test_fits_that_came_out_alike_stand_for_what_lies_between_them(losses, known):
+    tried = [Tried(Setting(Sizes(8, I, 2, 100, 8)), loss, 8, 100) for I, loss in zip((1, 3), losses, strict=True)]
+    assert _are_known(np.array([(8, 2, 2, 100, 8)]), tried) == [known]

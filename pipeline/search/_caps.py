@@ -1,12 +1,14 @@
 """The default sampler's model of the scores: a Gaussian process that knows that sizes are caps.
 
 Usually only one of h and L_n binds, and the other could be anything larger. So most of a space is plateaus, on
-which a general sampler spends its trials fitting one model again and again. Here each setting is first moved to
-the heads and nonzeros that it is expected to use, which folds a plateau into a point.
+which a general sampler spends its trials fitting one model again and again. Here the settings that should give a
+known model are passed over, and the others are moved to what they are expected to use, which folds a plateau into
+a point.
 
 A setting is a row of logarithms, in the order of `Setting.by_symbol`.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,20 +16,21 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.special import ndtr, softmax
 
-from pipeline.core import Setting
+from pipeline.core import Setting, Sizes
 from pipeline.study import Range, Space
 
 Rows = Float[np.ndarray, "setting dimension"]
+Values = Float[np.ndarray, " setting"]
 
 _H, _I, _N, _L = range(4)
 
-# Distances, in logarithms, over which the score changes markedly: with the nonzeros alone, and with h, I, N, L_n,
-# d_ff and the learning rate together. They are the same for every task, as twenty trials could not estimate them.
-_CAPACITY_LENGTH = 1.0
-_LENGTHS = np.array([2.0, 2.0, 3.0, 2.0, 3.0, 1.5])
-# These two are weighed by how well they explain the scores.
-_STRETCHES = (1.0, 2.0)
-_NOISES = (0.01, 0.1)  # as shares of the scores' variance
+# The prior. Twenty trials could not estimate it, so it is the same for every task. Lengths are in logarithms, and
+# losses in standard deviations of those seen.
+_CAPACITY_LENGTH = 0.5
+_LENGTHS = np.array([1.0, 1.0, 1.0, 1.0, 3.0, 1.5])  # of h, I, N, L_n, d_ff and the learning rate
+_NOISE = 0.03
+_ROOM_BONUS = 0.3  # too few stages or layers can rule a task out, while too many cost little once L_n is given
+_LAYER_PRICE = 6  # about the fewest nonzeros that put a layer to work; a stage takes twice that
 
 _N_CANDIDATES = 256  # anywhere, and as many again near the best trials
 _N_LEADERS = 3
@@ -40,44 +43,31 @@ class Tried(NamedTuple):
     h_used: int | None = None
     nnz: int | None = None
 
-    def covers(self, other: Setting) -> bool:
-        """Whether `other` differs only in caps that this fit left idle, and so should give the same model."""
-        own, theirs = self.setting.sizes, other.sizes
-        if self._leaves_idle_heads(min(own.n_heads, theirs.n_heads)):
-            theirs = theirs._replace(n_heads=own.n_heads)
-        if self._leaves_idle_nonzeros(min(own.max_nonzeros, theirs.max_nonzeros)):
-            theirs = theirs._replace(max_nonzeros=own.max_nonzeros)
-        return Setting(theirs, other.learning_rate) == self.setting
-
-    def idle(self) -> tuple[bool, bool]:
-        """Of h and L_n."""
-        sizes = self.setting.sizes
-        return self._leaves_idle_heads(sizes.n_heads), self._leaves_idle_nonzeros(sizes.max_nonzeros)
-
-    def _leaves_idle_heads(self, cap: int) -> bool:
-        return self.h_used is not None and self.h_used < cap
-
-    def _leaves_idle_nonzeros(self, cap: int) -> bool:
-        """A cap that binds is seldom met exactly, as a term takes up to a dozen nonzeros."""
-        return self.nnz is not None and 1.1 * self.nnz + 12 <= cap
+    def idle(self, sizes: Sizes) -> tuple[bool, bool]:
+        """Whether the fit leaves this h unused, and this L_n. A term takes up to a dozen nonzeros."""
+        if self.h_used is None or self.nnz is None:
+            return False, False
+        return self.h_used < sizes.n_heads, 1.1 * self.nnz + 12 <= sizes.max_nonzeros
 
 
 def propose(space: Space, tried: Sequence[Tried], rng: np.random.Generator) -> Setting | None:
-    """The candidate of greatest expected improvement that no trial covers, if there is one."""
+    """The candidate of greatest expected improvement, if any should give a new model. Some trial has finished."""
     finished = sorted((trial for trial in tried if trial.loss is not None), key=lambda trial: trial.loss or 0)
     modelled = finished[:_MOST_MODELLED] + [trial for trial in tried if trial.loss is None]
-    settings = np.log([list(trial.setting.by_symbol().values()) for trial in modelled])
+    settings = np.log([_values(trial.setting) for trial in modelled])
     candidates = _candidates(space, settings[: min(len(finished), _N_LEADERS)], rng)
+    if not len(candidates := candidates[~_are_known(candidates, tried)]):
+        return None
     known, unknown = (_as_used(rows, settings, modelled) for rows in (settings, np.log(candidates)))
-    improvement = _expected_improvement(known, _standardized(modelled), unknown)
-    for row in candidates[np.argsort(-improvement, kind="stable")].tolist():
-        setting = Setting.from_symbols(dict(zip(space.dimensions(), row, strict=True)))
-        if not any(trial.covers(setting) for trial in tried):
-            return setting
-    return None
+    best = candidates[_expected_improvement(known, _standardized(modelled), unknown).argmax()]
+    return Setting.from_symbols(dict(zip(space.dimensions(), best.tolist(), strict=True)))
 
 
-def _candidates(space: Space, leaders: Rows, rng: np.random.Generator) -> Float[np.ndarray, "setting dimension"]:
+def _values(setting: Setting) -> list[float]:
+    return list(setting.by_symbol().values())
+
+
+def _candidates(space: Space, leaders: Rows, rng: np.random.Generator) -> Rows:
     """Points of the space, as they are and not as logarithms."""
     near = leaders[rng.integers(len(leaders), size=_N_CANDIDATES)]
     near += rng.normal(0, 0.7, near.shape) * (rng.random(near.shape) < 0.5)
@@ -93,50 +83,67 @@ def _candidates(space: Space, leaders: Rows, rng: np.random.Generator) -> Float[
     return np.column_stack(columns)
 
 
-def _as_used(rows: Rows, settings: Rows, tried: Sequence[Tried]) -> Rows:
-    """The rows with h lowered to what their L_n pays for, and L_n to what their h can spend.
+def _are_known(candidates: Rows, tried: Sequence[Tried]) -> Bool[np.ndarray, " setting"]:
+    """Whether each should give a model that some trial gave.
 
-    Each rate of exchange is read from the most similar trials in which that cap was idle.
+    A fit stands for all caps from what it used up to its own, and beyond where its own was idle. What it used of I,
+    N and d_ff is not recorded, but is no more than the least with which any trial came out the same.
+    """
+    lows, highs = (np.array([_values(trial.setting) for trial in tried], dtype=float) for _ in range(2))
+    alike: dict[object, list[int]] = defaultdict(list)
+    for place, trial in enumerate(tried):
+        if trial.nnz is not None:
+            lows[place, [_H, _L]] = trial.h_used, trial.nnz
+            highs[place, np.compress(trial.idle(trial.setting.sizes), [_H, _L])] = np.inf
+            alike[trial.loss, trial.nnz, trial.setting.learning_rate].append(place)
+    for places in alike.values():
+        lows[places] = lows[places].min(axis=0)
+    inside = (lows <= candidates[:, None]) & (candidates[:, None] <= highs)
+    return np.asarray(np.any(np.all(inside, axis=2), axis=1))
+
+
+def _as_used(rows: Rows, settings: Rows, tried: Sequence[Tried]) -> Rows:
+    """The rows with h lowered to what their L_n pays for, L_n to what their h can spend, and N and I likewise.
+
+    The rates of exchange between h and L_n are read from the most similar trials in which one of them was idle.
     """
     used, lowered = np.log([(trial.h_used or 1, trial.nnz or 1) for trial in tried]), rows.copy()
-    idle: Bool[np.ndarray, "trial 2"] = np.array([trial.idle() for trial in tried])
+    idle = np.array([trial.idle(trial.setting.sizes) for trial in tried])
     for place, (cap, other) in enumerate([(_H, _L), (_L, _H)]):
         if (witnesses := idle[:, place]).any():
             apart = (rows[:, None] - settings[witnesses]) ** 2
             similarity = softmax(-(8 * apart[..., _I] + 2 * apart[..., _N] + apart[..., other]), axis=1)
             exchange = similarity @ (used[witnesses, place] - settings[witnesses, other])
             lowered[:, cap] = np.minimum(rows[:, cap], rows[:, other] + exchange)
+    layers = lowered[:, _L] - np.log(_LAYER_PRICE)
+    lowered[:, _N] = np.minimum(rows[:, _N], layers).clip(min=0)
+    lowered[:, _I] = np.min([rows[:, _I], rows[:, _N], layers - np.log(2)], axis=0).clip(min=0)
     return lowered
 
 
-def _standardized(tried: Sequence[Tried]) -> Float[np.ndarray, " trial"]:
+def _standardized(tried: Sequence[Tried]) -> Values:
     """A failure counts as the worst trial. A running one counts as average, which sends the next one elsewhere."""
     losses = np.array([np.nan if trial.loss is None else trial.loss for trial in tried])
     if not len(finite := losses[np.isfinite(losses)]):
         return np.zeros(len(losses))
     losses = np.nan_to_num(losses, nan=finite.mean(), posinf=finite.max() + 0.1)
-    return (losses - losses.mean()) / (losses.std() + 1e-9)
+    distinct = np.unique(losses)  # a model that was met twice is no more typical for that
+    return (losses - distinct.mean()) / (distinct.std() + 1e-9)
 
 
-def _expected_improvement(
-    known: Rows, losses: Float[np.ndarray, " trial"], unknown: Rows
-) -> Float[np.ndarray, " setting"]:
-    improvements, evidences = [], []
-    for stretch in _STRETCHES:
-        among, across = _covariance(known, known, stretch), _covariance(unknown, known, stretch)
-        for noise in _NOISES:
-            precision = np.linalg.inv(among + noise * np.eye(len(known)))
-            weights = across @ precision
-            spread = np.sqrt((1 - (weights * across).sum(axis=1)).clip(min=1e-9))
-            z = (losses.min() - weights @ losses) / spread
-            improvements.append(spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)))
-            evidences.append((np.linalg.slogdet(precision)[1] - losses @ precision @ losses) / 2)
-    return softmax(evidences) @ np.array(improvements)
+def _expected_improvement(known: Rows, losses: Values, unknown: Rows) -> Values:
+    room, room_of_unknown = (rows[:, _I] + rows[:, _N] for rows in (known, unknown))
+    prior, prior_of_unknown = (_ROOM_BONUS * (room.mean() - own) for own in (room, room_of_unknown))
+    across = _covariance(unknown, known)
+    weights = np.linalg.solve(_covariance(known, known) + _NOISE * np.eye(len(known)), across.T).T
+    spread = np.sqrt((1 - (weights * across).sum(axis=1)).clip(min=1e-9))
+    z = (losses.min() - prior_of_unknown - weights @ (losses - prior)) / spread
+    return spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
 
 
-def _covariance(a: Rows, b: Rows, stretch: float) -> Float[np.ndarray, "a b"]:
+def _covariance(a: Rows, b: Rows) -> Float[np.ndarray, "a b"]:
     """Half of the variance is put down to capacity alone, so that a trial also speaks for other shapes of its size."""
-    apart = (a[:, None] - b) ** 2 / stretch**2
+    apart = (a[:, None] - b) ** 2
     return (_matern(apart[..., _L] / _CAPACITY_LENGTH**2) + _matern(apart @ _LENGTHS[: a.shape[1]] ** -2)) / 2
 
 

@@ -69,7 +69,7 @@ def _optuna_sampler(name: Sampler, coding: "_Coding", seed: int) -> BaseSampler:
 
 
 class _CapsSampler(RandomSampler):
-    """Draws at random at first, and when every candidate is covered."""
+    """Draws at random at first, and when no candidate promises a new model."""
 
     def __init__(self, coding: "_Coding", seed: int) -> None:
         super().__init__(seed)
