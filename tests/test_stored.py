@@ -10,6 +10,8 @@ import pytest
 from support import hardmax
 
 from pipeline import SparseEncoder, __version__
+from pipeline.search import Search
+from pipeline.study import StudyFolder, load_config, prepare
 
 STORED = Path(__file__).parent / "stored" / "v1"
 
@@ -23,8 +25,9 @@ def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
     assert names["predictions"] == ["no", "no", "yes"]
 
 
-def test_a_study_gives_the_figures_that_it_gave():
-    shutil.copytree(STORED / "study", "study")
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_study_gives_the_figures_that_it_gave(version):
+    shutil.copytree(STORED.with_name(version) / "study", "study")
     then, now = (
         json.loads(Path("study/summary.json").read_text()),
         json.loads(hardmax("report", "study", "--json").stdout),
@@ -32,6 +35,15 @@ def test_a_study_gives_the_figures_that_it_gave():
     for old, new in zip(then["sizes"], now["sizes"], strict=True):
         assert (new["best"], new["theorem"]) == (old["best"], old["theorem"])
         assert SparseEncoder.load(f"study/models/{old['best']['trials'][0]}.safetensors").nnz == old["best"]["nnz"]
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_finished_study_resumes_with_its_records_and_nothing_to_run(version):
+    folder = StudyFolder(shutil.copytree(STORED.with_name(version) / "study", Path("study")))
+    study, stored = prepare(load_config("study/config.yaml"))[0], folder.read_results()
+    with folder.claimed(study):
+        assert Search(study, folder).is_done
+    assert {result.key: result for result in folder.read_results()} == {result.spec.key: result for result in stored}
 
 
 @pytest.mark.ray
