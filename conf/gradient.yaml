@@ -1,7 +1,7 @@
 # The control: mini-batch training from a random support, with its learning rate searched and weak trials stopped.
 name: gradient
 task: {kind: cross}
-sizes: [1000, 4000]
+sizes: [500, 2000]
 learner: {kind: gradient}
 space:
   h: {low: 2, high: 16, log: true}

@@ -20,8 +20,8 @@ from pipeline.trial._risks import risks
 _LONGEST_NOTE = 500
 _CURVE_SAMPLES = 2000  # all of the validation data at every point would cost about as much as the training
 
-# Room for products and for a second stage, so that a learner reaches all of its kernels.
-_REHEARSAL = TrialSpec("search", 50, Sizes(n_heads=3, n_copies=2, n_layers=4, max_nonzeros=40, d_ff=4))
+# Room for products and for further stages, so that a learner reaches all of its kernels.
+_REHEARSAL = TrialSpec("search", 100, Sizes(n_heads=8, n_copies=3, n_layers=8, max_nonzeros=128, d_ff=8))
 
 _Judge = Callable[[Milestone, Dataset], bool]
 """Says from validation data whether a fit should go on."""
