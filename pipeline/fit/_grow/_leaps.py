@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import logit
 
 from pipeline.fit._grow._fit import Fit
-from pipeline.fit._grow._pursuit import strongest_wave
-from pipeline.splines import FALL, RISE, Composition, Factor, Stage, summed, with_link_as_stage
+from pipeline.fit._grow._pursuit import Pursuit
+from pipeline.splines import FALL, RISE, Composition, Factor, Product, Stage, summed, with_link_as_stage
 
 _ONE_DIRECTION = 0.6  # the share of all bending that makes a direction worth trying
 _SLIGHT = 0.12  # weights below this share of the largest are left out of a linear form
 _RIDGE_SLACK = 100.0
 _LINK_SLACK = 5.0
-_LOUD_WAVE = 60.0  # noise variances; noise alone reaches about 40
+_LOUD = 60.0  # noise variances; noise alone reaches about 40
 _MOST_KNOTS = 12
 
 
@@ -26,16 +26,33 @@ class Leap(NamedTuple):
     slack: float  # how far behind it may land and still be worth a walk, in noise variances
 
 
-def wave(fit: Fit, rng: random.Random, needed: float = 0.0) -> Composition | None:
-    """With a function of the strongest wave's direction, if that wave explains so much and has several inputs."""
+def pursued(fit: Fit, guide: Fit, rng: random.Random, needed: float = 0.0) -> Composition | None:
+    """With a function of the summary of several inputs that explains most, if that explains so much."""
     if len(fit.sample.varying) < 2:
         return None
-    gain, weights = strongest_wave(fit, rng)
-    form, frequency = _standardised(fit, weights)
-    if not gain > max(needed / len(fit.sample.parts), _LOUD_WAVE) or len(form) <= 2:
+    pursuit = Pursuit(fit, guide, rng)
+    wave, maximum = pursuit.wave(), pursuit.maximum()
+    if not max(wave.gain, maximum.gain) > max(needed / len(fit.sample.parts), _LOUD):
         return None
-    n_knots = min(2 + round(1.5 * frequency), _MOST_KNOTS)
-    return _along(fit.model, fit.model.last, form, np.linspace(-2, 2, n_knots + 2)[1:-1].tolist())
+    if maximum.gain > wave.gain:
+        return _of_maximum(fit, maximum.weights)
+    form, frequency = _standardised(fit, dict(wave.weights))
+    knots = np.linspace(-2, 2, min(2 + round(1.5 * frequency), _MOST_KNOTS) + 2)[1:-1].tolist()
+    return _along(fit.model, fit.model.last, form, knots) if len(form) > 2 else None
+
+
+def _of_maximum(fit: Fit, weights: list[tuple[int, float]]) -> Composition:
+    """By max(m, a) = a + (m - a)+, with a stage for each excess of the maximum so far over the next input."""
+    inputs: list[list[tuple[Product, float]]] = [
+        [((Factor(variable),), weight), ((), -weight * float(fit.first.variables.of(variable).mean()))]
+        for variable, weight in weights
+    ]
+    model, highest = fit.model, inputs[0]
+    for terms in inputs[1:]:
+        excess = summed([*highest, *((product, -coefficient) for product, coefficient in terms)])
+        highest = [*terms, ((Factor(model.new_name, RISE),), 1.0)]
+        model = model.with_stage_before(model.last, model.new_name, excess)
+    return _along(model, model.last, summed(highest), [1.0])
 
 
 def leaps(fit: Fit) -> Iterator[Leap]:

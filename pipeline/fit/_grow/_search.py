@@ -7,7 +7,7 @@ from itertools import islice
 
 from pipeline.fit._grow._candidates import Site
 from pipeline.fit._grow._fit import Fit
-from pipeline.fit._grow._leaps import leaps, wave
+from pipeline.fit._grow._leaps import leaps, pursued
 from pipeline.fit._grow._offer import Offer
 from pipeline.fit._grow._proposals import Proposals
 from pipeline.fit._grow._quadratic import Quadratic
@@ -26,7 +26,7 @@ _EXCHANGES = 2  # tried in a round
 _LEAPS = 6
 _LEAP_BUDGET = 100  # leaps times parameters
 _SHORT = 80.0  # the price of a model that needs no shortening
-_WAVE_SHARE = 0.4  # of what the best fit explains
+_SUMMARY_SHARE = 0.4  # of what the best fit explains
 _THINNING = 8  # a sample of this many parts or more is first searched on that fraction of them
 
 _SHORTLISTS = 2  # they are random, so one with nothing usable does not end the filling
@@ -67,9 +67,9 @@ class Search:
             best = _better(best, self._walk(Fit(start, self.sample), _PATIENCE))
         if not self.room.takes_stage(constant.model):
             return best
-        # A long model may be patching together what is one ridge, or a few.
-        needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _WAVE_SHARE)
-        return self._leap(best, wave(constant, self.rng, needed), math.inf)
+        # A long model may be patching together what is a function of one summary, or of a few.
+        needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _SUMMARY_SHARE)
+        return self._leap(best, pursued(constant, best, self.rng, needed), math.inf)
 
     def _after_leaps(self, best: Fit) -> Fit:
         tried: set[Hashable] = set()
@@ -78,7 +78,7 @@ class Search:
                 break
             tried.add(leap.name)
             best = self._leap(best, leap.model, leap.slack)
-        return self._leap(best, wave(best, self.rng), 0.0) if self.room.takes_stage(best.model) else best
+        return self._leap(best, pursued(best, best, self.rng), 0.0) if self.room.takes_stage(best.model) else best
 
     def _leap(self, best: Fit, model: Composition | None, slack: float) -> Fit:
         if not model or not self.room.holds(model := tidied(model)):
