@@ -5,6 +5,8 @@ import random
 from collections.abc import Hashable, Iterator
 from itertools import islice
 
+from scipy.special import logit
+
 from pipeline.fit._grow._candidates import Site
 from pipeline.fit._grow._fit import Fit
 from pipeline.fit._grow._leaps import leaps, pursued
@@ -62,14 +64,14 @@ class Search:
     def _from_scratch(self) -> Fit:
         mean, shape = self.sample.mean, (self.sample.seq_len, self.sample.d_token)
         constant = Fit(Composition.constant(*shape, mean), self.sample)
-        best = self._walk(constant, _PATIENCE)
-        if 0 < mean < 1 and self.room.holds(start := Composition.constant(*shape, math.log(mean / (1 - mean)), True)):
-            best = _better(best, self._walk(Fit(start, self.sample), _PATIENCE))
-        if not self.room.takes_stage(constant.model):
-            return best
-        # A long model may be patching together what is a function of one summary, or of a few.
-        needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _SUMMARY_SHARE)
-        return self._leap(best, pursued(constant, best, self.rng, needed), math.inf)
+        logistic = Composition.constant(*shape, float(logit(mean)), logistic=True)
+        has_link = 0 < mean < 1 and self.room.holds(logistic)
+        best = first = self._walk(Fit(logistic, self.sample) if has_link else constant, _PATIENCE)
+        if self.room.takes_stage(constant.model):
+            # A long model may be patching together what is a function of one summary, or of a few.
+            needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _SUMMARY_SHARE)
+            best = self._leap(best, pursued(constant, best, self.rng, needed), math.inf)
+        return _better(best, self._walk(constant, _PATIENCE)) if has_link and best is first else best
 
     def _after_leaps(self, best: Fit) -> Fit:
         tried: set[Hashable] = set()
