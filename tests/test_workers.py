@@ -6,6 +6,7 @@ import time
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import optuna
 import pandas as pd
@@ -17,23 +18,25 @@ from pipeline.cli._run import run_study
 from pipeline.core import InputError, Sizes
 from pipeline.fit import Gradient
 from pipeline.search import count_slots
+from pipeline.search._agenda import Agenda
+from pipeline.search._local import guard
 from pipeline.study import Resources, StudyFolder, prepare
 from pipeline.tracking import Mirror, Store
-from pipeline.trial import Point, TrialSpec, thread_settings
+from pipeline.trial import Point, TrialSpec, claim_device, thread_settings
 
 LIVE_POINTS = "select count(*) from metrics join runs using (run_uuid) where status = 'RUNNING' and key like 'curve/%'"
 
 
-def run_on_part_of_a_gpu(monkeypatch, learner=None):
+def run_on_part_of_a_gpu(monkeypatch, learner):
     """The part leaves room for one trial at a time, so that the seed decides which are stopped."""
 
     def prepare_with_learner(config):
         study, setup = prepare(config)
-        return study, replace(setup, learner=learner or setup.learner)
+        return study, replace(setup, learner=learner)
 
     monkeypatch.setattr("pipeline.search._local._n_gpus", lambda resources: 1)
     monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_learner)
-    config = write_config(**STEPPED, sizes=[200], seeds=1, resources={"cpus": 1, "gpus": 0.6})
+    config = write_config(**STEPPED, sizes=[200], seeds=1, theorem={"p": 1, "K": 1}, resources={"cpus": 1, "gpus": 0.6})
     return run_study(str(config), [], None, None, as_json=False)
 
 
@@ -115,12 +118,20 @@ def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trial
     assert curves_in(tmp_path / "runs/mlflow.db") == curves_in(tmp_path / "rebuilt.db") == recorded
 
 
-@pytest.mark.ray
-def test_a_gpu_that_torch_cannot_use_ends_the_study_and_costs_no_trial(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
-    with pytest.raises(InputError, match=r"resources\.gpus: a trial was given a GPU that PyTorch .* cannot use"):
-        run_on_part_of_a_gpu(monkeypatch)
-    assert pd.read_csv("runs/tiny/trials.csv").empty
+def test_a_gpu_that_torch_cannot_use_ends_the_search_and_costs_no_trial(monkeypatch):
+    monkeypatch.setattr("torch.cuda.synchronize", Mock(side_effect=RuntimeError("no driver\nand advice")))
+    with pytest.raises(
+        InputError, match=r"resources\.gpus: .* PyTorch .* cannot use \(no driver\); install"
+    ) as refusal:
+        claim_device(1)
+    assert claim_device(0) == "cpu"
+    guard()
+    from pipeline.search._tune import _AgendaSearcher  # imports Ray
+
+    searcher = _AgendaSearcher(Agenda(tiny()[0], []), "cuda", record=pytest.fail, on_curve=pytest.fail)
+    searcher.suggest("first")
+    searcher.on_trial_complete("first", {"refusal": str(refusal.value)})
+    assert (searcher.suggest("second"), searcher.refusal) == (searcher.FINISHED, str(refusal.value))
 
 
 def test_trials_that_were_cut_short_leave_no_run_behind(tmp_path):
