@@ -31,9 +31,11 @@ def pursued(fit: Fit, guide: Fit, rng: random.Random, needed: float = 0.0) -> Co
     if len(fit.sample.varying) < 2:
         return None
     pursuit = Pursuit(fit, guide, rng)
-    wave, maximum = pursuit.wave(), pursuit.maximum()
-    if not max(wave.gain, maximum.gain) > max(needed / len(fit.sample.parts), _LOUD):
+    wave, maximum, (box_gain, box) = pursuit.wave(), pursuit.maximum(), pursuit.box()
+    if not (gain := max(wave.gain, maximum.gain, box_gain)) > max(needed / len(fit.sample.parts), _LOUD):
         return None
+    if gain == box_gain:
+        return fit.model.with_term(fit.model.last, box, 0.0)
     if maximum.gain > wave.gain:
         return _of_maximum(fit, maximum.weights)
     form, frequency = _standardised(fit, dict(wave.weights))

@@ -25,6 +25,7 @@ _INNER_SITES = 10
 _VARIABLES = 12
 _PAIRS = 3
 _SCANNED = 32
+_LINES = 2
 _GATED = 12
 _OF_FORMS = 8
 _REFINEMENTS = 12
@@ -117,7 +118,15 @@ class Proposals:
             gains[:, :, STEP] = 0
         if self.forms:  # a line of one is just two terms
             gains[:, :, LINE] = 0
-        candidates: list[Candidate] = []
+        # A plain line is so cheap that it may pay with a gain far below what chance gives to other candidates.
+        candidates = [
+            Candidate(site, (Factor(variables[best]),))
+            for (site, product), lines in zip(carriers, gains[:, :, LINE], strict=True)
+            if not product and site.opens is None
+            for best in np.argsort(-lines)[:_LINES].tolist()
+            if lines[best] > 0
+        ]
+        most += len(candidates)
         taken: Counter = Counter()
         order = np.argsort(-gains, axis=None)[: min(4 * most, np.count_nonzero(gains > 0))]
         for carrier, variable, shape in np.transpose(np.unravel_index(order, gains.shape)).tolist():
@@ -154,7 +163,7 @@ class Proposals:
             variants = [_extended(product, self.rng.choice(factors))]
             for place, factor in enumerate(product):
                 rest, line = _without(product, place), Factor(factor.variable)
-                variants += [rest, _extended(rest, line), _extended(product, line)]
+                variants += [rest, (line,), _extended(rest, line), _extended(product, line)]
                 variants.append(_extended(rest, self.rng.choice([f for f in factors if f.variable == line.variable])))
             yield from (Candidate(site, variant) for variant in variants if variant and variant not in stage)
 

@@ -1,6 +1,6 @@
-"""Pursuit of one summary of several inputs that the residual follows: a linear form, or a maximum.
+"""Pursuit of one summary of several inputs that the residual follows: a linear form, a maximum or a box.
 
-Term by term, either is reached only through many steps that each look poor.
+Term by term, each is reached only through many steps that each look poor.
 """
 
 import random
@@ -9,12 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.fit._grow._fit import Fit
+from pipeline.splines import STEP, Factor, Product
 
 _MOST_INPUTS = 12
 _STARTS = 48
 _STEPS = 8
 _FIRST_FREQUENCY = 1.5  # radians per standard deviation
 _LONGEST_MAXIMUM = 8
+_BOX_EDGES = np.arange(1, 10) / 10
+_MOST_SIDES = 5
+_WORTH_A_SIDE = 20.0
+_SHARPNESS = 10.0
 
 
 class Summary(NamedTuple):
@@ -31,7 +36,8 @@ class Pursuit:
         self._inputs, self._seed = list(inputs)[:_MOST_INPUTS], rng.getrandbits(32)
         self._spreads = np.array([sample.spreads[variable] for variable in self._inputs])
         x = at.variables.inputs[self._inputs]
-        self._x = ((x - x.mean(axis=1, keepdims=True)) / self._spreads[:, None]).astype(np.float32)
+        self._centres = x.mean(axis=1)
+        self._x = ((x - self._centres[:, None]) / self._spreads[:, None]).astype(np.float32)
         self._signal = ((residual - residual.mean()) / fit.noise**0.5).astype(np.float32)
 
     def wave(self) -> Summary:
@@ -64,6 +70,24 @@ class Pursuit:
             highest, gain = wider[best], float(gains[best])
         weights = np.concatenate([1 / self._spreads, -1 / self._spreads]).tolist()
         return Summary(gain, [(self._inputs[place % len(self._inputs)], weights[place]) for place in chosen])
+
+    def box(self) -> tuple[float, Product]:
+        """Thresholds that all hold, each taken in turn while that raises the gain, as a product of steep steps."""
+        edges = np.quantile(self._x[:, :512], _BOX_EDGES, axis=1).T.astype(np.float32)
+        above = (self._x[:, None, :] > edges[:, :, None]).reshape(edges.size, -1)
+        sides = np.vstack([above, ~above]).astype(np.float32)
+        inside, gain, steps = np.ones_like(self._signal), 0.0, []
+        for _ in range(_MOST_SIDES):
+            counts = sides @ inside
+            gains = np.square(sides @ (inside * self._signal)) / (counts * (1 - counts / len(inside)) + 1)
+            if not gains[best := int(np.argmax(gains))] > gain + _WORTH_A_SIDE:
+                break
+            below, place, edge = np.unravel_index(best, (2, *edges.shape))
+            knot = self._centres[place] + self._spreads[place] * edges[place, edge]
+            slope = (-_SHARPNESS if below else _SHARPNESS) / self._spreads[place]
+            steps.append(Factor(self._inputs[place], STEP, float(knot), float(slope)))
+            inside, gain = inside * sides[best], float(gains[best])
+        return (gain if len(steps) > 1 else 0.0), tuple(steps)
 
     def _gains(self, rows: np.ndarray) -> np.ndarray:
         return np.square(rows @ self._signal) / (rows.var(axis=1) * rows.shape[1] + 1e-6)

@@ -20,15 +20,15 @@ class Room:
         return spelled_out(model, self.n_knots)
 
     def holds(self, model: Composition) -> bool:
-        if model.logistic and not self.n_knots:
+        if not self.n_knots and _n_steps(model):
             return False
         return self._bound(model).within(self.limits) or footprint(self.encodable(model)).within(self.limits)
 
     def _bound(self, model: Composition) -> Sizes:
         """No less than the footprint, and far quicker to find."""
-        shapes = [factor.shape for stage in model.stages.values() for product in stage for factor in product]
-        steps = shapes.count(STEP) + model.logistic
-        factors, stages = len(shapes) + steps * self.n_knots + 1, len(model.stages) + steps
+        steps = _n_steps(model)
+        factors = 1 + steps * self.n_knots + sum(sum(map(len, stage)) for stage in model.stages.values())
+        stages = len(model.stages) + steps
         layers = sum(max(1, *map(len, stage)) for stage in model.stages.values()) + steps
         width = min(model.seq_len, factors)
         return Sizes(factors, stages, layers, factors * (2 * width + 5) + stages * (2 * width + 1), factors)
@@ -48,3 +48,8 @@ class Room:
 
     def _spare_layers(self, model: Composition) -> int:
         return self.limits.n_layers - model.logistic - sum(max(1, *map(len, s)) for s in model.stages.values())
+
+
+def _n_steps(model: Composition) -> int:
+    shapes = [factor.shape for stage in model.stages.values() for product in stage for factor in product]
+    return shapes.count(STEP) + model.logistic

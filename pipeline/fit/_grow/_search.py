@@ -69,7 +69,7 @@ class Search:
         best = first = self._walk(Fit(logistic, self.sample) if has_link else constant, _PATIENCE)
         if self.room.takes_stage(constant.model):
             # A long model may be patching together what is a function of one summary, or of a few.
-            needed = (constant.loss - best.loss) / constant.noise * (1.0 if best.price < _SHORT else _SUMMARY_SHARE)
+            needed = (constant.loss - best.loss) / constant.noise * (0.8 if best.price < _SHORT else _SUMMARY_SHARE)
             best = self._leap(best, pursued(constant, best, self.rng, needed), math.inf)
         return _better(best, self._walk(constant, _PATIENCE)) if has_link and best is first else best
 
