@@ -9,7 +9,6 @@ The replay is the product's own agenda and samplers. Only the training is replac
 import argparse
 import csv
 import itertools
-import random
 import time
 from pathlib import Path
 
@@ -29,7 +28,6 @@ SPACE = Space(h=[2, 4, 8, 16, 32, 64], L_n=[16, 32, 64, 128, 256, 512, 1024, 204
 SETTINGS = sorted(map(SPACE.point, range(SPACE.n_points)))
 COLUMNS = ["task", "n", *SYMBOLS, "h_used", "nnz", "root_l2"]
 RANDOM_TRIALS, TRIALS = 60, 20
-CHECKS = 6  # for each task and size
 
 
 def config_of(task, sizes, **more):
@@ -37,26 +35,12 @@ def config_of(task, sizes, **more):
 
 
 def read(path):
-    """The fits of each task and size, in the order in which they were made."""
+    """By task, size and setting."""
     table = {}
     for row in csv.DictReader(path.read_text().splitlines()):
         fit = Tried(Setting.from_symbols(row), np.log(float(row["root_l2"])), int(row["h_used"]), int(row["nnz"]))
-        table.setdefault(row["task"], {}).setdefault(int(row["n"]), []).append(fit)
+        table.setdefault(row["task"], {}).setdefault(int(row["n"]), {})[fit.setting] = fit
     return table
-
-
-def covers(fit, sizes):
-    own = fit.setting.sizes
-    if (own.n_copies, own.n_layers) != (sizes.n_copies, sizes.n_layers):
-        return False
-    idle_heads, idle_nonzeros = np.logical_and(fit.idle(own), fit.idle(sizes))
-    return (idle_heads or own.n_heads == sizes.n_heads) and (idle_nonzeros or own.max_nonzeros == sizes.max_nonzeros)
-
-
-def look_up(fits, setting):
-    """The setting's own fit, or else one that differs only in an idle cap. Fitting all would take thrice as long."""
-    covering = [fit for fit in fits if covers(fit, setting.sizes)]
-    return min(covering, key=lambda fit: fit.setting != setting, default=None)
 
 
 def rebuild(path, tasks, sizes):
@@ -66,28 +50,14 @@ def rebuild(path, tasks, sizes):
         draft.write_text(",".join(COLUMNS) + "\n")
     table = read(draft)
     for task, n in itertools.product(tasks, sizes):
-        setup, fits, start = prepare(config_of(task, sizes))[1], table.get(task, {}).get(n, []), time.process_time()
-        for setting in still_to_fit(fits):
+        setup, start = prepare(config_of(task, sizes))[1], time.process_time()
+        for setting in sorted(set(SETTINGS) - table.get(task, {}).get(n, {}).keys()):
             result = setup.run(TrialSpec.of("search", n, setting)).result
             assert result.status == "complete", result.note
-            fits.append(Tried(setting, np.log(result.score), result.h_used, result.nnz))
             with draft.open("a") as file:
                 print(task, n, *setting.sizes, result.h_used, result.nnz, f"{result.score:.5f}", sep=",", file=file)
-        print(f"{task}, n = {n}: {len(fits)} fits, {time.process_time() - start:.0f} s", flush=True)
+        print(f"{task}, n = {n}: {time.process_time() - start:.0f} s", flush=True)
     draft.replace(path)
-
-
-def still_to_fit(fits):
-    """Each setting that the growing list does not cover. Then a few that it does, to check that they may be."""
-    yield from (setting for setting in SETTINGS if not look_up(fits, setting))
-    for _ in range(CHECKS - len(checks(fits))):
-        yield random.Random(len(fits)).choice(sorted(set(SETTINGS) - {fit.setting for fit in fits}))
-
-
-def checks(fits):
-    """For each fit that an earlier one covered, whether it gave the same score."""
-    pairs = ((fit, look_up(fits[:place], fit.setting)) for place, fit in enumerate(fits))
-    return [fit.loss == earlier.loss for fit, earlier in pairs if earlier]
 
 
 def replay(study, scores, slots):
@@ -107,10 +77,9 @@ def replay(study, scores, slots):
 def regrets(table, search, seeds, slots):
     """An array by task and size, seed and trial."""
     found = []
-    for task, fits in table.items():
-        scores = {n: {setting: look_up(fits[n], setting) for setting in SETTINGS} for n in fits}
-        facts = prepare(config_of(task, list(fits)))[0].facts
-        studies = [Study(config_of(task, list(fits), search=search, seed=seed), facts) for seed in range(seeds)]
+    for task, scores in table.items():
+        facts = prepare(config_of(task, list(scores)))[0].facts
+        studies = [Study(config_of(task, list(scores), search=search, seed=seed), facts) for seed in range(seeds)]
         found += list(np.swapaxes([replay(study, scores, slots) for study in studies], 0, 1))
     return np.array(found)
 
@@ -145,18 +114,14 @@ def main():
     parser.add_argument("--slots", type=int, default=1, help="trials that run at once")
     parser.add_argument("--rebuild", action="store_true", help="make the table anew, by real fits")
     parser.add_argument("--tasks", nargs="+", default=["rough", "friedman", "nested"], help="with --rebuild")
-    parser.add_argument("--sizes", nargs="+", type=int, default=[250, 700, 2000], help="with --rebuild")
+    parser.add_argument("--sizes", nargs="+", type=int, default=[250, 1000], help="with --rebuild")
     arguments = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if arguments.rebuild:
         rebuild(arguments.table, arguments.tasks, sorted(arguments.sizes))
         return
     table = read(arguments.table)
-    cells = [fits for by_size in table.values() for fits in by_size.values()]
-    checked = [same for fits in cells for same in checks(fits)]
     print("; ".join(f"{task} at n = {', '.join(map(str, by_size))}" for task, by_size in table.items()))
-    print(f"{sum(map(len, cells))} fits stand for {len(cells)} x {SPACE.n_points} settings.", end=" ")
-    print(f"Of {len(checked)} settings that were both looked up and fitted, {sum(checked)} gave the same score.")
     compare(table, arguments.samplers, arguments.seeds, arguments.slots)
 
 
