@@ -1,6 +1,7 @@
 """Test functions for learners. Inputs are uniform on [-1, 1], and `x[k]` is the k-th of a sample's l * d numbers.
 
-`grow` was developed on `FAMILIAR`. `UNSEEN` was written beforehand and kept out of that work.
+`grow` was developed on `FAMILIAR` and on others of the same families. `UNSEEN` was written before that work, and never
+fitted during it.
 """
 
 from collections.abc import Callable
