@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import log_loss, roc_auc_score
 from support import tiny
 from threadpoolctl import threadpool_limits
 
@@ -135,3 +137,28 @@ def test_degenerate_data_gives_a_finite_fit(n, column):
     data = Dataset(x[column].astype(float)[:, None], np.arange(n) % 2.0)
     for classifier in Grow().fit(data, Sizes(8, 3, 6, 200, 8), 0), Grow().fit_choosing_sizes(data, {}, 0):
         assert np.mean((classifier.regress(data.x) - data.y) ** 2) <= data.y.var() + 1e-4
+
+
+def test_large_sizes_are_filled_with_terms_that_count():
+    data = drawn(lambda x: expit(5 * x[0] * x[5] + 2 * abs(x[2]) - 1), n=250)
+    errors = [Grow().fit(data, Sizes(32, 4, 8, L_n, 128), 0).regress(data.x) - data.y for L_n in (200, 600)]
+    assert np.mean(errors[1] ** 2) < 0.6 * np.mean(errors[0] ** 2)
+
+
+def test_separable_classes_do_not_make_it_sure_of_its_mistakes():
+    X, y = load_breast_cancer(return_X_y=True)
+    x = ((X - X.mean(axis=0)) / X.std(axis=0))[:, None]
+    f = Grow().fit_choosing_sizes(Dataset(x[::2], y[::2] * 1.0), {}, 0).regress(x[1::2])
+    assert log_loss(y[1::2], f.clip(0, 1)) < 0.3
+
+
+def test_a_very_rare_class_is_ranked():
+    data = drawn(lambda x: expit(-8 + 3 * x[0] + 2 * x[3]), n=20_000)
+    assert data.y.mean() < 0.004
+    assert roc_auc_score(data.y, Grow().fit_choosing_sizes(data, {}, 0).regress(data.x)) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_constant_costs_one_nonzero(seed):
+    data = Dataset(np.ones((50, 1, 2)), (np.random.default_rng(seed).random(50) < 0.3) * 1.0)
+    assert Grow().fit_choosing_sizes(data, {}, 0).nnz == 1

@@ -9,14 +9,15 @@ from compositions import direct, random_model
 from pipeline.core import Dataset, Sizes
 from pipeline.fit._grow import _sample
 from pipeline.fit._grow._blend import blended
-from pipeline.fit._grow._candidates import Candidate, Site, columns, inner_sites, opened
+from pipeline.fit._grow._candidates import Candidate, Site, added, columns, inner_sites, opened
+from pipeline.fit._grow._finish import in_hinges
 from pipeline.fit._grow._fit import Fit
 from pipeline.fit._grow._offer import Offer
 from pipeline.fit._grow._quadratic import Quadratic
 from pipeline.fit._grow._room import Room
 from pipeline.fit._grow._sample import Sample
 from pipeline.fit._grow._scan import BEND, Scan
-from pipeline.splines import FALL, LINE, RISE, Composition, Factor, footprint
+from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, footprint
 
 ROOM = Room(Sizes(99, 9, 99, 9999, 99))
 X = [(Factor(variable),) for variable in range(4)]
@@ -54,11 +55,32 @@ def test_the_scan_gives_each_factors_gain(shape):
         assert scan.gains[place, 0, shape] == pytest.approx(expected, rel=0.05)
 
 
+def test_the_scan_passes_over_a_form_that_is_rounding_error():
+    fit = fitted([], sample_of(lambda x: 0.5 + 0.2 * x[0]))
+    forms = {6: {(): 0.0, X[0]: 1e-15}, 7: {(): 0.0, X[0]: 1.0}}
+    flat, real = Scan(fit, [Candidate(SITE, ())], [6, 7], forms, 0.5).gains[0].max(axis=1)
+    assert flat == 0 < real
+
+
+def test_spelling_out_is_repaired_where_a_later_stage_magnifies_its_error():
+    x = np.random.default_rng(0).uniform(-1, 1, (2000, 2, 2))
+    steps = {(): 0.5, (Factor(0, STEP, 0.0, 6.0),): 60.0, (Factor(0, STEP, 0.0, 5.9),): -60.0}
+    model, room = Composition(2, 2, {4: steps}), Room(Sizes(99, 9, 99, 96, 99))
+    sample = Sample.of(Dataset(x, direct(model, x)), np.random.default_rng(0))
+    assert Fit(in_hinges(model, sample, room), sample).loss < 0.1 * Fit(room.encodable(model), sample).loss
+
+
 def test_additions_take_what_the_others_leave_and_not_its_echo():
     fit = fitted([X[0]], sample_of(lambda x: 0.5 + 0.1 * x[0] + 0.15 * x[1] + 0.14 * x[2]))
     echo = (Factor(1, RISE, -0.9),)
     offer = Offer(Quadratic(fit), [Candidate(SITE, p) for p in (echo, X[1], X[2], X[3])], {}, ROOM)
     assert set(offer.additions(most=4, least=1).model.stages[4]) == {(), X[0], X[1], X[2]}
+
+
+def test_a_linear_form_comes_before_every_stage_that_reads_it():
+    model = Composition(2, 2, {4: {(): 0.0, X[0]: 1.0}, 5: {(): 0.0, (Factor(4), Factor(4)): 1.0}})
+    forms, hinge = {7: {(): 0.0, X[1]: 1.0, X[2]: -1.0}}, (Factor(7, RISE),)
+    assert list(added(added(model, 5, hinge, 1.0, forms), 4, hinge, 1.0, forms).stages) == [7, 4, 5]
 
 
 def test_an_exchange_lands_on_the_least_squares_fit():
@@ -103,8 +125,8 @@ def test_level_fits_that_err_apart_are_averaged_and_a_poor_one_is_not():
     sample = Sample.of(Dataset(x, y.astype(float)), rng)
     both, first, second = (fitted(products, sample) for products in (X[:2], X[:1], X[1:2]))
     first, second = sorted([first, second], key=lambda fit: fit.score)
-    assert Fit(blended(first, [first, second], ROOM), sample).loss < first.loss - 10
-    assert blended(both, [first, both, second], ROOM) is both.model
+    assert Fit(blended([first, second], ROOM), sample).loss < first.loss - 10
+    assert blended([first, both, second], ROOM) is both.model
 
 
 def test_products_through_pytorch_are_numpys(monkeypatch):

@@ -2,7 +2,19 @@
 
 from pipeline.splines._compiler import compile_weights, footprint
 from pipeline.splines._evaluation import Evaluation, Plan, Variables
-from pipeline.splines._model import FALL, LINE, RISE, STEP, Composition, Factor, Product, Stage, factors_of, summed
+from pipeline.splines._model import (
+    FALL,
+    LINE,
+    RISE,
+    STEP,
+    Composition,
+    Factor,
+    Product,
+    Stage,
+    factors_of,
+    rewritten,
+    summed,
+)
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
 from pipeline.splines._steps import spelled_out
 
@@ -22,6 +34,7 @@ __all__ = [
     "compile_weights",
     "factors_of",
     "footprint",
+    "rewritten",
     "spelled_out",
     "summed",
     "tidied",

@@ -36,6 +36,7 @@ class Plan:
             stage_rows.append((first_term, len(self.terms), first_factor, len(self.factors)))
         self.own: dict[tuple[int, Factor], range] = {}  # the places of each factor's parameters
         for name, factor in self.factors:
+            assert factor.variable < model.n_inputs or self.rows[factor.variable] < self.rows[name]
             first = len(numbers)
             numbers += factor[2 : 2 + (factor.shape != LINE) + (factor.shape == STEP)]
             self.own[name, factor] = range(first, len(numbers))

@@ -12,14 +12,15 @@ _WORTH_A_MEMBER = 10.0  # noise variances; a blend is longer to read than one mo
 _MOST_MEMBERS = 3
 
 
-def blended(best: Fit, others: Sequence[Fit], room: Room) -> Composition:
+def blended(fits: Sequence[Fit], room: Room) -> Composition:
     """The best fit, averaged with others where that lowers the loss plus the members' average price.
 
     A share w of a rival at squared distance D, which is behind by d, changes that by w d - w (1 - w) D.
     """
+    best, *others = sorted(fits, key=lambda fit: fit.score)
     model, residual, score = best.model, _residual(best), best.score
     members = [(1.0, best.model)]
-    rivals = [(other, _residual(other)) for other in others if other is not best]
+    rivals = [(other, _residual(other)) for other in others]
     while rivals and len(members) < _MOST_MEMBERS:
         distances = np.array([np.square(residual - its).sum() for _, its in rivals]) / best.noise + 1e-100
         shares = (0.5 - np.array([rival.score - score for rival, _ in rivals]) / (2 * distances)).clip(0, 0.5)

@@ -7,7 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.fit._grow._fit import typical
-from pipeline.splines import Composition, Evaluation, Factor, Product, Stage, with_inner_stage, with_outer_stage
+from pipeline.splines import (
+    Composition,
+    Evaluation,
+    Factor,
+    Product,
+    Stage,
+    factors_of,
+    with_inner_stage,
+    with_outer_stage,
+)
 
 Forms = Mapping[int, Stage]
 """Linear forms of unit spread that a candidate may read, by name. One that is read becomes a stage."""
@@ -19,13 +28,21 @@ class Site(NamedTuple):
     stage: int
     opens: tuple[Factor, ...] | None = None
 
+    @property
+    def is_new(self) -> bool:
+        return self.opens is not None
+
+    @property
+    def is_outer(self) -> bool:
+        return self.opens == ()
+
     def name(self, model: Composition) -> int:
-        return self.stage if self.opens is None else model.new_name
+        return model.new_name if self.is_new else self.stage
 
     def hidden(self, model: Composition) -> list[int]:
         """The stages that come too late to be read from here."""
         names = list(model.stages)
-        return [] if self.opens == () else names[names.index(self.stage) :]
+        return [] if self.is_outer else names[names.index(self.stage) :]
 
     def weight(self, at: Evaluation) -> np.ndarray:
         """The output's derivative by a value added here."""
@@ -59,7 +76,7 @@ def inner_sites(model: Composition) -> list[Site]:
 def opened(model: Composition, candidate: Candidate, centre: float) -> Composition:
     """With the candidate as a term of no effect. An outer stage reads the last one less `centre`."""
     site, product = candidate
-    if site.opens == ():
+    if site.is_outer:
         product = tuple(
             f._replace(knot=f.knot - centre) if f.shape and f.variable == site.stage else f for f in product
         )
@@ -70,15 +87,17 @@ def opened(model: Composition, candidate: Candidate, centre: float) -> Compositi
 
 def added(model: Composition, name: int, product: Product, coefficient: float, forms: Forms) -> Composition:
     for variable in {factor.variable for factor in product} & forms.keys() - model.stages.keys():
-        model = model.with_stage_before(name, variable, forms[variable])
+        # As early as it can be computed, for a term of an earlier stage may read it next.
+        names, read = list(model.stages), {factor.variable for factor in factors_of(forms[variable])}
+        first_free = max((place + 1 for place, other in enumerate(names) if other in read), default=0)
+        model = model.with_stage_before(names[first_free], variable, forms[variable])
     return model.with_term(name, product, coefficient)
 
 
 def columns(at: Evaluation, candidates: Sequence[Candidate], forms: Forms) -> tuple[np.ndarray, np.ndarray]:
-    """What each candidate would add to the output, and the mean square of the weight of its site."""
+    """What each candidate would add to the output, and the typical weight of its site."""
     sites: dict[Site, int] = {}
     wanted = [(sites.setdefault(site, len(sites)), product) for site, product in candidates]
     weights = np.array([site.weight(at) for site in sites])
-    squares = typical(weights) ** 2
     variables = at.variables.including(forms) if forms else at.variables
-    return variables.products(weights, wanted), squares[[site for site, _ in wanted]]
+    return variables.products(weights, wanted), typical(weights)[[site for site, _ in wanted]]

@@ -12,7 +12,8 @@ from pipeline.fit._grow._prices import Ledger, steepness_price
 from pipeline.fit._grow._sample import SCANNED_PARTS, Sample
 from pipeline.splines import STEP, Composition, Evaluation, Plan, Product
 
-_SUREST = 0.005
+FLAT = 1e-6  # a stage that varies less, such as the difference of two equal columns, is rounding error
+_SUREST = 0.005  # the least probability that a fit is credited with or charged for; less where a class is rare
 _LEAST_NOISE = 0.7  # of the labels' variance; or a fit that grew overconfident would find every further term cheap
 
 
@@ -29,10 +30,15 @@ class Fit(Point):
     def scanned_parts(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
         return islice(self.parts(), SCANNED_PARTS)
 
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        surest = min(_SUREST, max(min(self.sample.mean, 1 - self.sample.mean) / 20, 1e-9))
+        return surest, 1 - surest
+
     @cached_property
     def noise(self) -> float:
         """The variance of a label, where labels are in doubt: what one useless parameter takes off the loss."""
-        p = self.first.output.clip(_SUREST, 1 - _SUREST)
+        p = self.first.output.clip(*self._bounds)
         variance = p * (1 - p)
         least = _LEAST_NOISE * self.sample.mean * (1 - self.sample.mean)
         return max(float(variance @ variance / variance.sum()), least)
@@ -45,7 +51,10 @@ class Fit(Point):
     def steepness_prices(self) -> np.ndarray:
         """In the order of the coefficients."""
         rows = self.first.jacobian[[self.plan.terms[name, ()] for name in self.model.stages]]
-        weights = dict(zip(self.model.stages, typical(rows).tolist(), strict=True))
+        sizes = typical(rows)
+        if self.model.logistic:  # its steepest slope is 1/4, whether or not any row lies there
+            sizes /= 4 * sizes[-1] + 1e-300
+        weights = dict(zip(self.model.stages, sizes.tolist(), strict=True))
         units = [weights[name] * unit(product, self.spreads) if product else 0 for name, product in self.plan.terms]
         return steepness_price(self.parameters[: len(units)] * units)
 
@@ -58,7 +67,7 @@ class Fit(Point):
         """Deviance plus price. A scaled squared error would overrate whatever memorises a rare class."""
         deviance = 0.0
         for (at, _), (_, y) in zip(self.parts(), self.sample.parts, strict=True):
-            deviance -= 2 * float(np.log1p(-abs(y - at.output.clip(_SUREST, 1 - _SUREST))).sum())
+            deviance -= 2 * float(np.log1p(-abs(y - at.output.clip(*self._bounds))).sum())
         return deviance + self.price
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from pipeline.fit._grow._fit import Fit
+from pipeline.fit._grow._fit import FLAT, Fit
 from pipeline.fit._grow._pursuit import Pursuit
 from pipeline.splines import FALL, RISE, Composition, Factor, Product, Stage, summed, with_link_as_stage
 
@@ -117,7 +117,8 @@ def _standardised(fit: Fit, weights: Mapping[int, float]) -> tuple[Stage, float]
     sizes = {variable: abs(weight) * fit.spreads[variable] for variable, weight in weights.items()}
     kept = [variable for variable, size in sizes.items() if size >= _SLIGHT * max(sizes.values())]
     values = sum((weights[variable] * fit.first.variables.of(variable) for variable in kept), np.zeros(1))
-    spread = float(values.std()) + 1e-100
+    if (spread := float(values.std())) <= FLAT * max(sizes.values()):
+        return summed([]), 0.0
     terms = [((Factor(variable),), float(weights[variable]) / spread) for variable in kept]
     return summed([((), -float(values.mean()) / spread), *terms]), spread
 

@@ -32,6 +32,7 @@ def _grown(
 ) -> EncoderClassifier:
     # Imported late: a config names its learner, and checking a config should not wait for Numba.
     from pipeline.fit._grow._blend import blended
+    from pipeline.fit._grow._finish import in_hinges, tempered
     from pipeline.fit._grow._room import Room
     from pipeline.fit._grow._sample import Sample
     from pipeline.fit._grow._search import Search
@@ -42,9 +43,10 @@ def _grown(
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         search = Search(Sample.of(data, np.random.default_rng(seed), device), room, random.Random(seed))
         fit = search.worthwhile()
-        model = room.encodable(search.filled(fit).model if fill else blended(fit, search.ends, room))
+        model = search.filled(fit).model if fill else blended([tempered(end) for end in (fit, *search.ends)], room)
+        model = in_hinges(model, search.sample, room)
     used, note = footprint(model), ""
-    if not fit.model.n_terms and not model.n_terms:
+    if not model.n_terms:
         no_room = limits.max_nonzeros <= used.max_nonzeros
         reason = f"L_n = {limits.max_nonzeros} is too small for any term" if no_room else "no term is worth adding"
         note = f"constant classifier: {reason}"

@@ -10,7 +10,7 @@ from pipeline.fit._grow._sample import Sample
 from pipeline.splines import Evaluation, Plan
 
 RIDGE = 1e-9  # relative to the diagonal; it only has to make redundant parameters harmless
-_DAMPINGS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2)
+_DAMPINGS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4, 1e6, 1e8)
 _COEFFICIENT_STIFFNESS = 1e-2
 _CONVERGED = 0.3  # a step that gains less than this many rows' loss ends a refinement
 _NEGLIGIBLE = 1e-5  # and so does one that gains less than this share of the loss

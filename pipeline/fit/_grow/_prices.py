@@ -6,11 +6,11 @@ whatever it is the first to bring in: its coefficient, a knot, a set of variable
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
-from pipeline.splines import STEP, Composition, Product
+from pipeline.splines import STEP, Composition, Factor, Product
 
 TERM = 4.5
 FACTOR = 2.5  # for each after the first
@@ -27,6 +27,9 @@ USUAL_SLOPE = 0.5
 Term = tuple[int, Product]
 """A stage's name and one of its products."""
 
+Item = tuple[Any, ...]
+"""Something that is paid for once: its kind, and what tells it from others of that kind."""
+
 
 def steepness_price(slopes: np.ndarray) -> np.ndarray:
     """For terms that move the output by this much per standard deviation of their variables.
@@ -41,35 +44,38 @@ class Ledger:
 
     def __init__(self, model: Composition, n_choices: int) -> None:
         self._n_inputs, self._input_price = model.n_inputs, 0.0
-        self.owners: dict[Hashable, list[Term]] = defaultdict(list)
+        self.owners: dict[Item, list[Term]] = defaultdict(list)
         self.total = STAGE * (len(model.stages) - 1)
         for name, stage in model.stages.items():
             for product in stage:
                 for item, price in self.items(name, product).items():
                     self.total += 0 if item in self.owners else price
                     self.owners[item].append((name, product))
-        self.inputs = [item for item in self.owners if isinstance(item, int)]
+        self.inputs = [item[1] for item in self.owners if item[0] == "input"]
         # By the odds against it: once most inputs have mattered, so probably does the next.
         odds = [(n_choices - k) / (k + 1) for k in range(len(self.inputs) + 1)]
         rates = [INPUT * math.log(max(against, _BEST_ODDS)) for against in odds]
         self.total += sum(rates[:-1])
         self._input_price = rates[-1]
 
-    def items(self, name: int, product: Product) -> dict[Hashable, float]:
+    def items(self, name: int, product: Product) -> dict[Item, float]:
         if not product:
             return {}
         variables = frozenset([factor.variable for factor in product])
-        items: dict[Hashable, float] = {
-            (name, product): TERM + FACTOR * (len(product) - 1),
-            (name, variables): PARTNER * (len(variables) - 1),
+        items: dict[Item, float] = {
+            ("term", name, product): TERM + FACTOR * (len(product) - 1),
+            ("partners", name, variables): PARTNER * (len(variables) - 1),
         }
         for factor in product:
-            items[name, factor.variable] = READ
+            items["read", name, factor.variable] = READ
             if factor.variable < self._n_inputs:
-                items[factor.variable] = self._input_price
+                items["input", factor.variable] = self._input_price
             if factor.shape:
-                items[name, factor] = KNOT + SLOPE * (factor.shape == STEP)
+                items["knot", name, factor] = KNOT + SLOPE * (factor.shape == STEP)
         return items
+
+    def is_shared(self, name: int, factor: Factor) -> bool:
+        return len(self.owners["knot", name, factor]) > 1
 
     def refund(self, term: Term) -> float:
         return sum([price for item, price in self.items(*term).items() if len(self.owners[item]) == 1])

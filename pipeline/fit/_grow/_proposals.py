@@ -1,4 +1,4 @@
-"""A shortlist of new terms, cheap to make. `_moves` ranks it exactly.
+"""A shortlist of new terms, cheap to make. `_offer` ranks it exactly.
 
 Most are a carrier times one more factor. A carrier is a site and a product there: 1, a variable, a term of
 that stage, or a term less one factor.
@@ -14,7 +14,7 @@ import numpy as np
 
 from pipeline.fit._grow import _hints, _scan
 from pipeline.fit._grow._candidates import Candidate, Forms, Site, columns, inner_sites
-from pipeline.fit._grow._fit import Fit
+from pipeline.fit._grow._fit import FLAT, Fit
 from pipeline.fit._grow._room import Room
 from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product, Stage, summed
 
@@ -37,6 +37,7 @@ class Proposals:
     def __init__(self, fit: Fit, room: Room, rng: random.Random) -> None:
         self.fit, self.model, self.room, self.rng = fit, fit.model, room, rng
         self.forms: dict[int, Stage] = {}
+        self._depths = room.depths(fit.model)
 
     def shortlist(self, sites: list[Site], thorough: bool) -> list[Candidate]:
         """For these stages, and for new ones if there is room."""
@@ -59,12 +60,16 @@ class Proposals:
         if openings and sites and self._draw_forms():
             short = self._some([carrier for carrier in others if len(carrier.product) == 1], _GATED)
             candidates += self._scanned(carriers[: len(sites)] + short, list(self.forms), _OF_FORMS)
-        is_new = (c.site.opens is not None or c.product not in model.stages[c.site.stage] for c in candidates)
-        return list(dict.fromkeys(c for c, new in zip(candidates, is_new, strict=True) if new))
+        return [candidate for candidate in dict.fromkeys(candidates) if self._is_possible(candidate)]
+
+    def _is_possible(self, candidate: Candidate) -> bool:
+        site, product = candidate
+        return site.is_new or (
+            product not in self.model.stages[site.stage] and len(product) <= self._depths[site.stage]
+        )
 
     def _extensible(self, carriers: list[Candidate]) -> list[Candidate]:
-        depths = self.room.depths(self.model)
-        return [carrier for carrier in carriers if len(carrier.product) < depths[carrier.site.stage]]
+        return [carrier for carrier in carriers if len(carrier.product) < self._depths[carrier.site.stage]]
 
     def _carriers(self, site: Site) -> list[Candidate]:
         stage, hidden = self.model.stages[site.stage], site.hidden(self.model)
@@ -122,7 +127,7 @@ class Proposals:
         candidates = [
             Candidate(site, (Factor(variables[best]),))
             for (site, product), lines in zip(carriers, gains[:, :, LINE], strict=True)
-            if not product and site.opens is None
+            if not product and not site.is_new
             for best in np.argsort(-lines)[:_LINES].tolist()
             if lines[best] > 0
         ]
@@ -170,7 +175,7 @@ class Proposals:
     def _outer_terms(self) -> list[Candidate]:
         line, spread = Factor(self.model.last), self.fit.spreads[self.model.last]
         products: list[Product] = [(line, line)]
-        if self.room.n_knots:
+        if self.room.n_knots and spread > FLAT:
             products.append(
                 (Factor(line.variable, STEP, float(self.fit.first.variables.stages[-1].mean()), 2 / spread),)
             )

@@ -42,12 +42,10 @@ class Quadratic:
     @cached_property
     def places(self) -> np.ndarray:
         """[term, parameter]: its coefficient, then the knots that it shares with no other, padded with -1."""
-        plan, owners, owned = self.fit.plan, self.fit.ledger.owners, []
+        plan, ledger, owned = self.fit.plan, self.fit.ledger, []
         for name, product in self.terms:
-            keys = [(name, factor) for factor in dict.fromkeys(product) if factor.shape]
-            owned.append(
-                [plan.terms[name, product], *(p for key in keys if len(owners[key]) == 1 for p in plan.own[key])]
-            )
+            private = [f for f in dict.fromkeys(product) if f.shape and not ledger.is_shared(name, f)]
+            owned.append([plan.terms[name, product], *(place for f in private for place in plan.own[name, f])])
         width = max(map(len, owned), default=1)
         return np.array([own + [-1] * (width - len(own)) for own in owned], dtype=int).reshape(-1, width)
 

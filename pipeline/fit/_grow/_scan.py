@@ -10,7 +10,7 @@ from numba import njit
 from numpy import ndarray as Array
 
 from pipeline.fit._grow._candidates import Candidate, Forms, Site, columns
-from pipeline.fit._grow._fit import Fit
+from pipeline.fit._grow._fit import FLAT, Fit
 from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor
 
 BEND = 4  # a hinge of either sign, given that the line comes with it
@@ -41,6 +41,7 @@ class Scan:
         self.gains, self._edges = _best_factors(moments, self._knots, is_free)
         """[carrier, variable, shape], and zero where the carrier's site may not read the variable."""
         self.gains *= _readable(fit.model, [site for site, _ in carriers], variables, forms)[:, :, None]
+        self.gains[:, (self._spreads < FLAT) & (np.array(variables) >= fit.model.n_inputs)] = 0
 
     def factor(self, carrier: int, place: int, shape: int, rng: random.Random) -> Factor:
         if shape == LINE:
@@ -57,7 +58,7 @@ def _readable(model: Composition, sites: list[Site], variables: list[int], forms
     rank = {name: place for place, name in enumerate(model.stages)}
     rank |= {name: max(rank.get(p[0].variable, -1) for p in form if p) for name, form in forms.items()}
     ranks = np.array([rank.get(variable, -1) for variable in variables])
-    own, is_outer = np.array([(rank[site.stage], site.opens == ()) for site in sites]).T[:, :, None]
+    own, is_outer = np.array([(rank[site.stage], site.is_outer) for site in sites]).T[:, :, None]
     return np.where(is_outer, ranks >= 0, ranks < own)
 
 

@@ -15,13 +15,13 @@ from pipeline.fit._grow._proposals import Proposals
 from pipeline.fit._grow._quadratic import Quadratic
 from pipeline.fit._grow._room import Room
 from pipeline.fit._grow._sample import Sample
-from pipeline.splines import Composition, tidied
+from pipeline.splines import Composition, tidied, with_link_as_stage
 
 _STEPS = 4  # of Levenberg-Marquardt after a move
 _LONG_STEPS = 8  # after a leap, and at the end
 _LEAST_WORTH = 1.0  # of a move, in noise variances
 _PROGRESS = 1 / 60  # the share of the price by which a round must also lower the score, to count as progress
-_PATIENCE = 2  # rounds without progress that end a walk
+_PATIENCE = 2  # rounds without progress that end a walk; the last of them searches more widely
 _LAST_PATIENCE = 3
 _EXCHANGES = 2  # tried in a round
 
@@ -52,7 +52,8 @@ class Search:
 
     def filled(self, fit: Fit) -> Fit:
         """With terms added until the sizes admit no more, worth their price or not."""
-        fit = self._topped_up(fit)
+        # The link counts as a stage, so it may take terms. They also reach the rows at which it is saturated.
+        fit = self._topped_up(Fit(with_link_as_stage(fit.model), self.sample))
         for _ in range(_EXCHANGE_ROUNDS):
             offer = self._offer(Quadratic(fit), list(fit.model.stages), thorough=False)
             exchanges = self._exchanges(offer, _LEAST_WORTH, cramped=True) if offer else ()
@@ -93,8 +94,9 @@ class Search:
         while fit.loss > _EXACT_FIT and in_vain < _SHORTLISTS:
             stages = [name for name in fit.model.stages if self.room.takes_term(fit.model, name)]
             offer = self._offer(Quadratic(fit), stages, thorough=False)
-            if move := offer and offer.additions(most=2 + fit.model.n_terms // 5, least=0):
-                fit, in_vain = self._refined(move.model, _STEPS // 2), 0
+            move = offer and offer.additions(most=2 + fit.model.n_terms // 5, least=0)
+            if move and (larger := self._refined(move.model, _STEPS // 2)).loss < fit.loss:
+                fit, in_vain = larger, 0
             else:
                 in_vain += 1
         return fit
@@ -104,12 +106,14 @@ class Search:
         best, quadratic, stale = fit, Quadratic(fit), 0
         while stale < patience:
             stale += 1
-            if not (moved := self._advance(quadratic, thorough=stale == 2)):
+            if not (moved := self._advance(quadratic, thorough=stale == _PATIENCE)):
                 continue
             quadratic = Quadratic(moved)
             lean = self._pruned(quadratic, _LEAST_WORTH + moved.score - best.score)
             if lean.score < best.score - _LEAST_WORTH - _PROGRESS * best.price:
-                quadratic, stale = quadratic if lean is moved else Quadratic(lean), 0
+                stale = 0
+                if lean is not moved:
+                    quadratic = Quadratic(lean)
             best = _better(best, lean)
         self.ends.append(best)
         return best
