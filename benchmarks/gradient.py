@@ -1,9 +1,10 @@
 """The `gradient` learner against dense Adam with magnitude pruning, in error and in time per step, one thread each.
 
-python benchmarks/gradient.py
+python benchmarks/gradient.py [cross] [additive] [friedman] [nested] [speed]
 """
 
 import math
+import sys
 import time
 from statistics import median
 
@@ -18,11 +19,11 @@ from pipeline.fit import Gradient
 
 TASKS = ("cross", "additive", "friedman", "nested")
 N_SAMPLES = 4000
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2, 3, 4)
 ERROR_SIZES = Sizes(n_heads=4, n_copies=1, n_layers=2, max_nonzeros=300, d_ff=16)
 SPEED_SIZES = Sizes(n_heads=13, n_copies=8, n_layers=10, max_nonzeros=2900, d_ff=28)
 
-DENSE_RATES = (0.003, 0.01, 0.03)
+DENSE_RATES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 DENSE_STEPS = 1500
 DENSE_BATCH = 128
 DENSE_DECAY = 0.1  # without it, size says little about a weight's use, and pruning wrecks the fit
@@ -93,12 +94,21 @@ def root_l2(model, data):
     return float(np.sqrt(np.mean((np.nan_to_num(model.regress(data.x)).clip(0, 1) - data.posterior) ** 2)))
 
 
+def tuned_dense(source, seed):
+    """The rate that is best on validation data, and its model. The grid widens until that rate is inside it."""
+    data, validation, tried = source.training(N_SAMPLES, seed), source.validation(seed), {}
+    best = len(DENSE_RATES) // 2
+    while untried := [k for k in (best - 1, best, best + 1) if k not in tried and 0 <= k < len(DENSE_RATES)]:
+        tried |= {k: fit_dense(data, ERROR_SIZES, seed, DENSE_RATES[k]) for k in untried}
+        best = min(tried, key=lambda k: root_l2(tried[k], validation))
+    return DENSE_RATES[best], tried[best]
+
+
 def dense_errors(source):
-    """The learning rate that is best on validation data for the first seed, and each seed's test error with it."""
+    """The rate tuned on the first seed, and each seed's test error with it."""
     first, *others = SEEDS
-    tried = {rate: fit_dense(source.training(N_SAMPLES, first), ERROR_SIZES, first, rate) for rate in DENSE_RATES}
-    rate = min(tried, key=lambda rate: root_l2(tried[rate], source.validation(first)))
-    models = [tried[rate], *(fit_dense(source.training(N_SAMPLES, seed), ERROR_SIZES, seed, rate) for seed in others)]
+    rate, model = tuned_dense(source, first)
+    models = [model, *(fit_dense(source.training(N_SAMPLES, seed), ERROR_SIZES, seed, rate) for seed in others)]
     return rate, [root_l2(model, source.test()) for model in models]
 
 
@@ -107,13 +117,13 @@ def gradient_errors(source):
     return [root_l2(model, source.test()) for model in models]
 
 
-def compare_errors():
+def compare_errors(tasks):
     def cell(errors):
         return f"{median(errors):.3f} ({min(errors):.3f} to {max(errors):.3f})"
 
     print(f"root L2 error at n={N_SAMPLES} {ERROR_SIZES}: median and range of {len(SEEDS)} seeds")
     print(f"{'':10}{'gradient':24}{'dense Adam, pruned':24}{'its rate':10}ratio")
-    for kind in TASKS:
+    for kind in tasks:
         source = FormulaTask(kind=kind).open(seed=0)
         ours, (rate, theirs) = gradient_errors(source), dense_errors(source)
         print(f"{kind:10}{cell(ours):24}{cell(theirs):24}{rate:<10}{median(ours) / median(theirs):.2f}", flush=True)
@@ -138,5 +148,8 @@ def compare_speed():
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    compare_errors()
-    compare_speed()
+    parts = sys.argv[1:] or [*TASKS, "speed"]
+    if tasks := [part for part in parts if part != "speed"]:
+        compare_errors(tasks)
+    if "speed" in parts:
+        compare_speed()
