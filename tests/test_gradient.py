@@ -132,6 +132,25 @@ def test_without_the_penalty_noise_is_fitted_more_closely():
     assert plain.train_mse < 0.9 * penalised.train_mse
 
 
+def test_swapping_inputs_weakens_those_that_do_not_matter(monkeypatch):
+    def idle_slope():
+        x = torch.tensor(product_task(2000, seed=1).x, requires_grad=True)
+        f = Gradient(steps=540, batch_size=128).fit(product_task(1000), SIZES, 0).encoder(x)
+        by_input = torch.autograd.grad(f.sum(), x)[0].square().mean(0)
+        return float(1 - (by_input[0, 1] + by_input[2, 0]) / by_input.sum())
+
+    with_swaps = idle_slope()
+    monkeypatch.setattr("pipeline.fit._gradient._schedule._RELEVANCE", 0)
+    assert with_swaps < 0.5 * idle_slope()
+
+
+def test_batches_of_one_row_still_learn():
+    x = np.linspace(-1, 1, 200).reshape(-1, 1, 1)
+    y = (x[:, 0, 0] > 0).astype(float)
+    classifier = Gradient(steps=270, batch_size=1).fit(Dataset(x, y), Sizes(1, 1, 1, 4, 1), 0)
+    assert np.mean((classifier.regress(x) >= 0.5) == y) > 0.9
+
+
 @pytest.mark.parametrize("learning_rate", [0.04, 30])
 def test_a_deep_narrow_stack_stays_tame_beyond_its_training_inputs(learning_rate):
     learner = Gradient(steps=108, batch_size=32, learning_rate=learning_rate)

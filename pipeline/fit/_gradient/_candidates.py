@@ -18,6 +18,7 @@ Candidates = dict[Coordinate, Entries]
 _Candidate = tuple[Coordinate, Entries]
 
 _SCAFFOLD_SIZE = 0.7
+_OFFSET_SIZE = 1.3
 _TRIES_PER_BLANK = 16
 
 # A head multiplies three forms, so heads that read heads triple the degree with every layer, and a deep stack
@@ -104,8 +105,8 @@ class _Sampler:
     def _new_form(self, row: Row, offset: int) -> Entries:
         """Attention has no biases, so a constant column stands in."""
         name, index = row
-        slope = {self._input_of(row): self._value()} if self._chance(0.4) else {}
-        return slope | {(name, (*index, offset)): 1.0}
+        slope = {self._input_of(row): self._value()} if self._chance(0.6) else {}
+        return slope | {(name, (*index, offset)): _OFFSET_SIZE}
 
     def _scaffold(self, row: Row, column: int) -> Entries:
         return self._scaffolds.get(row, {}) | self._scaffolds.get(column, {})
@@ -123,11 +124,11 @@ class _Sampler:
         name, index = row
         composes = self._may_compose(row)
         n_computed = bisect_left(self._computed, (self._wiring.time(*row), 0)) if composes else 0
-        if n_computed and self._chance(0.4):
+        if n_computed and self._chance(0.45):
             _, column = self._computed[self._rng.randrange(n_computed)]
         elif self._chance(0.6):
             slot = self._rng.choice(self._inputs if self._inputs and self._chance(0.5) else range(self._block.d_token))
-            column = self._copy_of(slot) if composes else slot
+            column = self._copy_of(slot) if composes and self._chance(0.5) else slot
         else:
             column = self._rng.randrange(self._block.one, self._block.a)
         return name, (*index, column)

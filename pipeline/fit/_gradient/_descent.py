@@ -17,7 +17,10 @@ _AVERAGING = 0.15  # the newest step's part in the weights that a round returns
 _EPSILON = 1e-4
 _SMALL = 0.1  # the size of weight at which the threshold has halved
 _LARGEST_RESIDUAL = 2.0  # labels are 0 or 1, so only a row on which the fit has gone wild is clipped
+_MOST_SWAPPED = 0.5  # so that an input that was overlooked can still be found
+_BIASES = ("b", "b_1")
 _PROBE_ROWS = 2048
+_RELEVANCE_ROWS = 1024
 _CHECK_ROWS = 4096
 
 
@@ -43,32 +46,53 @@ class Descent:
         coordinates, encoder = self._encoder(entries)
         values = encoder.values.detach()
         mean, square, average = torch.zeros_like(values), torch.zeros_like(values), values.clone()
-        strength = torch.full_like(values, self._standard_error)
-        strength[coordinates.index(BIAS)] = 0
+        strength = values.new_tensor([0 if name in _BIASES else self._standard_error for name, _ in coordinates])
+        swapped = self._swapped(encoder, round_.relevance)
         batches = self._rng.integers(len(self._y), size=(round_.stop - round_.start, self._batch_size))
         for step, rows in enumerate(torch.from_numpy(batches).to(self._device), 1):
-            f = encoder(self._x.index_select(0, rows))
-            (gradient,) = torch.autograd.grad(f, encoder.values, self._residual(f, self._y[rows]))
+            x = self._x.index_select(0, rows)
+            gradient = self._gradient(encoder, x if swapped is None else x.roll(1, 0).where(swapped, x), self._y[rows])
             mean.lerp_(gradient, 1 - _MOMENTUM)
             square.lerp_(gradient.square(), 1 / step)
             pull = round_.decay * values + round_.threshold * _SMALL * values.sign() / (_SMALL + values.abs())
             values -= learning_rate * round_.pace * (mean / (square.sqrt() + _EPSILON) + strength * pull)
             average.lerp_(values, max(_AVERAGING, 1 / step))
         values.copy_(average)
-        x, y = self._checked
-        mse = (self._gain * encoder(x).detach() - y).square().mean()
-        return dict(zip(coordinates, values.tolist(), strict=True)), float(mse)
+        # The final bias comes from all the rows, or its error would not fall with n.
+        x, y = (self._x, self._y) if round_.is_last else self._checked
+        residual = self._gain * encoder(x).detach() - y
+        values[coordinates.index(BIAS)] -= residual.mean() / self._gain
+        return dict(zip(coordinates, values.tolist(), strict=True)), float(residual.var(correction=0))
 
     def gradient(self, entries: Entries) -> Entries:
-        """Of the squared error less its mean's part, which would favour anything that resembles the bias."""
+        """On a large sample, for choosing among candidates."""
         coordinates, encoder = self._encoder(entries)
-        x, y = self._sample(_PROBE_ROWS)
-        residual = self._residual(f := encoder(x), y)
-        (gradient,) = torch.autograd.grad(f, encoder.values, residual - residual.mean())
+        gradient = self._gradient(encoder, *self._sample(_PROBE_ROWS))
         return dict(zip(coordinates, gradient.nan_to_num(0, 0, 0).tolist(), strict=True))
 
-    def _residual(self, f: Tensor, y: Tensor) -> Tensor:
-        return (self._gain * f.detach() - y).clamp(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL) / len(y)
+    def _gradient(self, encoder: SparseEncoder, x: Tensor, y: Tensor) -> Tensor:
+        """Of the squared error less its mean's part, which would move everything that resembles the bias."""
+        f = encoder(x)
+        residual = (self._gain * f.detach() - y).clamp(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
+        if len(y) > 1:
+            residual -= residual.mean()
+        return torch.autograd.grad(f, encoder.values, residual / len(y))[0]
+
+    def _swapped(self, encoder: SparseEncoder, relevance: float) -> Tensor | None:
+        """Where in a batch to put another row's input: often for one that explains little, seldom for the others.
+
+        Tokens share their weights, so no penalty on weights could single out one input of one token.
+        """
+        if not relevance:
+            return None
+        x, y = self._sample(_RELEVANCE_ROWS)
+        f = self._gain * encoder(x.requires_grad_())
+        (slope,) = torch.autograd.grad(f.sum(), x)
+        explained = slope.square().mean(0) * x.detach().var(0, correction=0)
+        by_chance = (f.detach() - y).var(correction=0) / len(self._y)
+        share = (relevance * by_chance / explained).square().clamp(max=_MOST_SWAPPED)
+        draws = self._rng.random((self._batch_size, *share.shape), np.float32)
+        return torch.from_numpy(draws).to(self._device) < share
 
     def _sample(self, size: int) -> tuple[Tensor, Tensor]:
         rows = torch.from_numpy(self._rng.choice(len(self._y), min(size, len(self._y)), replace=False))

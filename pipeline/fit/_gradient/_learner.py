@@ -18,10 +18,10 @@ _SLOWDOWN = 4
 class Gradient(Schema):
     kind: Literal["gradient"] = "gradient"
     learning_rate: Annotated[Number, Field(gt=0)] = 0.04
-    steps: Count = 1080
-    batch_size: Count = 256
+    steps: Count = 2160
+    batch_size: Count = 384
     penalty: Annotated[Number, Field(ge=0)] = 1.0
-    """Scales the pull of the weights towards zero. With 0, the loss is the squared error of (18) alone."""
+    """Scales the shrinkage of weights and inputs. With 0, the loss is the squared error of (18) alone."""
 
     def fit(
         self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
@@ -50,7 +50,7 @@ class Gradient(Schema):
         shape, rng = Architecture.of(sizes, Block(*data.x.shape[1:])), Random(seed)
         entries = filled(shape, {BIAS: 0.0}, sizes.max_nonzeros, rng)
         # Adam moves every weight about as far, so the output is scaled down by the number that add up in it.
-        gain = min(1, 4 / len(entries) ** 0.5)
+        gain = min(1, 1.2 / len(entries) ** 0.5)
         entries[BIAS] = float(data.y.mean()) / gain
         descent = Descent(shape, gain, data, self.batch_size, seed, device)
 

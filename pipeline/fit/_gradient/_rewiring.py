@@ -8,8 +8,8 @@ from pipeline.encoder import Architecture, Coordinate
 from pipeline.fit._gradient._candidates import Candidates, sample_candidates
 from pipeline.fit._gradient._wiring import BIAS, Entries, block_of, connected
 
-_GATE_SIZE = 0.05
-_POOL = 700  # tries, beyond one for each place to fill
+_GATE_SIZE = 0.03
+_POOL = 400  # tries, beyond one for each place to fill
 _DRAWS_IN_VAIN = 4
 
 

@@ -5,22 +5,25 @@ from itertools import pairwise
 from typing import NamedTuple
 
 _MILESTONES = 27
-_ROUND_LENGTH = 40  # steps
-_FIRST_SHARE = 0.5
-_DECAY = 0.45
-_THRESHOLD = 1.5
+_ROUND_LENGTH = 27  # steps
+_FIRST_SHARE = 0.4
+_DECAY = 0.25
+_THRESHOLD = 1.0
+_RELEVANCE = 20
 
 
 class Round(NamedTuple):
-    """One rewiring and the steps after it. The two penalties are in standard errors of a weight's gradient."""
+    """One rewiring and the steps after it. Decay and threshold are in standard errors of a weight's gradient."""
 
     start: int
     stop: int
     is_milestone: bool
+    is_last: bool
     share: float  # of the weights to drop
     pace: float  # of the learning rate
     decay: float  # the pull on a weight of size 1
     threshold: float  # the further pull on a weight near 0
+    relevance: float  # what an input has to explain to be left alone, in units of what one weight fits of noise
 
 
 def rounds(steps: int, penalty: float) -> Iterator[Round]:
@@ -32,11 +35,13 @@ def rounds(steps: int, penalty: float) -> Iterator[Round]:
             start,
             stop,
             is_milestone=stop in milestones,
+            is_last=stop == steps,
             share=_FIRST_SHARE * (1 - _ramp(progress, 0, 0.75)) if start else 0,
-            pace=1 - _ramp(progress, 0.6, 1),
+            pace=1 - _ramp(progress, 0.75, 1),
             decay=penalty * _DECAY,
-            # It comes in late, because a new path starts small whether or not it will be of use.
+            # These come in late, because a new path or input starts small whether or not it will be of use.
             threshold=penalty * _THRESHOLD * _ramp(progress, 0.45, 0.75),
+            relevance=penalty * _RELEVANCE * _ramp(progress, 0.3, 0.5),
         )
 
 
