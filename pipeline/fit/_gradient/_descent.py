@@ -18,6 +18,7 @@ _EPSILON = 1e-4
 _SMALL = 0.1  # the size of weight at which the threshold has halved
 _LARGEST_RESIDUAL = 2.0  # labels are 0 or 1, so only a row on which the fit has gone wild is clipped
 _MOST_SWAPPED = 0.5  # so that an input that was overlooked can still be found
+_LEADING = 0.05  # of what the strongest input explains
 _BIASES = ("b", "b_1")
 _PROBE_ROWS = 2048
 _RELEVANCE_ROWS = 1024
@@ -90,7 +91,9 @@ class Descent:
         (slope,) = torch.autograd.grad(f.sum(), x)
         explained = slope.square().mean(0) * x.detach().var(0, correction=0)
         by_chance = (f.detach() - y).var(correction=0) / len(self._y)
-        share = (relevance * by_chance / explained).square().clamp(max=_MOST_SWAPPED)
+        # A fit that has only begun explains little with any input, and swapping them all would keep it there.
+        enough = torch.minimum(relevance * by_chance, _LEADING * explained.max())
+        share = (enough / explained).square().clamp(max=_MOST_SWAPPED)
         draws = self._rng.random((self._batch_size, *share.shape), np.float32)
         return torch.from_numpy(draws).to(self._device) < share
 
