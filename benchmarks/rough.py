@@ -1,6 +1,6 @@
 """The encoder on the rough tasks, beside a spline that is told the active inputs and its best size.
 
-python benchmarks/rough.py [--sizes 4000 16000] [--trials 20]
+python benchmarks/rough.py [--sizes 4000 16000] [--trials 20] [--repeats 1]
 
 The encoder's sizes are searched as in a study, in this process, and the winner is refitted on five fresh data sets.
 The spline, a tensor product of quadratic B-splines, is fitted on those same sets at every size, and keeps the size
@@ -10,6 +10,7 @@ that is best on the test data.
 import argparse
 
 import numpy as np
+import optuna
 from scipy.interpolate import BSpline
 from threadpoolctl import threadpool_limits
 
@@ -49,11 +50,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[4000, 16000])
     parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--repeats", type=int, default=1, help="data sets over which a search trial is averaged")
     arguments = parser.parse_args()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     print("p  K       n  encoder   spline  ratio  spline's size  the winner")
     for p, K in [(1, 1), (2, 1), (1, 2), (2, 2)]:
         config = {"name": "rough", "task": {"kind": "rough", "p": p, "K": K}, "sizes": arguments.sizes}
-        config |= {"search": {"trials": arguments.trials}, "theorem": False}
+        config |= {"search": {"trials": arguments.trials, "repeats": arguments.repeats}, "theorem": False}
         study, setup = prepare(StudyConfig.model_validate(config))
         results, test = run(study, setup), setup.source.test().take(np.arange(20_000))
         for n in study.sample_sizes:

@@ -12,7 +12,6 @@ from pipeline.core._dataset import MAX_INPUTS, Dataset, Tokens
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
-from pipeline.core._schema import Count, Number, Schema, Text, Whole
 from pipeline.core._seeds import derive_seed
 from pipeline.core._sizes import SYMBOLS, Setting, Sizes
 from pipeline.core._version import __version__
@@ -20,17 +19,12 @@ from pipeline.core._version import __version__
 __all__ = [
     "MAX_INPUTS",
     "SYMBOLS",
-    "Count",
     "Dataset",
     "InputError",
-    "Number",
     "Scaling",
-    "Schema",
     "Setting",
     "Sizes",
-    "Text",
     "Tokens",
-    "Whole",
     "__version__",
     "derive_seed",
     "did_you_mean",

@@ -7,9 +7,10 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import StrictBool
 
-from pipeline.core import Dataset, InputError, Schema, Text, derive_seed
+from pipeline.core import Dataset, InputError, derive_seed
 from pipeline.data._source import Facts
 from pipeline.data._table import Table, read_table
+from pipeline.schema import Schema, Text
 from pipeline.theory import Constraint
 
 _TEST_SHARE = 0.2

@@ -5,8 +5,9 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Count, Tokens
+from pipeline.core import Tokens
 from pipeline.data._synthetic import Probabilities, SyntheticTask
+from pipeline.schema import Count
 from pipeline.theory import Constraint
 
 

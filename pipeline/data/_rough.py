@@ -11,8 +11,9 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from pydantic import Field, model_validator
 
-from pipeline.core import Count, Number, Tokens
+from pipeline.core import Tokens
 from pipeline.data._synthetic import Probabilities, SyntheticTask
+from pipeline.schema import Count, Number
 from pipeline.theory import Constraint
 
 _AMPLITUDE = 0.45  # the largest |m - 1/2|; m is never clipped, since that would add kinks

@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import Field, model_validator
 
-from pipeline.core import MAX_INPUTS, Count, Dataset, Schema, Tokens, derive_seed
+from pipeline.core import MAX_INPUTS, Dataset, Tokens, derive_seed
 from pipeline.data._source import Facts
+from pipeline.schema import Count, Schema
 from pipeline.theory import Constraint
 
 Probabilities = Float[np.ndarray, " sample"]

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
 
-from pipeline.core import Count, Number, Schema, Text, Whole
 from pipeline.data import Task
 from pipeline.fit import Grow, LearnerConfig
+from pipeline.schema import Count, Number, Schema, Text, Whole
 from pipeline.study._space import Space
 
 Sampler = Literal["caps", "tpe", "gp", "random", "grid"]

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
-from pipeline.core import SYMBOLS, Count, Number, Schema, Setting, Sizes
+from pipeline.core import SYMBOLS, Setting, Sizes
+from pipeline.schema import Count, Number, Schema
 
 _Rate = Annotated[Number, Field(gt=0)]
 _Value = TypeVar("_Value", int, float)

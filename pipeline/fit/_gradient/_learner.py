@@ -4,12 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from pipeline.core import Count, Dataset, Number, Schema, Sizes
+from pipeline.core import Dataset, Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.fit._classifier import EncoderClassifier, Milestone, Monitor, with_two_tokens
 from pipeline.fit._gradient._rewiring import filled, rewired
 from pipeline.fit._gradient._schedule import rounds
 from pipeline.fit._gradient._wiring import BIAS, Entries
+from pipeline.schema import Count, Number, Schema
 
 _TOLERANCE = 0.1  # a round whose squared error is this far above the constant's has diverged
 _SLOWDOWN = 4

@@ -5,8 +5,9 @@ from typing import Literal
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pipeline.core import Dataset, Schema, Sizes
+from pipeline.core import Dataset, Sizes
 from pipeline.fit._classifier import EncoderClassifier, Monitor
+from pipeline.schema import Schema
 
 _OPEN_SIZES = Sizes(n_heads=256, n_copies=24, n_layers=96, max_nonzeros=2000, d_ff=256)
 

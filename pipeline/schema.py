@@ -1,11 +1,11 @@
-"""The base of every config section."""
+"""Private. The base of every config section."""
 
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
-from pipeline.core._errors import did_you_mean
+from pipeline.core import did_you_mean
 
 
 def _whole(value: Any) -> Any:
