@@ -27,7 +27,7 @@ from pipeline.trial import TrialResult, TrialSpec, claim_threads
 SPACE = Space(h=[2, 4, 8, 16, 32, 64], L_n=[16, 32, 64, 128, 256, 512, 1024, 2048])
 SETTINGS = sorted(map(SPACE.point, range(SPACE.n_points)))
 COLUMNS = ["task", "n", *SYMBOLS, "h_used", "nnz", "root_l2"]
-RANDOM_TRIALS, TRIALS = 60, 20
+RANDOM_TRIALS, TRIALS = 60, 30
 
 
 def config_of(task, sizes, **more):
