@@ -162,3 +162,16 @@ def test_a_very_rare_class_is_ranked():
 def test_a_constant_costs_one_nonzero(seed):
     data = Dataset(np.ones((50, 1, 2)), (np.random.default_rng(seed).random(50) < 0.3) * 1.0)
     assert Grow().fit_choosing_sizes(data, {}, 0).nnz == 1
+
+
+def test_generous_walks_join_a_model_of_many_inputs_within_the_budget(monkeypatch):
+    many, few = (drawn(lambda x, k=k: expit(x[:k].sum(axis=0)), n=1500, inputs=16) for k in (16, 4))
+
+    def nonzeros(data, **given):
+        return Grow().fit_choosing_sizes(data, given, 0).nnz
+
+    broad, tight, narrow = nonzeros(many), nonzeros(many, max_nonzeros=100), nonzeros(few)
+    monkeypatch.setattr("pipeline.fit._grow._blend._GENEROUS_WALKS", 0)
+    assert nonzeros(many) < broad
+    assert tight <= 100
+    assert nonzeros(few) == narrow

@@ -1,19 +1,28 @@
-"""Mallows' model averaging. Walks that end far apart and nearly level are each wrong in their own way."""
+"""Model averaging. Walks that end far apart and nearly level are each wrong in their own way."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from pipeline.core import Sizes
+from pipeline.fit._grow._finish import tempered
 from pipeline.fit._grow._fit import Fit
 from pipeline.fit._grow._room import Room
+from pipeline.fit._grow._search import Search
 from pipeline.splines import Composition, averaged
 
 _WORTH_A_MEMBER = 10.0  # noise variances; a blend is longer to read than one model
 _MOST_MEMBERS = 3
 
+_MANY_INPUTS = 12
+_THRIFT = 0.4
+_GENEROUS_WALKS = 2
+_GENEROUS_SIZES = Sizes(n_heads=70, n_copies=2, n_layers=4, max_nonzeros=600, d_ff=70)
+
 
 def blended(fits: Sequence[Fit], room: Room) -> Composition:
-    """The best fit, averaged with others where that lowers the loss plus the members' average price.
+    """The best fit, averaged with others by Mallows' criterion: the loss plus the members' average price.
 
     A share w of a rival at squared distance D, which is behind by d, changes that by w d - w (1 - w) D.
     """
@@ -32,6 +41,25 @@ def blended(fits: Sequence[Fit], room: Room) -> Composition:
         if room.holds(blend := averaged(wider)):
             model, members, score = blend, wider, score - gains[place]
             residual = residual + share * (its_residual - residual)
+    return model
+
+
+def broadened(model: Composition, search: Search) -> Composition:
+    """If it reads many inputs, averaged with walks that pay less for a term.
+
+    Where many inputs matter, many terms matter too little to earn their price. A generous walk takes them along with
+    some noise, and the noise averages out.
+    """
+    if len(Fit(model, search.sample).ledger.inputs) < _MANY_INPUTS:
+        return model
+    room, members = Room(Sizes(*map(min, _GENEROUS_SIZES, search.room.limits))), [model]
+    for _ in range(_GENEROUS_WALKS):
+        if not (end := Search(replace(search.sample, thrift=_THRIFT), room, search.rng).logistic_walk()):
+            break
+        members.append(tempered(Fit(end.model, search.sample)).model)
+        if not search.room.holds(wider := averaged([(1 / len(members), member) for member in members])):
+            break
+        model = wider
     return model
 
 

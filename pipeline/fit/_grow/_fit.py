@@ -41,7 +41,7 @@ class Fit(Point):
         p = self.first.output.clip(*self._bounds)
         variance = p * (1 - p)
         least = _LEAST_NOISE * self.sample.mean * (1 - self.sample.mean)
-        return max(float(variance @ variance / variance.sum()), least)
+        return self.sample.thrift * max(float(variance @ variance / variance.sum()), least)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -68,7 +68,7 @@ class Fit(Point):
         deviance = 0.0
         for (at, _), (_, y) in zip(self.parts(), self.sample.parts, strict=True):
             deviance -= 2 * float(np.log1p(-abs(y - at.output.clip(*self._bounds))).sum())
-        return deviance + self.price
+        return deviance / self.sample.thrift + self.price
 
 
 def unit(product: Product, spreads: Mapping[int, float]) -> float:

@@ -32,7 +32,7 @@ def _grown(
     data: Dataset, limits: Sizes, given: Mapping[str, int], seed: int, device: str, fill: bool
 ) -> EncoderClassifier:
     # Imported late: a config names its learner, and checking a config should not wait for Numba.
-    from pipeline.fit._grow._blend import blended
+    from pipeline.fit._grow._blend import blended, broadened
     from pipeline.fit._grow._finish import in_hinges, tempered
     from pipeline.fit._grow._room import Room
     from pipeline.fit._grow._sample import Sample
@@ -44,7 +44,10 @@ def _grown(
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         search = Search(Sample.of(data, np.random.default_rng(seed), device), room, random.Random(seed))
         fit = search.worthwhile()
-        model = search.filled(fit).model if fill else blended([tempered(end) for end in (fit, *search.ends)], room)
+        if fill:
+            model = search.filled(fit).model
+        else:
+            model = broadened(blended([tempered(end) for end in (fit, *search.ends)], room), search)
         model = in_hinges(model, search.sample, room)
     used, note = footprint(model), ""
     if not model.n_terms:

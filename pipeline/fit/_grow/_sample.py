@@ -28,6 +28,7 @@ class Sample:
     spreads: dict[int, float]  # each input's standard deviation
     varying: list[int]
     device: str
+    thrift: float = 1.0  # the share of every price that a fit on this sample pays
 
     @classmethod
     def of(cls, data: Dataset, rng: np.random.Generator, device: str = "cpu") -> "Sample":

@@ -62,17 +62,20 @@ class Search:
             fit = exchanged
         return self._topped_up(fit).refined(_LONG_STEPS)
 
+    def logistic_walk(self) -> Fit | None:
+        """From the constant under a logistic, if there is room for one."""
+        sample = self.sample
+        start = Composition.constant(sample.seq_len, sample.d_token, float(logit(sample.mean)), logistic=True)
+        return self._walk(Fit(start, sample), _PATIENCE) if 0 < sample.mean < 1 and self.room.holds(start) else None
+
     def _from_scratch(self) -> Fit:
-        mean, shape = self.sample.mean, (self.sample.seq_len, self.sample.d_token)
-        constant = Fit(Composition.constant(*shape, mean), self.sample)
-        logistic = Composition.constant(*shape, float(logit(mean)), logistic=True)
-        has_link = 0 < mean < 1 and self.room.holds(logistic)
-        best = first = self._walk(Fit(logistic, self.sample) if has_link else constant, _PATIENCE)
+        constant = Fit(Composition.constant(self.sample.seq_len, self.sample.d_token, self.sample.mean), self.sample)
+        best = (linked := self.logistic_walk()) or self._walk(constant, _PATIENCE)
         if self.room.takes_stage(constant.model):
             # A long model may be patching together what is a function of one summary, or of a few.
             needed = (constant.loss - best.loss) / constant.noise * (0.8 if best.price < _SHORT else _SUMMARY_SHARE)
             best = self._leap(best, pursued(constant, best, self.rng, needed), math.inf)
-        return _better(best, self._walk(constant, _PATIENCE)) if has_link and best is first else best
+        return _better(best, self._walk(constant, _PATIENCE)) if best is linked else best
 
     def _after_leaps(self, best: Fit) -> Fit:
         tried: set[Hashable] = set()
