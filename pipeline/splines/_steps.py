@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from pipeline.splines._model import FALL, RISE, STEP, Composition, Factor, Stage, rewritten, summed
+from pipeline.splines._model import FALL, RISE, STEP, Composition, Factor, Stage, factors_of, rewritten, summed
 from pipeline.splines._rewrites import with_link_as_stage
 
 _FLAT_FROM = 9.0
@@ -14,7 +14,7 @@ def spelled_out(model: Composition, n_knots: int) -> Composition:
     """A step that is a term by itself becomes `n_knots` terms. One that is multiplied becomes a stage of them."""
     model = with_link_as_stage(model)
     for name, stage in list(model.stages.items()):
-        if not any(factor.shape == STEP for product in stage for factor in product):
+        if not any(factor.shape == STEP for factor in factors_of(stage)):
             continue
         multiplied = (factor for product in stage if len(product) > 1 for factor in product)
         for step in dict.fromkeys(factor for factor in multiplied if factor.shape == STEP):

@@ -8,6 +8,7 @@ import numpy as np
 from pipeline.core import Sizes
 from pipeline.fit._grow._finish import tempered
 from pipeline.fit._grow._fit import Fit
+from pipeline.fit._grow._prices import Ledger
 from pipeline.fit._grow._room import Room
 from pipeline.fit._grow._search import Search
 from pipeline.splines import Composition, averaged
@@ -50,7 +51,7 @@ def broadened(model: Composition, search: Search) -> Composition:
     Where many inputs matter, many terms matter too little to earn their price. A generous walk takes them along with
     some noise, and the noise averages out.
     """
-    if len(Fit(model, search.sample).ledger.inputs) < _MANY_INPUTS:
+    if len(Ledger(model, len(search.sample.varying)).inputs) < _MANY_INPUTS:
         return model
     room, members = Room(Sizes(*map(min, _GENEROUS_SIZES, search.room.limits))), [model]
     for _ in range(_GENEROUS_WALKS):

@@ -61,10 +61,9 @@ def inner_sites(model: Composition) -> list[Site]:
     """For each stage and variable: all its factors together, and each alone unless it is a mere summand."""
     sites = []
     for name, stage in model.stages.items():
-        groups: dict[int, dict[Factor, None]] = defaultdict(dict)
-        for product in stage:
-            for factor in product:
-                groups[factor.variable][factor] = None
+        groups: dict[int, list[Factor]] = defaultdict(list)
+        for factor in factors_of(stage):
+            groups[factor.variable].append(factor)
         in_products = {factor for product in stage if len(product) > 1 for factor in product}
         for group in groups.values():
             if len(group) > 1:

@@ -16,7 +16,7 @@ from pipeline.fit._grow import _hints, _scan
 from pipeline.fit._grow._candidates import Candidate, Forms, Site, columns, inner_sites
 from pipeline.fit._grow._fit import FLAT, Fit
 from pipeline.fit._grow._room import Room
-from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product, Stage, summed
+from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product, Stage, factors_of, summed
 
 T = TypeVar("T")
 
@@ -163,7 +163,7 @@ class Proposals:
     def _variants(self, site: Site) -> Iterator[Candidate]:
         """Terms that need no new knot: the stage's own with a factor left out, straightened or borrowed."""
         stage = self.model.stages[site.stage]
-        factors = list(dict.fromkeys(factor for product in stage for factor in product))
+        factors = factors_of(stage)
         for product in self._some([product for product in stage if product], _VARIANTS):
             variants = [_extended(product, self.rng.choice(factors))]
             for place, factor in enumerate(product):

@@ -1,7 +1,7 @@
 """What the five sizes admit."""
 
 from pipeline.core import Sizes
-from pipeline.splines import STEP, Composition, footprint, spelled_out
+from pipeline.splines import STEP, Composition, Stage, footprint, spelled_out
 
 _MOST_KNOTS = 16
 _FEWEST_KNOTS = 6
@@ -29,7 +29,7 @@ class Room:
         steps = _n_steps(model)
         factors = 1 + steps * self.n_knots + sum(sum(map(len, stage)) for stage in model.stages.values())
         stages = len(model.stages) + steps
-        layers = sum(max(1, *map(len, stage)) for stage in model.stages.values()) + steps
+        layers = sum(map(_depth, model.stages.values())) + steps
         width = min(model.seq_len, factors)
         return Sizes(factors, stages, layers, factors * (2 * width + 5) + stages * (2 * width + 1), factors)
 
@@ -44,10 +44,14 @@ class Room:
     def depths(self, model: Composition) -> dict[int, int]:
         """The most factors in a product of each stage."""
         spare = self._spare_layers(model)
-        return {name: min(_LONGEST_PRODUCT, max(1, *map(len, stage)) + spare) for name, stage in model.stages.items()}
+        return {name: min(_LONGEST_PRODUCT, _depth(stage) + spare) for name, stage in model.stages.items()}
 
     def _spare_layers(self, model: Composition) -> int:
-        return self.limits.n_layers - model.logistic - sum(max(1, *map(len, s)) for s in model.stages.values())
+        return self.limits.n_layers - model.logistic - sum(map(_depth, model.stages.values()))
+
+
+def _depth(stage: Stage) -> int:
+    return max(1, *map(len, stage))
 
 
 def _n_steps(model: Composition) -> int:
