@@ -65,6 +65,9 @@ class _TableSource:
             names={"columns": table.columns, "label": table.label, "classes": table.classes},
         )
 
+    def at(self, n_samples: int, replicate: int) -> "_TableSource":
+        return self
+
     def training(self, n_samples: int, draw: int) -> Dataset:
         return self._rest.take(self._order(draw)[self._n_validation :][:n_samples])
 

@@ -16,6 +16,11 @@ class Facts:
     n_test: int | None = None
     fingerprint: str | None = None
     names: dict[str, Any] = field(default_factory=dict)  # of columns and classes, for model files
+    # The rest is empty where the posterior is unknown, and in folders of formats 1 and 2.
+    formula: str = ""
+    active_inputs: list[list[int]] = field(default_factory=list)  # each a token and a column
+    section: list[float] = field(default_factory=list)  # m at even steps along the first active input
+    margin: list[float] = field(default_factory=list)  # P(|m - 1/2| <= t) at even steps of t from 0 to 1/2
 
 
 class Source(Protocol):
@@ -23,6 +28,10 @@ class Source(Protocol):
 
     @property
     def facts(self) -> Facts: ...
+
+    def at(self, n_samples: int, replicate: int) -> "Source":
+        """The source for one size and one numbered replicate, since the posterior may change with either."""
+        ...
 
     def training(self, n_samples: int, draw: int) -> Dataset: ...
 

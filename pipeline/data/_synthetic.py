@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from pipeline.core import MAX_INPUTS, Dataset, Tokens, derive_seed
 from pipeline.data._source import Facts
 from pipeline.schema import Count, Schema
-from pipeline.theory import Constraint
+from pipeline.theory import Constraint, Node
 
 Probabilities = Float[np.ndarray, " sample"]
 
@@ -33,6 +33,10 @@ class SyntheticTask(Schema):
     @property
     @abstractmethod
     def constraint(self) -> Constraint: ...
+
+    def hierarchy(self, n_samples: int, replicate: int) -> Node | None:
+        """The posterior as a composition, where its parts are known."""
+        return None
 
     @abstractmethod
     def posterior(self, x: Tokens) -> Probabilities: ...
@@ -61,6 +65,9 @@ class _SyntheticSource:
         assert m is not None
         task, bayes_risk = self._task, float(np.minimum(m, 1 - m).mean())
         return Facts(task.describe(), task.seq_len, task.d_token, bayes_risk=bayes_risk, n_test=len(m))
+
+    def at(self, n_samples: int, replicate: int) -> "_SyntheticSource":
+        return self
 
     def training(self, n_samples: int, draw: int) -> Dataset:
         return self._sample(n_samples, "training", n_samples, draw)

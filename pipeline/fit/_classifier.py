@@ -32,8 +32,8 @@ class Classifier(Protocol):
         """The estimate of P(Y = 1 | x), not clipped. The class is 1 from 1/2 on."""
         ...
 
-    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes:
-        """The model's file, with the scaling that its inputs had."""
+    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes | None:
+        """The model's file, with the scaling that its inputs had. Only an encoder has one."""
         ...
 
 

@@ -1,7 +1,7 @@
-"""Private. What Theorem 1 prescribes and promises."""
+"""What Theorem 1 prescribes and promises."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.core import Sizes
 
@@ -11,6 +11,8 @@ class Constraint:
     """The set P of (p, K) pairs: the smoothness and the order of a composition's functions."""
 
     pairs: tuple[tuple[float, int], ...]
+    n_functions: int | None = field(default=None, compare=False)
+    """In the composition, where that is known."""
 
     @property
     def growth_exponent(self) -> float:
