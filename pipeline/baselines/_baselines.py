@@ -1,23 +1,38 @@
 from typing import Literal
 
-from pipeline.core import Dataset
+from pipeline.baselines._choice import best_spline
+from pipeline.baselines._simple import Constant, Neighbours
+from pipeline.core import Dataset, InputError
 from pipeline.data import Facts, Task
-from pipeline.fit import Classifier
+from pipeline.fit import MAX_SPLINE_INPUTS, Classifier, Spline
 
 Baseline = Literal["constant", "spline", "neighbours", "proof"]
 
 
 def obstacle(name: Baseline, task: Task, facts: Facts) -> str | None:
     """Why this baseline cannot run on the task, if it cannot."""
+    n_active = len(facts.active_inputs)
+    if name == "spline" and not n_active:
+        return "the task does not say which inputs matter"
+    if name == "spline" and n_active > MAX_SPLINE_INPUTS:
+        return f"the task depends on {n_active} inputs, and a spline takes at most {MAX_SPLINE_INPUTS}"
+    if name == "proof":
+        return "the task's posterior is not a known composition"
     return None
 
 
 def most_test_samples(name: Baseline) -> int | None:
     """Where predicting is too slow for all of them."""
-    return None
+    return 5000 if name == "neighbours" else None
 
 
 def fit_baseline(
     name: Baseline, task: Task, facts: Facts, training: Dataset, validation: Dataset, replicate: int
 ) -> Classifier:
-    raise NotImplementedError
+    if reason := obstacle(name, task, facts):
+        raise InputError(f"the {name} baseline cannot run: {reason}; leave it out")
+    if name == "spline":
+        return best_spline(Spline.model_validate({"inputs": facts.active_inputs}), training, validation)
+    if name == "neighbours":
+        return Neighbours.fit(training, validation)
+    return Constant(float(training.y.mean()))

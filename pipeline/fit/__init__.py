@@ -7,10 +7,24 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.fit._classifier import Classifier, Learner, Milestone, Monitor, with_two_tokens
+from pipeline.fit._classifier import Classifier, EncoderClassifier, Learner, Milestone, Monitor, with_two_tokens
 from pipeline.fit._gradient import Gradient
 from pipeline.fit._grow import Grow
+from pipeline.fit._spline import MAX_SPLINE_INPUTS, MAX_SPLINE_SIZE, Spline
 
-LearnerConfig = Annotated[Grow | Gradient, Field(discriminator="kind")]
+LearnerConfig = Annotated[Grow | Gradient | Spline, Field(discriminator="kind")]
 
-__all__ = ["Classifier", "Gradient", "Grow", "Learner", "LearnerConfig", "Milestone", "Monitor", "with_two_tokens"]
+__all__ = [
+    "MAX_SPLINE_INPUTS",
+    "MAX_SPLINE_SIZE",
+    "Classifier",
+    "EncoderClassifier",
+    "Gradient",
+    "Grow",
+    "Learner",
+    "LearnerConfig",
+    "Milestone",
+    "Monitor",
+    "Spline",
+    "with_two_tokens",
+]
