@@ -10,8 +10,12 @@ from pydantic import Field
 from pipeline.data._file import FileTask
 from pipeline.data._formulas import FormulaTask
 from pipeline.data._rough import RoughTask, TwoLevelTask
-from pipeline.data._source import Facts, Source
+from pipeline.data._smooth import SmoothTask
+from pipeline.data._source import HELD_AT, Facts, Source
+from pipeline.data._worst_case import WorstCaseTask
 
-Task = Annotated[RoughTask | TwoLevelTask | FormulaTask | FileTask, Field(discriminator="kind")]
+Task = Annotated[
+    RoughTask | TwoLevelTask | SmoothTask | WorstCaseTask | FormulaTask | FileTask, Field(discriminator="kind")
+]
 
-__all__ = ["Facts", "FileTask", "Source", "Task"]
+__all__ = ["HELD_AT", "Facts", "FileTask", "Source", "Task"]

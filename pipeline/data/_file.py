@@ -26,11 +26,18 @@ class FileTask(Schema):
 
     scaled: ClassVar[bool] = True
     exact: ClassVar[bool] = False
+    control: ClassVar[bool] = False
 
     @property
     def constraint(self) -> Constraint:
         """Unknown for real data. Twice-differentiable functions of pairs is the assumption made."""
         return Constraint(((2, 2),))
+
+    def function_id(self, n_samples: int, replicate: int) -> str:
+        return self.kind
+
+    def hierarchy(self, n_samples: int, replicate: int) -> None:
+        """The posterior is unknown."""
 
     def open(self, seed: int) -> "_TableSource":
         return _TableSource(read_table(self.path, self.label, self.header), self.path.name, seed)

@@ -3,6 +3,9 @@ from typing import Any, Protocol
 
 from pipeline.core import Dataset
 
+HELD_AT = 0.5
+"""The value of all other inputs in `Facts.section`. At 0, a product would be flat."""
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -11,7 +14,7 @@ class Facts:
     description: str
     seq_len: int
     d_token: int
-    bayes_risk: float | None = None
+    bayes_risk: float | None = None  # this and the margin are means over the posterior's draws
     max_samples: int | None = None
     n_test: int | None = None
     fingerprint: str | None = None
@@ -19,7 +22,7 @@ class Facts:
     # The rest is empty where the posterior is unknown, and in folders of formats 1 and 2.
     formula: str = ""
     active_inputs: list[list[int]] = field(default_factory=list)  # each a token and a column
-    section: list[float] = field(default_factory=list)  # m at even steps along the first active input
+    section: list[float] = field(default_factory=list)  # the first draw's m as the first active input goes from -1 to 1
     margin: list[float] = field(default_factory=list)  # P(|m - 1/2| <= t) at even steps of t from 0 to 1/2
 
 

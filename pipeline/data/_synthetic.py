@@ -1,22 +1,19 @@
 """What all tasks with a known posterior share: x is uniform on [-1, 1]^(l x d)."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
-import numpy as np
-from jaxtyping import Float
 from pydantic import Field, model_validator
 
-from pipeline.core import MAX_INPUTS, Dataset, Tokens, derive_seed
-from pipeline.data._source import Facts
-from pipeline.schema import Count, Schema
-from pipeline.theory import Constraint, Node
+from pipeline.core import MAX_INPUTS, Tokens
+from pipeline.data._positions import Positions, refuse_outside
+from pipeline.data._source import Source
+from pipeline.data._uniform import REFERENCE_SIZE, Probabilities, UniformSource
+from pipeline.schema import Count, Number, Schema
+from pipeline.theory import Constraint, Input, Node
 
-Probabilities = Float[np.ndarray, " sample"]
-
-_N_VALIDATION = 20_000
-_N_TEST = 100_000
+Smoothness = Annotated[Number, Field(gt=0, le=10)]
+Draws = Annotated[Count, Field(le=100)]
 
 
 class SyntheticTask(Schema):
@@ -30,19 +27,38 @@ class SyntheticTask(Schema):
     exact: ClassVar[bool] = True
     """Whether the posterior is as rough as `constraint` allows, so that the exponents can be compared."""
 
+    control: ClassVar[bool] = False
+    """Whether `constraint` is wrong on purpose, so that the exponents should not match."""
+
     @property
     @abstractmethod
     def constraint(self) -> Constraint: ...
+
+    @property
+    @abstractmethod
+    def active_inputs(self) -> list[Input]: ...
+
+    @property
+    def n_draws(self) -> int:
+        """How many functions the replicates take in turn."""
+        return getattr(self, "draws", None) or 1
+
+    def function_id(self, n_samples: int, replicate: int) -> str:
+        """Within a study, equal where the posterior is the same."""
+        return f"{self.kind}-{replicate % self.n_draws}"
 
     def hierarchy(self, n_samples: int, replicate: int) -> Node | None:
         """The posterior as a composition, where its parts are known."""
         return None
 
     @abstractmethod
-    def posterior(self, x: Tokens) -> Probabilities: ...
+    def posterior(self, x: Tokens, n_samples: int = REFERENCE_SIZE, replicate: int = 0) -> Probabilities: ...
 
     @abstractmethod
     def describe(self) -> str: ...
+
+    @abstractmethod
+    def formula(self) -> str: ...
 
     @model_validator(mode="after")
     def _refuse_too_many_inputs(self) -> Self:
@@ -50,49 +66,62 @@ class SyntheticTask(Schema):
             raise ValueError(f"l * d is {self.seq_len * self.d_token}; lower l or d to reach {MAX_INPUTS} or less")
         return self
 
-    def open(self, seed: int) -> "_SyntheticSource":
-        return _SyntheticSource(self, seed)
+    def open(self, seed: int) -> Source:
+        return UniformSource(self, seed)
 
 
-class _SyntheticSource:
-    def __init__(self, task: SyntheticTask, seed: int) -> None:
-        self._task = task
-        self._seed = seed
+class HierarchicalTask(SyntheticTask):
+    """All that is said of its posterior is read from `hierarchy`."""
 
-    @cached_property
-    def facts(self) -> Facts:
-        m = self.test().posterior
-        assert m is not None
-        task, bayes_risk = self._task, float(np.minimum(m, 1 - m).mean())
-        return Facts(task.describe(), task.seq_len, task.d_token, bayes_risk=bayes_risk, n_test=len(m))
+    @abstractmethod
+    def hierarchy(self, n_samples: int, replicate: int) -> Node: ...
 
-    def at(self, n_samples: int, replicate: int) -> "_SyntheticSource":
+    @property
+    def constraint(self) -> Constraint:
+        return self.hierarchy(REFERENCE_SIZE, 0).constraint
+
+    @property
+    def active_inputs(self) -> list[Input]:
+        return self.hierarchy(REFERENCE_SIZE, 0).inputs
+
+    def posterior(self, x: Tokens, n_samples: int = REFERENCE_SIZE, replicate: int = 0) -> Probabilities:
+        return self.hierarchy(n_samples, replicate)(x)
+
+
+class MovableTask(HierarchicalTask):
+    """A function of one, two or three inputs, which the config may move."""
+
+    inputs: Positions | None = None
+
+    @property
+    def n_active(self) -> int:
+        return 1
+
+    @property
+    def arguments(self) -> tuple[Input, ...]:
+        """By default the first input; the first and the last; or the first, the middle and the last."""
+        if self.inputs:
+            return tuple(Input(*position) for position in self.inputs)
+        size = self.seq_len * self.d_token
+        places = {1: [0], 2: [0, size - 1], 3: [0, size // 2, size - 1]}[self.n_active]
+        return tuple(Input(*divmod(place, self.d_token)) for place in places)
+
+    @model_validator(mode="after")
+    def _refuse_inputs_that_do_not_fit(self) -> Self:
+        if self.seq_len * self.d_token < self.n_active:
+            raise ValueError(f"K = {self.n_active} needs {count_inputs(self.n_active)}; raise l or d")
+        if len(self.arguments) != self.n_active:
+            raise ValueError(
+                f"inputs lists {len(self.arguments)}, but this function has {count_inputs(self.n_active)}; "
+                "give one [token, column] for each"
+            )
+        refuse_outside(self.arguments, self.seq_len, self.d_token)
         return self
 
-    def training(self, n_samples: int, draw: int) -> Dataset:
-        return self._sample(n_samples, "training", n_samples, draw)
 
-    def validation(self, draw: int) -> Dataset:
-        # Scores use the posterior, not labels, so one set of inputs serves every draw.
-        return self._validation
+def count_inputs(count: int) -> str:
+    return {1: "one input", 2: "two inputs", 3: "three inputs"}.get(count, f"{count} inputs")
 
-    def test(self) -> Dataset:
-        return self._test
 
-    @cached_property
-    def _validation(self) -> Dataset:
-        return self._sample(_N_VALIDATION, "validation")
-
-    @cached_property
-    def _test(self) -> Dataset:
-        return self._sample(_N_TEST, "test")
-
-    def _sample(self, size: int, *purpose: str | int) -> Dataset:
-        rng = np.random.default_rng(derive_seed(self._seed, *purpose))
-        x = rng.uniform(-1, 1, (size, self._task.seq_len, self._task.d_token))
-        m = self._task.posterior(x)
-        return Dataset(x, (rng.random(size) < m).astype(np.float64), m)
-
-    def __reduce__(self) -> tuple[type, tuple[SyntheticTask, int]]:
-        # Workers draw the data again, which is cheaper than sending it.
-        return _SyntheticSource, (self._task, self._seed)
+def mention_draws(n_draws: int) -> str:
+    return f", in {n_draws} draws of its signs" if n_draws > 1 else ""
