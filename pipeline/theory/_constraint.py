@@ -1,4 +1,7 @@
-"""What Theorem 1 prescribes and promises."""
+"""What Theorems 1 and 2 prescribe and promise.
+
+The paper leaves rounding and the base of logarithms open. Here they are natural, and each size is rounded up.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -12,7 +15,7 @@ class Constraint:
 
     pairs: tuple[tuple[float, int], ...]
     n_functions: int | None = field(default=None, compare=False)
-    """In the composition, where that is known."""
+    """In the composition, where that is known. It is the constant I of Remark 1."""
 
     @property
     def growth_exponent(self) -> float:
@@ -24,17 +27,35 @@ class Constraint:
         """The bound on the excess risk, apart from its logarithms, is n to this power."""
         return max(-p / (2 * p + K) for p, K in self.pairs)
 
-    def prescribe(self, n: int) -> Sizes:
-        """Theorem 1's sizes, with natural logarithms and each size rounded up.
+    @property
+    def meets_theorem_2(self) -> bool:
+        """Theorem 1 is stated for any p > 0, but it rests on Theorem 2, which needs p >= 1."""
+        return all(p >= 1 for p, _ in self.pairs)
 
-        Theorem 1 asks only for a "sufficiently large" N; this is the N of Theorem 2, on which it rests.
-        """
-        p = max(p for p, _ in self.pairs)
-        K = max(K for _, K in self.pairs)
-        power = n**self.growth_exponent
-        h, I = _round_up(power), _round_up(math.log(n))
-        N = I * (2 * math.floor(p) * K + 1)
-        return Sizes(h, I, N, _round_up(math.log(n) ** 2 * p * K * power), 2 * h + 2)
+    def rate(self, n: int) -> float:
+        """Theorem 1's bound on the excess risk, without its constant and its logarithms."""
+        return n**self.rate_exponent
+
+    def bound(self, n: int) -> float:
+        """Theorem 1's bound on the excess risk, without its constant."""
+        return math.log(n) ** 3 * self.rate(n)
+
+    def prescribe(self, n: int) -> Sizes:
+        """Theorem 1's sizes. It asks only for a "sufficiently large" N; this is the N of Theorem 2."""
+        p, K = self._largest
+        budget = _round_up(math.log(n) ** 2 * p * K * n**self.growth_exponent)
+        return self.approximation_sizes(n)._replace(max_nonzeros=budget)
+
+    def approximation_sizes(self, n: int, n_copies: int | None = None) -> Sizes:
+        """Theorem 2's N and L_n, at Theorem 1's h and d_ff, and at its I unless another is given, as in Remark 1."""
+        p, K = self._largest
+        h, I, q = _round_up(n**self.growth_exponent), n_copies or _round_up(math.log(n)), math.floor(p)
+        return Sizes(h, I, I * (2 * q * K + 1), 144 * (q + 1) * K * I * h, 2 * h + 2)
+
+    @property
+    def _largest(self) -> tuple[float, int]:
+        """The largest p and the largest K, which may be of different pairs."""
+        return max(p for p, _ in self.pairs), max(K for _, K in self.pairs)
 
     def __str__(self) -> str:
         return " and ".join(f"({p:g}, {K})" for p, K in self.pairs)
