@@ -1,10 +1,17 @@
-"""What one fit will cost, from its sizes alone, so that every machine skips the same settings."""
+"""What one fit will cost, from its sizes alone, so that every machine skips the same settings.
+
+The constants are fitted to CPU times on one core. benchmarks/cost.py checks them, and docs/theory.md has the result.
+"""
 
 from typing import NamedTuple
 
 from pipeline.core import Sizes
 from pipeline.data import Facts
-from pipeline.fit import LearnerConfig
+from pipeline.fit import Gradient, LearnerConfig
+
+_NONZEROS_PER_TERM = 4
+_LIBRARIES = 0.55  # gigabytes
+_VALIDATION_ROWS = 20_000  # of a synthetic task
 
 
 class Cost(NamedTuple):
@@ -13,5 +20,38 @@ class Cost(NamedTuple):
 
 
 def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: Sizes) -> Cost:
-    terms = min(sizes.n_heads * sizes.n_copies, sizes.max_nonzeros // 4)
-    return Cost(0.1 + n_samples * terms * (1 + terms / 100) * 1e-6, 0.5)
+    """Of one fit and its scoring. A search trial makes `search.repeats` fits, one after the other."""
+    n_inputs = facts.seq_len * facts.d_token
+    if isinstance(learner, Gradient):
+        fit = _gradient(learner, facts, sizes)
+    else:
+        fit = _grow(n_samples, n_inputs, sizes) if learner.kind == "grow" else _spline(n_samples, sizes)
+    # Inputs are float64. Held-out ones are copied once when scored, and training ones a few times.
+    rows = 2 * ((facts.n_test or 0) + (facts.max_samples or _VALIDATION_ROWS)) + 4 * n_samples
+    return Cost(fit.seconds, _LIBRARIES + 8e-9 * rows * (n_inputs + 2) + fit.gigabytes)
+
+
+def _grow(n_samples: int, n_inputs: int, sizes: Sizes) -> Cost:
+    """It fills every stage that the sizes allow. A round scans the rows, sums their Gram matrix and solves that."""
+    stages = min(sizes.n_copies, sizes.n_layers)
+    terms = min(sizes.n_heads * stages, sizes.max_nonzeros / _NONZEROS_PER_TERM)
+    per_row = 6e-7 * n_inputs + 1.1e-6 * terms + 2e-9 * terms**2
+    seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * per_row
+    derivatives = min(6e-8 * n_samples * terms, 0.4)  # beyond that they are computed again, not kept
+    return Cost(seconds, derivatives + 3e-7 * terms**2)
+
+
+def _gradient(learner: Gradient, facts: Facts, sizes: Sizes) -> Cost:
+    """A step costs the same at any n. Each weight acts at every position, and each head compares every pair of them."""
+    seq_len = max(facts.seq_len, 2)
+    d_model = sizes.n_heads * sizes.n_copies * (facts.d_token + seq_len + 4)
+    weights = min(sizes.max_nonzeros, sizes.n_layers * d_model * (d_model + 2 * sizes.d_ff))
+    heads = min(sizes.n_heads * sizes.n_layers, weights / _NONZEROS_PER_TERM)
+    per_row = 7e-10 * weights * seq_len + 2e-9 * heads * seq_len**2
+    return Cost(learner.steps * (1.4e-3 + learner.batch_size * per_row), 2e-6 * weights)
+
+
+def _spline(n_samples: int, sizes: Sizes) -> Cost:
+    """One pass over the rows, and one solve."""
+    functions = min(sizes.n_heads, sizes.max_nonzeros)
+    return Cost(0.03 + 3e-6 * n_samples + 1e-4 * functions, 3e-7 * n_samples)

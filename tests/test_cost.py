@@ -1,0 +1,39 @@
+import pytest
+
+from pipeline.core import Sizes
+from pipeline.data import Facts
+from pipeline.fit import Gradient, Grow
+from pipeline.study._cost import estimate_cost
+
+NARROW, WIDE = Facts("", 4, 2, n_test=100_000), Facts("", 16, 16, n_test=100_000)
+SIZES = Sizes(n_heads=16, n_copies=2, n_layers=4, max_nonzeros=512, d_ff=32)
+
+
+@pytest.mark.parametrize("learner", [Grow(), Gradient()])
+def test_more_inputs_and_larger_sizes_cost_more(learner):
+    cost = estimate_cost(learner, NARROW, 4000, SIZES)
+    larger = Sizes(*(4 * size for size in SIZES))
+    for other in (estimate_cost(learner, WIDE, 4000, SIZES), estimate_cost(learner, NARROW, 4000, larger)):
+        assert other.seconds > cost.seconds
+        assert other.gigabytes > cost.gigabytes
+
+
+def test_grow_pays_for_rows_and_gradient_for_steps():
+    def seconds(learner, n_samples):
+        return estimate_cost(learner, NARROW, n_samples, SIZES).seconds
+
+    assert seconds(Grow(), 10**6) == pytest.approx(10 * seconds(Grow(), 10**5), rel=0.05)
+    assert seconds(Gradient(), 10**6) == seconds(Gradient(), 10**3)
+    assert seconds(Gradient(steps=200), 1000) == pytest.approx(2 * seconds(Gradient(steps=100), 1000))
+
+
+@pytest.mark.parametrize(
+    ("binding", "idle"),
+    [
+        (SIZES, {"max_nonzeros": 10**6}),
+        (SIZES._replace(max_nonzeros=40), {"n_heads": 10**4}),
+        (SIZES._replace(n_layers=2), {"n_copies": 50}),
+    ],
+)
+def test_a_cap_that_grow_cannot_reach_costs_nothing(binding, idle):
+    assert estimate_cost(Grow(), NARROW, 4000, binding._replace(**idle)) == estimate_cost(Grow(), NARROW, 4000, binding)
