@@ -7,6 +7,8 @@ from pydantic_core import PydanticCustomError
 
 from pipeline.core import did_you_mean
 
+MAX_COUNT = 10**9
+
 
 def _whole(value: Any) -> Any:
     """YAML reads 1e4 as a float."""
@@ -22,7 +24,7 @@ Text = Annotated[str, BeforeValidator(_text)]
 
 # Strict, because pydantic would otherwise read `true` as 1.
 Whole = Annotated[int, Field(strict=True, ge=0), BeforeValidator(_whole)]
-Count = Annotated[int, Field(strict=True, ge=1, le=10**9), BeforeValidator(_whole)]
+Count = Annotated[int, Field(strict=True, ge=1, le=MAX_COUNT), BeforeValidator(_whole)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 

@@ -19,6 +19,8 @@ TINY = {
     "sizes": [60, 240],
     "space": {"h": {"low": 1, "high": 8}, "I": 1, "N": [1, 2], "L_n": [20, 60], "d_ff": 8},
     "search": {"trials": 4},
+    "profile": False,
+    "baselines": [],
     "seeds": 2,
 }
 

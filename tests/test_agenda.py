@@ -163,12 +163,12 @@ def test_progress_counts_down_to_nothing():
 def test_the_journal_survives_a_torn_line_a_stale_lock_and_a_changed_space(tmp_path):
     path, results = tmp_path / "journal.log", play(tiny()[0], stop_after=3)
     results.append(result_of(TrialSpec("theorem", 60, Sizes(99, 9, 9, 9999, 9), 0), None))
-    journal = Journal(path, tiny()[0].config.space)
+    journal = Journal(path)
     for result in results[:2]:
-        journal.record(result)
+        journal.record(result, tiny()[0].config.space)
     path.write_bytes(path.read_bytes() + b'{"op_code": 4, "work')
     (tmp_path / "journal.log.lock").symlink_to(path)
-    journal = Journal(path, Space())
+    journal = Journal(path)
     for result in results[2:]:
-        journal.record(result)
-    assert Journal(path, Space()).read() == results
+        journal.record(result, Space())
+    assert Journal(path).read() == results

@@ -40,7 +40,7 @@ def test_a_study_gives_the_figures_that_it_gave(version):
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_a_finished_study_resumes_with_its_records_and_nothing_to_run(version):
     folder = StudyFolder(shutil.copytree(STORED.with_name(version) / "study", Path("study")))
-    study, stored = prepare(load_config("study/config.yaml"))[0], folder.read_results()
+    study, stored = prepare(folder.continuing(load_config("study/config.yaml")))[0], folder.read_results()
     with folder.claimed(study):
         assert Search(study, folder).is_done
     assert {result.key: result for result in folder.read_results()} == {result.spec.key: result for result in stored}
@@ -59,4 +59,4 @@ def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     for text in (done.stdout, Path("study/report.html").read_text()):
         assert f"8 by 0.1.0 and 4 by {__version__}" in text
     then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
-    assert (now["format_version"], now["id"], now["identity"]) == (2, then["id"], then["identity"])
+    assert (now["format_version"], now["id"], now["identity"]) == (3, then["id"], then["identity"])

@@ -1,8 +1,26 @@
 """Private. From a study's trials to its findings: the best setting against the theorem's, and the slopes."""
 
+from pipeline.analysis._bands import Reading
+from pipeline.analysis._bootstrap import Interval
+from pipeline.analysis._contrast import Contrast, contrast
+from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
 from pipeline.analysis._wording import comparison_table, remarks, slope_table
 
-__all__ = ["Comparison", "Outcome", "Slope", "Summary", "comparison_table", "remarks", "slope_table", "summarize"]
+__all__ = [
+    "Comparison",
+    "Contrast",
+    "Interval",
+    "LearningCurve",
+    "Outcome",
+    "Reading",
+    "Slope",
+    "Summary",
+    "comparison_table",
+    "contrast",
+    "remarks",
+    "slope_table",
+    "summarize",
+]

@@ -1,14 +1,16 @@
-"""What the best and the prescribed setting achieve at one sample size. Search scores are not results."""
+"""For each sample size: the best setting found, the theorem's, and how each did on fresh seeds."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from pydantic import BaseModel
 
-from pipeline.core import Setting, Sizes
-from pipeline.study import Space, Study
-from pipeline.trial import Phase, TrialResult
+from pipeline.analysis._bands import Reading, read
+from pipeline.analysis._evidence import Evidence
+from pipeline.core import Sizes
+from pipeline.trial import SKIPPED, Phase, TrialResult
 
 _AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "brier")
 _NEARLY = 0.9
@@ -31,56 +33,98 @@ class Outcome(BaseModel):
     brier: float | None = None
 
 
+class Skipped(BaseModel):
+    phase: Phase
+    setting: str
+    reason: str
+
+
 class Comparison(BaseModel):
     n_samples: int
     search_trials: int
     stopped_trials: int
     """Those of the search trials that were stopped early."""
+    failed_trials: dict[Phase, int]
     search_score: float | None
+    winner: dict[str, int] | None
+    """The search's sizes. Where there are profiles, `best` is the best of those."""
+    winner_score: float | None
+    """Its score on data sets that did not choose it: the profiles' seeds, or else the fresh ones."""
     learning_rate: float | None
     """Of both settings."""
     best: Outcome | None
     theorem: Outcome | None
+    baselines: dict[str, Outcome]
+    profiles: dict[str, Reading]
     edges: list[str]
-    """The dimensions whose range may have held the winner back."""
+    """The dimensions whose range may have held the result back."""
+    skipped: list[Skipped]
 
 
-def compare(study: Study, results: Sequence[TrialResult], n_samples: int) -> Comparison:
-    def outcome(phase: Phase, setting: Setting) -> Outcome:
-        wanted = (phase, n_samples, setting, "complete")
-        fresh = [r for r in results if (r.phase, r.n_samples, r.setting, r.status) == wanted]
-        return _outcome(setting.sizes, [r for r in fresh if r.seed in range(study.config.seeds)])
-
-    searched, winner = study.searched(results, n_samples), study.winner(results, n_samples)
-    prescribed = study.theorem_setting(n_samples, winner)
+def compare(evidence: Evidence) -> Comparison:
+    winner, best, prescribed, profiles = evidence.winner, evidence.best, evidence.prescribed, evidence.profiles
+    config, skipped = evidence.study.config, list(_skipped(evidence))
+    stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.note.startswith(SKIPPED)]
+    baselines = {name: evidence.of_baseline(name) for name in config.baselines or ()}
     return Comparison(
-        n_samples=n_samples,
-        search_trials=len(searched),
-        stopped_trials=sum(result.status == "stopped" for result in searched),
+        n_samples=evidence.n_samples,
+        search_trials=len(evidence.searched),
+        stopped_trials=len(stopped),
+        failed_trials=Counter(trial.phase for trial in evidence.results.values() if trial.status == "failed"),
         search_score=winner.score if winner else None,
-        learning_rate=winner.learning_rate if winner else study.config.learning_rate,
-        best=outcome("refit", winner.setting) if winner else None,
-        theorem=outcome("theorem", prescribed) if prescribed else None,
-        edges=_edges(winner, study.space) if winner else [],
+        winner=winner.sizes.by_symbol() if winner else None,
+        winner_score=_mean_score(profiles.winner.trials if profiles else evidence.refits),
+        learning_rate=winner.learning_rate if winner else config.learning_rate,
+        best=_outcome(best.sizes, evidence.refits) if best else None,
+        theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
+        baselines={name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items() if trials},
+        profiles={symbol: read(symbol, profile) for symbol, profile in profiles.of.items()} if profiles else {},
+        edges=edges(evidence),
+        skipped=skipped,
     )
 
 
-def _outcome(sizes: Sizes, fresh: list[TrialResult]) -> Outcome:
-    fresh = sorted(fresh, key=lambda result: result.seed or 0)
-    present = fresh[0].metrics if fresh else {}
-    means = {name: fmean(result.metrics[name] for result in fresh) for name in _AVERAGED if name in present}
-    if "root_l2" in present:
-        means["root_l2"] = math.sqrt(fmean(result.metrics["root_l2"] ** 2 for result in fresh))
-    return Outcome.model_validate({**sizes.by_symbol(), **means, "trials": [result.key for result in fresh]})
-
-
-def _edges(winner: TrialResult, space: Space) -> list[str]:
-    """A size is at its upper edge only if the winner uses it up; an idle cap holds nothing back."""
-    edges, axes = [], space.axes()
+def edges(evidence: Evidence) -> list[str]:
+    if not (winner := evidence.winner):
+        return []
+    axes, found = evidence.study.space_at(evidence.n_samples).axes(), []
     for symbol, used in (("h", winner.h_used), ("L_n", winner.nnz)):
         axis, chosen = axes[symbol], getattr(winner, symbol)
-        if (used or 0) >= _NEARLY * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1):
-            edges.append(symbol)
+        if evidence.profiles:
+            is_held = symbol in evidence.profiles.of and read(symbol, evidence.profiles.of[symbol]).flaw == "edge"
+        else:  # an idle cap holds nothing back
+            is_held = (used or 0) >= _NEARLY * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1)
+        found += [symbol] * is_held
     if len(rates := axes.get("learning_rate", ())) > 2 and winner.learning_rate in (rates[0], rates[-1]):
-        edges.append("learning_rate")
-    return edges
+        found.append("learning_rate")
+    return found
+
+
+def _outcome(sizes: Sizes, fresh: Sequence[TrialResult]) -> Outcome:
+    present = fresh[0].metrics if fresh else {}
+    means = {name: fmean(result.metrics[name] for result in fresh) for name in _AVERAGED if name in present}
+    root_l2 = _mean_score(fresh) if "root_l2" in present else None
+    keys = [result.key for result in fresh]
+    return Outcome.model_validate({**sizes.by_symbol(), **means, "root_l2": root_l2, "trials": keys})
+
+
+def _mean_score(trials: Sequence[TrialResult]) -> float | None:
+    """Root L2 errors are averaged as squares."""
+    if not (complete := [trial for trial in trials if trial.status == "complete"]):
+        return None
+    if complete[0].root_l2 is None:
+        return fmean(trial.score for trial in complete)
+    return math.sqrt(fmean(trial.score**2 for trial in complete))
+
+
+def _skipped(evidence: Evidence) -> Iterator[Skipped]:
+    for trial in evidence.searched:
+        if trial.note.startswith(SKIPPED):
+            yield Skipped(phase="search", setting=str(trial.setting), reason=trial.note.removeprefix(SKIPPED))
+    for profile in evidence.profiles.of.values() if evidence.profiles else ():
+        for setting, reason in profile.skipped.items():
+            yield Skipped(phase="profile", setting=str(setting), reason=reason)
+    prescribed = evidence.prescribed
+    reason = evidence.study.refusal(evidence.n_samples, prescribed.sizes) if prescribed else ""
+    if reason and not evidence.fresh("theorem", prescribed):
+        yield Skipped(phase="theorem", setting=str(prescribed), reason=reason)

@@ -1,89 +1,110 @@
-"""Log-log slopes over n, and what may be said of them. docs/method.md gives the reasons."""
+"""Log-log slopes over n, beside the theorem's exponents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
-from pydantic import BaseModel
-from scipy import stats
 
-from pipeline.analysis._outcomes import Comparison
+from pipeline.analysis._bootstrap import Interval, log_slope, t_interval
+from pipeline.analysis._evidence import Evidence
+from pipeline.analysis._series import Figure, figure, mean_error
+from pipeline.analysis._verdicts import FEWEST_SEEDS, judge, shortfall, tolerance
 from pipeline.study import Study
 
-TOLERANCE = 0.035  # about half the gap between the rates of neighbouring (p, K)
-_FEWEST_SIZES = 5
-_FEWEST_SEEDS = 5
-_NARROWEST_SPAN = 16
-
-# The slopes of h and L_n follow what the winners use, because a cap that is not reached could be anything.
-_MEASURED = {"h": "h_used", "L_n": "nnz", "root_l2": "root_l2", "excess_risk": "excess_risk"}
+_LOG_POWERS = {"h": 0, "L_n": 2, "root_l2": 3, "excess_risk": 3}  # of ln n, in Theorem 1
 
 
-class Slope(BaseModel):
-    estimate: float | None
-    low: float | None
-    high: float | None
-    theory: float | None
+class Judged(Interval):
     verdict: str
+    obstacle: str | None
+    """A precondition that failed, whatever the slope is compared with."""
 
 
-def slopes(study: Study, comparisons: Sequence[Comparison]) -> dict[str, Slope]:
-    return {name: _slope(name, study, comparisons) for name in _MEASURED}
+class LocalSlope(Interval):
+    between: tuple[int, int]
 
 
-def fit_slope(n: Sequence[int], values: Sequence[float]) -> tuple[float | None, float | None, float | None]:
-    """The least-squares slope of log value on log n, and its 95% t interval where there are three points.
-
-    Each size has a search and data of its own, so the scatter about the line holds the luck of both.
-    """
-    if len(n) < 2 or min(values) <= 0:
-        return None, None, None
-    x, y = np.log(n) - np.log(n).mean(), np.log(values) - np.log(values).mean()
-    slope = float(x @ y / (x @ x))
-    if (freedom := len(n) - 2) == 0:
-        return slope, None, None
-    half = float(stats.t.ppf(0.975, freedom) * np.sqrt(((y - slope * x) ** 2).sum() / freedom / (x @ x)))
-    return slope, slope - half, slope + half
+class Slope(Judged):
+    theory: float | None
+    tolerance: float
+    theory_with_logs: float | None
+    """The slope of the theorem's whole expression over these sizes."""
+    verdict_with_logs: str
+    without_smallest: Judged
+    values: dict[int, Interval]
+    """What was fitted, by n."""
+    local: list[LocalSlope]
 
 
-def judge(low: float, high: float, theory: float) -> str:
-    """By equivalence. Whether the interval holds the exponent says little: finite-n bias exceeds the noise."""
-    if theory - TOLERANCE <= low and high <= theory + TOLERANCE:
-        return f"Matches the exponent within ±{TOLERANCE} in this range of n"
-    if high < theory - TOLERANCE:
-        return "Decays faster than the bound's power; compatible with an upper bound"
-    if low > theory + TOLERANCE:
-        return "Decays more slowly in this range; this does not contradict Theorem 1"
-    return "Inconclusive"
+def slopes(study: Study, evidence: Sequence[Evidence]) -> dict[str, Slope]:
+    return {name: _slope(name, study, {one.n_samples: figure(name, one) for one in evidence}) for name in _LOG_POWERS}
 
 
-def _slope(name: str, study: Study, comparisons: Sequence[Comparison]) -> Slope:
-    measured = [row for row in comparisons if getattr(row.best, _MEASURED[name], None) is not None]
-    values = [getattr(row.best, _MEASURED[name]) for row in measured]
-    estimate, low, high = fit_slope([row.n_samples for row in measured], values)
-    task, is_size = study.config.task, name in ("h", "L_n")
-    if study.facts.bayes_risk is None:
-        return Slope(estimate=estimate, low=low, high=high, theory=None, verdict="No verdict: p and K are unknown")
-    theory = task.constraint.growth_exponent if is_size else task.constraint.rate_exponent
-    if not task.exact:
-        verdict = "No verdict: the task is smoother than its (p, K)"
-    elif obstacle := _obstacle(measured, values):
+def rival_slopes(study: Study, evidence: Sequence[Evidence]) -> dict[str, Interval]:
+    """Of the root L2 error of the theorem's setting and of each baseline, over the sizes at which they ran."""
+    rivals = {"theorem": [one.fresh("theorem", one.prescribed) for one in evidence]}
+    rivals |= {name: [one.of_baseline(name) for one in evidence] for name in study.config.baselines or ()}
+    fits = {
+        name: _fit({some[0].n_samples: mean_error("root_l2", some, study.config.seeds) for some in trials if some})
+        for name, trials in rivals.items()
+    }
+    return {name: fit for name, fit in fits.items() if fit.estimate is not None}
+
+
+def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
+    fitted = {n: one for n, one in figures.items() if one.value is not None}
+    theory = with_logs = None
+    if study.facts.bayes_risk is not None:
+        constraint = study.config.task.constraint
+        theory = constraint.growth_exponent if name in ("h", "L_n") else constraint.rate_exponent
+        if len(sizes := list(fitted) if fitted else list(figures)) > 1:
+            with_logs = theory + _LOG_POWERS[name] * float(log_slope({n: np.log([n]) for n in sizes})[0])
+    return Slope(
+        **dict(_judged(name, study, figures, theory)),
+        theory=theory,
+        tolerance=tolerance(name),
+        theory_with_logs=with_logs,
+        verdict_with_logs=_judged(name, study, figures, with_logs or theory).verdict,
+        without_smallest=_judged(name, study, dict(list(figures.items())[1:]), theory),
+        values={n: _level(one) for n, one in fitted.items()},
+        local=[LocalSlope(between=pair, **dict(_fit({n: fitted[n] for n in pair}))) for pair in pairwise(fitted)],
+    )
+
+
+def _fit(figures: Mapping[int, Figure]) -> Interval:
+    values = {n: one.value for n, one in figures.items() if one.value is not None}
+    return t_interval(log_slope(values), min(figures[n].n_seeds for n in values)) if len(values) > 1 else Interval()
+
+
+def _level(one: Figure) -> Interval:
+    """Symmetric on the log scale, as the plots are."""
+    assert one.value is not None
+    with np.errstate(divide="ignore"):
+        logs = t_interval(np.log(one.value), one.n_seeds)
+    low, high = (None if end is None else float(np.exp(end)) for end in (logs.low, logs.high))
+    return Interval(estimate=float(one.value[0]), low=low, high=high)
+
+
+def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: float | None) -> Judged:
+    slope = _fit(figures)
+    obstacle = _obstacle(figures, slope)
+    if theory is None:
+        verdict = "No verdict: p and K are unknown"
+    elif not study.config.task.exact:
+        verdict = "No verdict: the task is smoother than its (p, K), or may be"
+    elif obstacle:
         verdict = f"Not identifiable: {obstacle}"
-    elif is_size:
-        verdict = "Not identifiable: a search alone does not show how flat the optimum is"
     else:
-        assert low is not None
-        assert high is not None
-        verdict = judge(low, high, theory)
-    return Slope(estimate=estimate, low=low, high=high, theory=theory, verdict=verdict)
+        verdict = judge(name, slope, theory, [n for n, one in figures.items() if one.value is not None])
+    return Judged(**dict(slope), verdict=verdict, obstacle=obstacle)
 
 
-def _obstacle(measured: Sequence[Comparison], values: Sequence[float]) -> str | None:
-    if len(measured) < _FEWEST_SIZES or measured[-1].n_samples < _NARROWEST_SPAN * measured[0].n_samples:
-        return f"too few sizes ({_FEWEST_SIZES} over a factor of {_NARROWEST_SPAN} are needed)"
-    if any(row.best and len(row.best.trials) < _FEWEST_SEEDS for row in measured):
-        return f"too few seeds ({_FEWEST_SEEDS} are needed)"
-    if min(values) <= 0:
-        return "it is exactly zero at some size"
-    if any(row.edges for row in measured):
-        return "a winner is at the edge of the space"
-    return None
+def _obstacle(figures: Mapping[int, Figure], slope: Interval) -> str | None:
+    begun = {n: one for n, one in figures.items() if one.value is not None or one.obstacle}
+    n_seeds = min((one.n_seeds for one in begun.values() if one.value is not None), default=FEWEST_SEEDS)
+    if lack := shortfall(list(begun), n_seeds):
+        return lack
+    if first := next((one.obstacle for one in begun.values() if one.obstacle), None):
+        places = [f"{n:,}" for n, one in begun.items() if one.obstacle == first]
+        return first if len(places) == len(begun) else f"{first} at n = {'; '.join(places)}"
+    return "it is zero on too many seeds" if slope.low is None else None

@@ -3,8 +3,11 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from pipeline.analysis._bootstrap import Interval
+from pipeline.analysis._evidence import Evidence
+from pipeline.analysis._learning_curve import LearningCurve, learning_curve
 from pipeline.analysis._outcomes import Comparison, compare
-from pipeline.analysis._slopes import Slope, slopes
+from pipeline.analysis._slopes import Slope, rival_slopes, slopes
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
@@ -20,6 +23,10 @@ class Summary(BaseModel):
     versions: dict[str, int]
     sizes: list[Comparison]
     slopes: dict[str, Slope]
+    rival_slopes: dict[str, Interval]
+    """Of the root L2 error of `theorem` and of each baseline."""
+    learning_curve: LearningCurve | None
+    """For real data."""
 
     def curves(self) -> dict[str, dict[int, float]]:
         """Every figure of the best and the prescribed settings, by n: `best_h`, `theorem_root_l2` and so on."""
@@ -35,7 +42,7 @@ class Summary(BaseModel):
 
 
 def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
-    comparisons = [compare(study, results, n) for n in study.sample_sizes]
+    evidence = [Evidence(study, results, n) for n in study.sample_sizes]
     statuses = Counter(result.status for result in results)
     return Summary(
         name=study.config.name,
@@ -44,6 +51,8 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         selected_on=study.score_name,
         trials={status: statuses[status] for status in ("complete", "failed", "stopped")},
         versions=dict(sorted(Counter(result.version for result in results).items())),
-        sizes=comparisons,
-        slopes=slopes(study, comparisons),
+        sizes=[compare(one) for one in evidence],
+        slopes=slopes(study, evidence),
+        rival_slopes=rival_slopes(study, evidence),
+        learning_curve=learning_curve(evidence, study.config.seeds) if study.facts.bayes_risk is None else None,
     )

@@ -41,7 +41,7 @@ def slope_table(summary: Summary) -> list[list[str]]:
 def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
     """What a reader of the table has to know."""
     config, facts = study.config, study.facts
-    if len(summary.versions) > 1:
+    if len(summary.versions) > 1 and "0.1.0" in summary.versions:
         counts = " and ".join(f"{count} by {version}" for version, count in summary.versions.items())
         yield (
             f"This study mixes releases of hardmax: of its trials, {counts}. Their learners give other models for the "
@@ -56,7 +56,7 @@ def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> I
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
     outcomes = [outcome for row in summary.sizes for outcome in (row.best, row.theorem) if outcome]
     if any(len(outcome.trials) < config.seeds for outcome in outcomes) or any(
-        row.search_trials < study.n_search_trials or not row.best for row in summary.sizes
+        row.search_trials < study.n_search_trials(row.n_samples) or not row.best for row in summary.sizes
     ):
         yield "Some rows rest on fewer trials than planned, because trials failed or have not run yet."
     yield from _on_the_search(study, summary, results)
@@ -67,11 +67,12 @@ def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> I
 
 
 def _on_the_search(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
-    space = study.space
+    largest = study.sample_sizes[-1]
+    space, n_trials = study.space_at(largest), study.n_search_trials(largest)
     if study.constraint and len(space.axes().get("learning_rate", ())) > 1:
         yield "The theorem names no learning rate, so its setting is trained at the winner's."
-    if study.config.search.sampler == "grid" and study.n_search_trials < space.n_points:
-        yield f"search.trials allows {study.n_search_trials} of the grid's {space.n_points:,} points, drawn at random."
+    if study.config.search.sampler == "grid" and n_trials < space.n_points:
+        yield f"search.trials allows {n_trials} of the grid's {space.n_points:,} points, drawn at random."
     for symbol in space.axes():
         if at_edge := [row.n_samples for row in summary.sizes if symbol in row.edges]:
             yield f"The best {symbol} is at the edge of the space for {_at(at_edge)}: widen space.{symbol}."
@@ -92,7 +93,7 @@ def _unmoved(study: Study, results: Sequence[TrialResult]) -> list[int]:
         winner.n_samples
         for smaller, winner in pairwise([None, *winners])
         if winner and winner.setting in study.starts(winner.n_samples, smaller)
-        if len(study.searched(results, winner.n_samples)) < study.space.n_points
+        if len(study.searched(results, winner.n_samples)) < study.space_at(winner.n_samples).n_points
     ]
 
 

@@ -45,9 +45,9 @@ def run(
     as_json: _Json = False,
 ) -> None:
     """Run a study on this machine. The same command again resumes or extends it."""
-    from pipeline.cli._run import run_study
+    from pipeline.cli._run import run_suite
 
-    raise typer.Exit(run_study(config, overrides or [], out, tracking_uri, as_json))
+    raise typer.Exit(run_suite(config, overrides or [], out, tracking_uri, as_json))
 
 
 @app.command()
@@ -55,12 +55,9 @@ def report(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder.")], as_json: _Json = False
 ) -> None:
     """Rebuild summary.json and report.html from a study's folder alone."""
-    from pipeline.cli._findings import print_findings, write_findings
-    from pipeline.study import StudyFolder
+    from pipeline.cli._findings import report_on
 
-    source = StudyFolder(folder)
-    study, results = source.read_study(), source.read_results()
-    print_findings(source, study, write_findings(source, study, results), results, as_json)
+    report_on([folder], None, as_json)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """A study's findings, in its folder and in the terminal."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich import box
 from rich.table import Table
@@ -11,6 +12,13 @@ from pipeline.core import write_atomically
 from pipeline.report import render_report
 from pipeline.study import Study, StudyFolder
 from pipeline.trial import TrialResult
+
+
+def report_on(paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
+    for path in paths:
+        folder = StudyFolder(path)
+        study, results = folder.read_study(), folder.read_results()
+        print_findings(folder, study, write_findings(folder, study, results), results, as_json)
 
 
 def write_findings(folder: StudyFolder, study: Study, results: Sequence[TrialResult]) -> Summary:

@@ -6,28 +6,53 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from pipeline.cli._findings import print_findings, write_findings
+from pipeline.cli._findings import print_findings, report_on, write_findings
 from pipeline.cli._output import say
 from pipeline.cli._progress import show_progress
 from pipeline.core import InputError, __version__
 from pipeline.search import Search, count_slots
-from pipeline.study import Study, StudyFolder, load_config, prepare
+from pipeline.study import Study, StudyFolder, load_suite, prepare
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import Curve, Setup, TrialSpec
 
 _INTERRUPTED = 130
 
 
-def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_uri: str | None, as_json: bool) -> int:
+class _Job(NamedTuple):
+    folder: StudyFolder
+    slots: int
+    study: Study
+    setup: Setup
+
+
+def run_suite(name: str, overrides: Sequence[str], out: Path | None, tracking_uri: str | None, as_json: bool) -> int:
     """Returns the exit code. Bad input is raised before anything is written or started."""
-    config = load_config(name, overrides)
-    slots, store = count_slots(config.resources), Store.named(tracking_uri)
-    study, setup = prepare(config)
-    folder = StudyFolder(out or Path("runs", re.sub(r"[^\w.-]+", "-", config.name).strip("-.") or "study"))
+    suite = load_suite(name, overrides)
+    root = out or Path("runs", re.sub(r"[^\w.-]+", "-", suite.name).strip("-.") or "study")
+    store, jobs = Store.named(tracking_uri), []
+    for member, config in suite.configs.items():
+        folder = StudyFolder(root / member)
+        jobs.append(_Job(folder, count_slots(config.resources), *prepare(folder.continuing(config))))
+    if "" in suite.configs:
+        return _run_study(jobs[0], store, "json" if as_json else "table")
+    if StudyFolder(root).manifest.exists():
+        raise InputError(f"--out: {root} holds a single study, and this config has several; choose another")
+    worst = 0
+    for job in jobs:
+        if (code := _run_study(job, store, None)) == _INTERRUPTED:
+            return code
+        worst = max(worst, code)
+    report_on([job.folder.path for job in jobs], root, as_json)
+    return worst
+
+
+def _run_study(job: _Job, store: Store, output: Literal["table", "json"] | None) -> int:
+    folder, slots, study, setup = job
     with folder.claimed(study) as study_id:
         search = Search(study, folder)
-        say(study.facts.description, style="bold")
+        say(study.facts.description if output else f"{study.config.name}: {study.facts.description}", style="bold")
         _say_what_is_kept(folder, search)
         mirror = Mirror(store, study, study_id, _warn)
         finished = _train(search, study, setup, slots, mirror)
@@ -40,7 +65,8 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
     if not finished:
         say(f"Stopped; finished trials are kept. To resume: {store.redact(shlex.join([_program(), *sys.argv[1:]]))}")
         return _INTERRUPTED
-    print_findings(folder, study, summary, search.results, as_json)
+    if output:
+        print_findings(folder, study, summary, search.results, output == "json")
     if not mirror.failed:
         say(f"Browse the runs: {_browse(store)}")
     if not has_result:
@@ -51,9 +77,9 @@ def run_study(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
 def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:
     if search.results:
         say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
-    if not search.is_done and (others := sorted({result.version for result in search.results} - {__version__})):
+    if not search.is_done and any(result.version == "0.1.0" for result in search.results):
         _warn(
-            f"hardmax {' and '.join(others)} trained some of them. This is {__version__}, whose learner gives other "
+            f"hardmax 0.1.0 trained some of them. This is {__version__}, whose learner gives other "
             "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
         )
 

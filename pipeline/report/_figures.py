@@ -66,7 +66,7 @@ def _plots(study: Study, summary: Summary, results: Sequence[TrialResult]) -> It
         _search(study, results, "nnz", "nonzeros"),
         f"Each search trial's validation score against its nonzeros. {marks}",
     )
-    if len(study.space.axes().get("learning_rate", ())) > 1:
+    if len(study.space_at(study.sample_sizes[0]).axes().get("learning_rate", ())) > 1:
         yield _search(study, results, "learning_rate", "learning rate"), "The same scores against the learning rate."
     if with_curves := [n for n in study.sample_sizes if any(r.curve for r in study.searched(results, n))]:
         caption = f"Learning curves of the search at n = {with_curves[-1]:,}, on a part of the validation data."

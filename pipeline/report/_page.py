@@ -26,7 +26,7 @@ def render_report(study: Study, summary: Summary, results: Sequence[TrialResult]
         slopes=slope_table(summary),
         remarks=list(remarks(study, summary, results)),
         plots=draw(study, summary, results),
-        space={symbol: _in_words(dimension) for symbol, dimension in study.space.dimensions().items()},
+        space={symbol: _in_words(dimension) for symbol, dimension in study.config.space.dimensions().items()},
         devices=sorted({result.device for result in results}),
         version=__version__,
     )

@@ -1,13 +1,13 @@
-"""Which trial runs next. For each sample size: the search, then the winner and the theorem on fresh seeds."""
+"""Which trial runs next. For each sample size: the search, the profiles around its winner, then fresh seeds."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from pipeline.core import Setting, Sizes, derive_seed
 from pipeline.search._pace import Pace
 from pipeline.search._sampling import choose
-from pipeline.study import Study
+from pipeline.study import Profiles, Study, usual_profile_trials
 from pipeline.trial import Phase, TrialResult, TrialSpec, bars_set_by
 
 _ABREAST = 2  # search trials of one size that run together while there is other work
@@ -55,16 +55,17 @@ class Agenda:
         return [
             (original, original.model_copy(update={"key": spec.key, "phase": spec.phase}))
             for cell in self._cells.values()
-            for spec in cell.startable_fresh()
-            if (original := cell.results.get(_twin(spec).key))
+            for spec in cell.startable()
+            if (original := cell.results.get(_twin_key(spec)))
         ]
 
     def progress(self) -> list[Progress]:
         return [cell.progress(self._pace) for cell in self._cells.values()]
 
 
-def _twin(spec: TrialSpec) -> TrialSpec:
-    return replace(spec, phase="theorem" if spec.phase == "refit" else "refit")
+def _twin_key(spec: TrialSpec) -> str:
+    twins: dict[Phase, Phase] = {"refit": "theorem", "theorem": "refit"}
+    return replace(spec, phase=twins.get(spec.phase, spec.phase)).key
 
 
 class _Cell:
@@ -78,15 +79,16 @@ class _Cell:
         self._smaller = smaller
         self._history: dict[Setting, TrialResult | None] = {}
         self._best: TrialResult | None = None
+        self._owed: list[TrialSpec] | None = None  # kept until the next result, as Tune asks many times a second
 
     def has_work(self) -> bool:
-        return self._can_search() or bool(self.startable_fresh())
+        return self._can_search() or next(self.startable(), None) is not None
 
     def place_in_line(self) -> tuple[int, int, int]:
         """Searches go first, smallest size first, as each hands its winner to the next.
 
         A search that still lacks that winner, or has several scores outstanding, chooses less well: it gets only
-        a worker that would be idle. Fresh seeds go largest size first, so that short trials fill the end.
+        a worker that would be idle. Later trials go largest size first, so that short trials fill the end.
         """
         busy = len(self.running)
         if not self._can_search():
@@ -94,40 +96,42 @@ class _Cell:
         return 2 if self._awaits_smaller() or busy >= _ABREAST else 0, busy, self.n_samples
 
     def start(self) -> TrialSpec:
-        spec = self._next_search() if self._can_search() else self.startable_fresh()[0]
+        spec = self._next_search() if self._can_search() else next(self.startable())
         self.running[spec.key] = spec
         return spec
 
     def finish(self, result: TrialResult) -> None:
         self.running.pop(result.key, None)
         self.results[result.key] = result
+        self._owed = None
         if self.study.searched([result], self.n_samples):
             self._history[result.setting] = result
             self._best = self.study.winner(filter(None, [self._best, result]), self.n_samples)
 
-    def startable_fresh(self) -> list[TrialSpec]:
-        if self._searches_left():
-            return []
-        return [spec for spec in self._unfinished_fresh() if not {spec.key, _twin(spec).key} & self.running.keys()]
+    def startable(self) -> Iterator[TrialSpec]:
+        """What may start of the trials that follow the search."""
+        owed = () if self._searches_left() else self._owed_trials()
+        return (spec for spec in owed if spec.key not in self.running and _twin_key(spec) not in self.running)
 
     def progress(self, pace: Pace) -> Progress:
-        searches = self._searches_left()
-        # While the search goes on the winner may change, and then all its refits are owed.
-        fresh: list[Sizes | None] = [None] * self.study.config.seeds if searches else []
-        fresh += [spec.sizes for spec in self._unfinished_fresh() if spec.phase == "theorem" or not searches]
+        searches, owed = self._searches_left(), self._owed_trials()
+        fresh: list[Sizes | None] = [spec.sizes for spec in owed]
+        if searches or any(spec.phase == "profile" for spec in owed):  # the best setting is not known yet
+            profiled = sum(trial.phase == "profile" for trial in (*self.results.values(), *owed))
+            fresh += [None] * (self.study.config.seeds + max(usual_profile_trials(self.study, self.n_samples) - profiled, 0))
         statuses = Counter(result.status for result in self.results.values())
         done, left, work = len(self.results), searches + len(fresh), pace.seconds_for(self.n_samples, searches, fresh)
         return Progress(self.n_samples, done, left, statuses["failed"], statuses["stopped"], self._best, work)
 
     def _can_search(self) -> bool:
         """A search that starts early keeps its last trial for the smaller size's winner."""
-        return len(self._history) + self._awaits_smaller() < self.study.n_search_trials
+        return len(self._history) + self._awaits_smaller() < self.study.n_search_trials(self.n_samples)
 
     def _awaits_smaller(self) -> bool:
         return self._smaller is not None and self._smaller._searches_left() > 0
 
     def _next_search(self) -> TrialSpec:
-        config, space = self.study.config, self.study.space
+        config, space = self.study.config, self.study.space_at(self.n_samples)
         handed_on = self._smaller._best if self._smaller and not self._awaits_smaller() else None
         starts = [start for start in self.study.starts(self.n_samples, handed_on) if start not in self._history]
         # A seed for each trial number, so that a resumed search does not replay its first draws.
@@ -135,25 +139,36 @@ class _Cell:
         setting = starts[0] if starts else choose(space, config.search.sampler, self._history, seed)
         self._history[setting] = None
         spec = TrialSpec.of("search", self.n_samples, setting)
+        spec = replace(spec, refusal=self.study.refusal(self.n_samples, setting.sizes))
         if not config.search.halving or starts:  # a start is promised a whole trial
             return spec
         rivals = (result.curve for result in self._history.values() if result and result.status != "failed")
         return replace(spec, bars=bars_set_by(rivals))
 
-    def _unfinished_fresh(self) -> list[TrialSpec]:
-        """The fresh-seed trials still owed for the best setting so far, then for the theorem's."""
-        settings: dict[Phase, Setting | None] = {
-            "refit": self._best.setting if self._best else None,
-            "theorem": self.study.theorem_setting(self.n_samples, self._best),
-        }
-        specs = (
-            TrialSpec.of(phase, self.n_samples, setting, seed)
-            for phase, setting in settings.items()
-            for seed in range(self.study.config.seeds)
-            if setting
-        )
-        return [spec for spec in specs if spec.key not in self.results]
+    def _owed_trials(self) -> list[TrialSpec]:
+        """Those known to be needed after the search. The best setting's come first, as others wait for them."""
+        if self._owed is None:
+            study, n = self.study, self.n_samples
+            prescribed = study.theorem_setting(n, self._best)
+            specs = self._for_the_best()
+            if prescribed and not study.refusal(n, prescribed.sizes):
+                specs += self._on_fresh_seeds("theorem", prescribed)
+            seeds = range(study.config.seeds)
+            specs += [TrialSpec.of_baseline(name, n, seed) for name in study.config.baselines or () for seed in seeds]
+            self._owed = [spec for spec in specs if spec.key not in self.results]
+        return self._owed
+
+    def _for_the_best(self) -> list[TrialSpec]:
+        if self._searches_left() or not self._best:
+            return []
+        if not self.study.is_profiled(self.n_samples):
+            return self._on_fresh_seeds("refit", self._best.setting)
+        profiles = Profiles(self.study, self._best, self.results)
+        return profiles.owed or self._on_fresh_seeds("refit", profiles.best)
+
+    def _on_fresh_seeds(self, phase: Phase, setting: Setting) -> list[TrialSpec]:
+        return [TrialSpec.of(phase, self.n_samples, setting, seed) for seed in range(self.study.config.seeds)]
 
     def _searches_left(self) -> int:
         running = sum(spec.phase == "search" for spec in self.running.values())
-        return max(self.study.n_search_trials - len(self._history), 0) + running
+        return max(self.study.n_search_trials(self.n_samples) - len(self._history), 0) + running

@@ -4,7 +4,9 @@ A trial enters it once, finished, as one line. So no crash can leave one half-re
 trial that was cut short is simply proposed again.
 """
 
+import math
 import os
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -19,12 +21,13 @@ from pipeline.study import Space
 from pipeline.trial import TrialResult
 
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
+_SUFFIXES = {"search": "", "profile": ", profiles", "baseline": ", baselines"}
 
 
 class Journal:
-    """Holds one Optuna study per sample size, and one more for that size's fresh-seed trials."""
+    """For each sample size, one Optuna study holds the search, and others the trials that follow it."""
 
-    def __init__(self, path: Path, space: Space) -> None:
+    def __init__(self, path: Path) -> None:
         """The caller holds the folder's lock, so whatever a writer left behind is stale."""
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         Path(f"{path}.lock").unlink(missing_ok=True)
@@ -35,7 +38,6 @@ class Journal:
             self._storage = JournalStorage(JournalFileBackend(str(path)))
         except (ValueError, KeyError):
             raise InputError(f"{path} is damaged; restore it, or choose another --out") from None
-        self._axes = space.axes()
         self._studies: dict[str, optuna.Study] = {}
 
     def read(self) -> list[TrialResult]:
@@ -47,28 +49,28 @@ class Journal:
         ]
         return sorted(results, key=lambda result: result.finished_at)
 
-    def record(self, result: TrialResult) -> None:
-        params = result.setting.by_symbol()
+    def record(self, result: TrialResult, space: Space) -> None:
+        params, axes = result.setting.by_symbol(), space.axes()
         trial = optuna.create_trial(
             state=_STATES[result.status],
-            value=None if result.status == "failed" else result.score,
+            value=result.score if math.isfinite(result.score) else None,
             params=params,
-            distributions={symbol: self._distribution(symbol, value) for symbol, value in params.items()},
+            distributions={symbol: _distribution(symbol, axes[symbol], value) for symbol, value in params.items()},
             user_attrs=result.model_dump(),
             intermediate_values={point.step: point.score for point in result.curve},
         )
         trial.datetime_start = datetime.fromtimestamp(result.finished_at - result.seconds)
-        name = f"n={result.n_samples}" + ("" if result.phase == "search" else ", fresh seeds")
-        self._study(name).add_trial(trial)
-
-    def _distribution(self, symbol: str, value: float) -> BaseDistribution:
-        """Wide enough for the theorem's setting too, which may lie outside the space."""
-        low, high = min(self._axes[symbol][0], value), max(self._axes[symbol][-1], value)
-        if symbol in SYMBOLS:
-            return IntDistribution(int(low), int(high), log=True)
-        return FloatDistribution(low, high, log=True)
+        self._study(f"n={result.n_samples}{_SUFFIXES.get(result.phase, ', fresh seeds')}").add_trial(trial)
 
     def _study(self, name: str) -> optuna.Study:
         if name not in self._studies:
             self._studies[name] = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
         return self._studies[name]
+
+
+def _distribution(symbol: str, axis: Sequence[float], value: float) -> BaseDistribution:
+    """Wide enough for a setting outside the space too, such as the theorem's."""
+    low, high = min(axis[0], value), max(axis[-1], value)
+    if symbol in SYMBOLS:
+        return IntDistribution(int(low), int(high), log=True)
+    return FloatDistribution(low, high, log=True)

@@ -16,7 +16,7 @@ class Search:
             raise InputError(f"{folder.journal} is missing, and the study resumes from it; restore it or change --out")
         self._study = study
         self._folder = folder
-        self._journal = Journal(folder.journal, study.space)
+        self._journal = Journal(folder.journal)
         self.results = self._journal.read()
         self._agenda = Agenda(study, self.results)
         folder.write_results(self.results)
@@ -48,7 +48,7 @@ class Search:
     def _record(self, result: TrialResult, model: bytes | None) -> None:
         if model:  # before the journal, so that a recorded winner always has its weights
             write_atomically(self._folder.model(result.key), model)
-        self._journal.record(result)
+        self._journal.record(result, self._study.space_at(result.n_samples))
         self.results.append(result)
         self._agenda.finish(result)
         self._folder.append_result(result)

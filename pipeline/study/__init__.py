@@ -2,20 +2,31 @@
 
 from pipeline.study._config import Resources, Sampler, StudyConfig
 from pipeline.study._folder import StudyFolder
-from pipeline.study._loading import load_config
-from pipeline.study._space import Dimension, Range, RateRange, Space
-from pipeline.study._study import Study, prepare
+from pipeline.study._loading import Suite, load_config, load_suite
+from pipeline.study._profiles import NEAR_OPTIMAL, SUFFICIENT, Profile, Profiles, Rung, usual_profile_trials
+from pipeline.study._settling import prepare
+from pipeline.study._space import Dimension, Range, RateRange, Relative, Space
+from pipeline.study._study import Study
 
 __all__ = [
+    "NEAR_OPTIMAL",
+    "SUFFICIENT",
     "Dimension",
+    "Profile",
+    "Profiles",
     "Range",
     "RateRange",
+    "Relative",
     "Resources",
+    "Rung",
     "Sampler",
     "Space",
     "Study",
     "StudyConfig",
     "StudyFolder",
+    "Suite",
     "load_config",
+    "load_suite",
     "prepare",
+    "usual_profile_trials",
 ]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
 
+from pipeline.baselines import Baseline
 from pipeline.data import Task
 from pipeline.fit import Grow, LearnerConfig
 from pipeline.schema import Count, Number, Schema, Text, Whole
@@ -29,6 +30,17 @@ class Resources(Schema):
 
     cpus: Annotated[Number, Field(gt=0)] = 1.0
     gpus: Annotated[Number, Field(ge=0)] = 0.0
+
+
+class Limits(Schema):
+    """A setting is skipped if one fit is estimated to take more."""
+
+    seconds: Annotated[Number, Field(gt=0)] = 3600.0
+    gigabytes: Annotated[Number, Field(gt=0)] = 16.0
+
+
+class Widening(Schema):
+    widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may pass the space's ends
 
 
 class Assumption(Schema):
@@ -58,6 +70,15 @@ _Theorem = Annotated[
     Annotated[StrictBool, Tag("<switch>")] | Annotated[Assumption, Tag("<pair>")],
     Discriminator(lambda given: "<pair>" if isinstance(given, dict | Assumption) else "<switch>"),
 ]
+_Profile = Annotated[
+    Annotated[StrictBool, Tag("<switch>")] | Annotated[Widening, Tag("<widening>")],
+    Discriminator(lambda given: "<widening>" if isinstance(given, dict | Widening) else "<switch>"),
+]
+_Baselines = Annotated[
+    tuple[Baseline, ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
 
 
 class StudyConfig(Schema):
@@ -67,10 +88,13 @@ class StudyConfig(Schema):
     learner: LearnerConfig = Grow()
     space: Space = Space()
     search: Search = Search()
+    profile: _Profile | None = None  # None is true where the posterior is known
     theorem: _Theorem = True
+    baselines: _Baselines | None = None  # None is the constant, and the spline where it can be told its inputs
     seeds: Annotated[Count, Field(le=1000)] = 5
     seed: Whole = 0
     resources: Resources = Resources()
+    limits: Limits = Limits()
 
     @property
     def learning_rate(self) -> float | None:

@@ -16,13 +16,16 @@ from ruamel.yaml import YAML
 
 from pipeline.core import InputError, __version__, write_atomically
 from pipeline.data import Facts
+from pipeline.study._config import StudyConfig
 from pipeline.study._loading import load_config
-from pipeline.study._study import Study, settle
+from pipeline.study._settling import settle
+from pipeline.study._study import Study
 from pipeline.trial import Curve, Point, TrialResult
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
+_WITHOUT_PROFILES = ("0.1.0", "0.2.0")
 
 
 class StudyFolder:
@@ -36,6 +39,8 @@ class StudyFolder:
         self.summary = path / "summary.json"
         self.report = path / "report.html"
         self.models = path / "models"
+        self.figures = path / "figures"
+        self.tables = path / "tables"
 
     @contextmanager
     def claimed(self, study: Study) -> Iterator[str]:
@@ -59,11 +64,17 @@ class StudyFolder:
             self.models.mkdir(exist_ok=True)
             yield manifest["id"]
 
+    def continuing(self, config: StudyConfig) -> StudyConfig:
+        """A study from before there were profiles and baselines gets them only if its config asks."""
+        if not self.manifest.exists() or self._read_manifest().get("started_with") not in _WITHOUT_PROFILES:
+            return config
+        return config.model_copy(update={"profile": config.profile or False, "baselines": config.baselines or ()})
+
     def read_study(self) -> Study:
         manifest = self._read_manifest()
         if not self.config.is_file():
             raise InputError(f"{self.config} is missing; run the study again to restore it")
-        study = settle(load_config(str(self.config)), Facts(**manifest["facts"]))
+        study = settle(self.continuing(load_config(str(self.config))), Facts(**manifest["facts"]))
         if changes := _changes(manifest["identity"], study.identity()):
             raise InputError(f"{self.config} no longer describes this study's trials ({changes}); change it back")
         return study
@@ -121,7 +132,7 @@ class StudyFolder:
         write_atomically(self.config, text.getvalue().encode())
 
     def _refuse_to_overwrite(self) -> None:
-        for path in (self.config, self.journal, self.trials, self.curves, self.summary, self.report):
+        for path in (self.config, self.journal, self.trials, self.curves, self.summary, self.report, self.figures, self.tables):
             if path.exists():
                 raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
 
@@ -144,7 +155,7 @@ def _rows(path: Path) -> Iterator[list[dict[str, str]]]:
 
 
 def _trial_rows(results: Iterable[TrialResult]) -> list[list[Any]]:
-    return [[getattr(result, name) for name in _COLUMNS] for result in results]
+    return [list(result.model_dump(include=set(_COLUMNS)).values()) for result in results]
 
 
 def _curve_rows(results: Iterable[TrialResult]) -> list[list[Any]]:

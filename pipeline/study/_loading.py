@@ -1,9 +1,11 @@
 """From what the user typed to a checked config."""
 
+import re
 from collections.abc import Sequence
+from copy import deepcopy
 from os.path import expanduser
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
@@ -14,10 +16,39 @@ from pipeline.study._messages import explain
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".data", ".txt"}
 _MAX_BYTES = 2**20
+_MAX_STUDIES = 100
+
+
+class Suite(NamedTuple):
+    """The studies of one config file, each under the name of its subfolder. A lone study has none."""
+
+    name: str
+    configs: dict[str, StudyConfig]
+
+
+def load_suite(name: str, overrides: Sequence[str] = ()) -> Suite:
+    """`name` is a config file, a table, or a shipped config. Each override is `key.subkey=value`."""
+    raw, folder = _locate(name)
+    if "studies" not in raw:
+        config = _checked(raw, folder, overrides)
+        return Suite(config.name, {"": config})
+    configs = {}
+    for member, changes in _members(raw.pop("studies")).items():
+        try:
+            config = _checked(_merged(raw, changes), folder, overrides)
+        except InputError as error:
+            raise InputError(f"studies.{member}: {error}") from None
+        configs[member] = config.model_copy(update={"name": f"{config.name[: 99 - len(member)]} {member}"})
+    return Suite(config.name, configs)
 
 
 def load_config(name: str, overrides: Sequence[str] = ()) -> StudyConfig:
-    """`name` is a config file, a table, or a shipped config. Each override is `key.subkey=value`."""
+    """Of a lone study."""
+    return _checked(*_locate(name), overrides)
+
+
+def _locate(name: str) -> tuple[dict[str, Any], Path]:
+    """The settings as written, and the folder at which their paths start."""
     path = Path(expanduser(name))
     if (path / "study.json").is_file():
         raise InputError(f"CONFIG: {name} is a folder; to continue its study, run {path / 'config.yaml'} --out {name}")
@@ -27,7 +58,11 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> StudyConfig:
         path = path if path.is_file() else _shipped(name)
         raw = _read(path)
     raw.setdefault("name", path.stem)
-    _anchor_path(raw, path.parent)
+    return raw, path.parent
+
+
+def _checked(raw: dict[str, Any], folder: Path, overrides: Sequence[str]) -> StudyConfig:
+    _anchor_path(raw, folder)
     # Changes of kind go first, as they discard the old kind's keys.
     for override in sorted(overrides, key=lambda override: ".kind=" not in override):
         _apply(raw, override)
@@ -36,6 +71,31 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> StudyConfig:
         return StudyConfig.model_validate(raw)
     except ValidationError as error:
         raise InputError(explain(error.errors()[0], raw)) from None
+
+
+def _members(studies: Any) -> dict[str, dict[str, Any]]:
+    example = "as in studies: {wide: {task: {d: 8}}, long: {task: {l: 16}}}"
+    if not isinstance(studies, dict) or not 0 < len(studies) <= _MAX_STUDIES:
+        raise InputError(f"studies: give 1 to {_MAX_STUDIES} names, each with the keys that it changes, {example}")
+    members = {str(name): changes or {} for name, changes in studies.items()}
+    taken = ["figures", "tables"]  # by the suite's own report
+    for name, changes in members.items():
+        if not re.fullmatch(r"\w[\w-]{0,39}", name) or name.casefold() in taken:
+            raise InputError(f"studies: {name!r} cannot name a folder; give another, of up to 40 letters, digits and -")
+        if not isinstance(changes, dict) or "name" in changes:
+            raise InputError(f"studies.{name}: give the keys that this study changes, other than name, {example}")
+        taken.append(name.casefold())
+    return members
+
+
+def _merged(raw: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """A section keeps the keys that are not changed, unless its kind is."""
+    merged = deepcopy(raw)
+    for key, new in deepcopy(changes).items():
+        old = merged.get(key)
+        is_kept = isinstance(old, dict) and isinstance(new, dict) and (old | new).get("kind") == old.get("kind")
+        merged[key] = old | new if is_kept else new
+    return merged
 
 
 def _shipped(name: str) -> Path:

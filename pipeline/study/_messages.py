@@ -6,13 +6,15 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from pipeline.core import SYMBOLS, did_you_mean
-from pipeline.study._config import Resources, Search
+from pipeline.study._config import Limits, Resources, Search
 
 _SECTION_OF = {
     **dict.fromkeys(["label", "path"], "task"),
     **dict.fromkeys([*SYMBOLS, "learning_rate"], "space"),
     **dict.fromkeys(Search.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
+    **dict.fromkeys(Limits.model_fields, "limits"),
+    "widen": "profile",
 }
 
 _FIXES = {

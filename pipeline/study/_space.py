@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
 from pipeline.core import SYMBOLS, Setting, Sizes
-from pipeline.schema import Count, Number, Schema
+from pipeline.schema import MAX_COUNT, Count, Number, Schema
 
 _Rate = Annotated[Number, Field(gt=0)]
 _Value = TypeVar("_Value", int, float)
@@ -47,18 +47,14 @@ def _ascending(values: tuple[_Value, ...]) -> tuple[_Value, ...]:
 
 
 def _form(given: Any) -> str:
+    if isinstance(given, Relative) or (isinstance(given, dict) and "times" in given):
+        return "<relative>"
     if isinstance(given, dict | _Interval):
         return "<range>"
     return "<list>" if isinstance(given, list | tuple) else "<value>"
 
 
 # Tagged, so that a mistake is reported once, against the form that the user meant.
-_Size = Annotated[
-    Annotated[Count, Tag("<value>")]
-    | Annotated[tuple[Count, ...], AfterValidator(_ascending), Tag("<list>")]
-    | Annotated[Range, Tag("<range>")],
-    Discriminator(_form),
-]
 _Rates = Annotated[
     Annotated[_Rate, Tag("<value>")]
     | Annotated[tuple[_Rate, ...], AfterValidator(_ascending), Tag("<list>")]
@@ -66,7 +62,30 @@ _Rates = Annotated[
     Discriminator(_form),
 ]
 
-Dimension = float | tuple[float, ...] | Range | RateRange
+
+class Relative(Schema):
+    """Multiples of Theorem 1's size at each n, rounded up."""
+
+    times: _Rates
+
+    def at(self, prescribed: int) -> int | tuple[int, ...] | Range:
+        def scaled(factor: float) -> int:
+            return min(max(1, math.ceil(round(factor * prescribed, 9))), MAX_COUNT)
+
+        if isinstance(self.times, RateRange):
+            return Range(low=scaled(self.times.low), high=scaled(self.times.high), log=self.times.log)
+        return _ascending(tuple(map(scaled, self.times))) if isinstance(self.times, tuple) else scaled(self.times)
+
+
+_Size = Annotated[
+    Annotated[Count, Tag("<value>")]
+    | Annotated[tuple[Count, ...], AfterValidator(_ascending), Tag("<list>")]
+    | Annotated[Range, Tag("<range>")]
+    | Annotated[Relative, Tag("<relative>")],
+    Discriminator(_form),
+]
+
+Dimension = float | tuple[float, ...] | Range | RateRange | Relative
 
 
 class Space(Schema):
@@ -80,6 +99,16 @@ class Space(Schema):
     def dimensions(self) -> dict[str, Dimension]:
         sizes = {symbol: getattr(self, name) for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True)}
         return sizes | ({} if self.learning_rate is None else {"learning_rate": self.learning_rate})
+
+    @property
+    def relative(self) -> list[str]:
+        return [symbol for symbol, dimension in self.dimensions().items() if isinstance(dimension, Relative)]
+
+    def at(self, prescribed: Sizes) -> "Space":
+        """With numbers in place of multiples. The methods below need that."""
+        given, sizes = self.dimensions(), prescribed.by_symbol()
+        resolved = {symbol: size.at(sizes[symbol]) for symbol, size in given.items() if isinstance(size, Relative)}
+        return Space.model_validate(given | resolved)
 
     def axes(self) -> dict[str, Sequence[float]]:
         """The values that each dimension may take, ascending."""
@@ -109,6 +138,7 @@ class Space(Schema):
 
 @cache
 def _values(dimension: Dimension) -> Sequence[float]:
+    assert not isinstance(dimension, Relative)
     if isinstance(dimension, Range):
         return range(dimension.low, dimension.high + 1)
     if isinstance(dimension, RateRange):

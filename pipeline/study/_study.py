@@ -1,18 +1,16 @@
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.core import InputError, Setting, Sizes
+from pipeline.core import SYMBOLS, Setting, Sizes
 from pipeline.data import Facts
-from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Assumption, StudyConfig
+from pipeline.study._config import Assumption, StudyConfig, Widening
+from pipeline.study._cost import Cost, estimate_cost
 from pipeline.study._space import Space
 from pipeline.theory import Constraint
-from pipeline.trial import Setup, TrialResult
+from pipeline.trial import TrialResult
 
-_DEFAULT_TRIALS = 20
-_DEFAULT_SIZES = (250, 1000, 4000)
-_MAX_NUMBERS = 10**9  # in one training set
+DEFAULT_TRIALS = 20
 
 
 @dataclass(frozen=True)
@@ -21,21 +19,42 @@ class Study:
 
     config: StudyConfig
     facts: Facts
+    _spaces: dict[int, Space] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def sample_sizes(self) -> list[int]:
         return [int(n) for n in self.config.sizes or ()]
 
-    @cached_property
-    def space(self) -> Space:
-        """The config's, in which a learning rate that is not searched is the learner's own."""
-        space = self.config.space
-        return space.model_copy(update={"learning_rate": space.learning_rate or self.config.learning_rate})
+    def space_at(self, n_samples: int) -> Space:
+        """The config's, in numbers. A learning rate that is not searched is the learner's own."""
+        if n_samples not in self._spaces:
+            space = self.config.space.at((self.constraint or self.config.task.constraint).prescribe(n_samples))
+            rate = space.learning_rate or self.config.learning_rate
+            self._spaces[n_samples] = space.model_copy(update={"learning_rate": rate})
+        return self._spaces[n_samples]
+
+    def n_search_trials(self, n_samples: int) -> int:
+        """A search also ends when its space is used up."""
+        return min(self.config.search.trials or DEFAULT_TRIALS, self.space_at(n_samples).n_points)
 
     @property
-    def n_search_trials(self) -> int:
-        """For each sample size. A search also ends when its space is used up."""
-        return min(self.config.search.trials or _DEFAULT_TRIALS, self.space.n_points)
+    def widening(self) -> float:
+        return self.config.profile.widen if isinstance(self.config.profile, Widening) else 1.0
+
+    def is_profiled(self, n_samples: int) -> bool:
+        """Not where no size may move."""
+        axes = self.space_at(n_samples).axes()
+        return bool(self.config.profile) and (self.widening > 1 or any(axes[symbol][1:] for symbol in SYMBOLS))
+
+    def cost(self, n_samples: int, sizes: Sizes) -> Cost:
+        return estimate_cost(self.config.learner, self.facts, n_samples, sizes)
+
+    def refusal(self, n_samples: int, sizes: Sizes) -> str:
+        """Why these sizes are too costly to run; empty if they are not."""
+        for unit, amount in self.cost(n_samples, sizes)._asdict().items():
+            if amount > (limit := getattr(self.config.limits, unit)):
+                return f"one fit is estimated at {float(f'{amount:.3g}'):,g} {unit}, and limits.{unit} is {limit:,g}"
+        return ""
 
     @property
     def score_name(self) -> str:
@@ -65,12 +84,12 @@ class Study:
     def starts(self, n_samples: int, smaller_winner: TrialResult | None) -> list[Setting]:
         """What a search tries first: the next smaller size's winner, and the theorem's setting within the space."""
         settings = [smaller_winner.setting if smaller_winner else None, self.theorem_setting(n_samples, None)]
-        return [self.space.nearest(setting) for setting in settings if setting and self.starts_warm]
+        return [self.space_at(n_samples).nearest(setting) for setting in settings if setting and self.starts_warm]
 
     def searched(self, results: Iterable[TrialResult], n_samples: int) -> list[TrialResult]:
         """The search trials that count: those within the space as it is now."""
         at_size = (result for result in results if result.phase == "search" and result.n_samples == n_samples)
-        return [result for result in at_size if result.setting in self.space]
+        return [result for result in at_size if result.setting in self.space_at(n_samples)]
 
     def winner(self, results: Iterable[TrialResult], n_samples: int) -> TrialResult | None:
         """The lowest validation score. Sizes that are not used up tie, and then the smallest win."""
@@ -93,56 +112,3 @@ class Study:
             "search.repeats": config.search.repeats,
             "seed": config.seed,
         }
-
-
-def prepare(config: StudyConfig) -> tuple[Study, Setup]:
-    source = config.task.open(config.seed)
-    return settle(config, source.facts), Setup(
-        source, config.learner, config.seed, config.search.repeats, config.task.scaled
-    )
-
-
-def settle(config: StudyConfig, facts: Facts) -> Study:
-    """Fill in what the config leaves to the task and to the space."""
-    _refuse_what_needs_steps(config)
-    search = config.search.model_dump() | {"trials": _trials(config)}
-    return Study(StudyConfig.model_validate(dict(config) | {"sizes": _sizes(config, facts), "search": search}), facts)
-
-
-def _refuse_what_needs_steps(config: StudyConfig) -> None:
-    if config.learning_rate is not None:
-        return
-    learner, fix = f"the {config.learner.kind} learner", "or set learner.kind to gradient"
-    if config.space.learning_rate is not None:
-        raise InputError(f"space.learning_rate: {learner} has no learning rate; remove the key or make it null, {fix}")
-    if config.search.halving:
-        raise InputError(f"search.halving: {learner} has no learning curve to be stopped on; make it false, {fix}")
-
-
-def _trials(config: StudyConfig) -> int:
-    if config.search.trials or config.search.sampler != "grid":
-        return config.search.trials or _DEFAULT_TRIALS
-    if config.space.n_points > MAX_TRIALS:
-        raise InputError(
-            f"space: the full grid has {config.space.n_points:,} points, over the limit of {MAX_TRIALS:,}; "
-            "write lists in place of ranges, or set search.trials to try a part of it"
-        )
-    return config.space.n_points
-
-
-def _sizes(config: StudyConfig, facts: Facts) -> list[int]:
-    most = facts.max_samples
-    if config.sizes is None:
-        return [n for n in (most // 16, most // 4) if n >= 5 * MIN_SAMPLES] + [most] if most else [*_DEFAULT_SIZES]
-    if most is None and "all" in config.sizes:
-        raise InputError("sizes: `all` means all training rows of a file; give this task numbers")
-    sizes = sorted({most or 0 if n == "all" else n for n in config.sizes})
-    if most is not None and sizes[-1] > most:
-        raise InputError(
-            f"sizes: {sizes[-1]} is more than the {most} training rows, which are 70% of the file; "
-            "write `all` for all of them"
-        )
-    if sizes[-1] * facts.seq_len * facts.d_token > _MAX_NUMBERS:
-        limit = _MAX_NUMBERS // (facts.seq_len * facts.d_token)
-        raise InputError(f"sizes: {sizes[-1]} is over the limit for this l and d; give at most {limit}")
-    return sizes

@@ -2,10 +2,11 @@
 
 from pipeline.trial._curve import Curve, Point, bars_set_by
 from pipeline.trial._hardware import claim_device, claim_threads, thread_settings
-from pipeline.trial._records import Phase, TrialResult, TrialSpec
-from pipeline.trial._setup import Finished, Setup
+from pipeline.trial._records import SKIPPED, Phase, TrialResult, TrialSpec
+from pipeline.trial._setup import Finished, Setup, data_seed
 
 __all__ = [
+    "SKIPPED",
     "Curve",
     "Finished",
     "Phase",
@@ -16,5 +17,6 @@ __all__ = [
     "bars_set_by",
     "claim_device",
     "claim_threads",
+    "data_seed",
     "thread_settings",
 ]

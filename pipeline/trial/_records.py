@@ -1,15 +1,28 @@
 import time
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
+from pipeline.baselines import Baseline
 from pipeline.core import Setting, Sizes, __version__
 from pipeline.trial._curve import Bars, Curve
 
-Phase = Literal["search", "refit", "theorem"]
+Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
 
-_METRICS = ("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used")
+SKIPPED = "skipped: "
+"""Begins the note of a search trial that was too costly to run."""
+
+_METRICS = (
+    *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
+    *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap"),
+)
+
+_InOneCell = Annotated[
+    tuple[float, ...],
+    BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
+    PlainSerializer(lambda numbers: " ".join(map(str, numbers))),
+]
 
 
 @dataclass(frozen=True)
@@ -18,9 +31,17 @@ class TrialSpec:
     n_samples: int
     sizes: Sizes
     seed: int | None = None
-    """Which fresh data set, counted from 0. All search trials of one size share their data, and have none."""
+    """Which data set, counted from 0. All search trials of one size share their data, and have none."""
     learning_rate: float | None = None
     bars: Bars = ()
+    baseline: Baseline | None = None
+    refusal: str = ""
+    """Why a search's choice is recorded without being run."""
+
+    @classmethod
+    def of_baseline(cls, baseline: Baseline, n_samples: int, seed: int) -> "TrialSpec":
+        """It chooses its own size, which its record then has as h and L_n."""
+        return cls("baseline", n_samples, Sizes(1, 1, 1, 1, 1), seed, baseline=baseline)
 
     @classmethod
     def of(cls, phase: Phase, n_samples: int, setting: Setting, seed: int | None = None) -> "TrialSpec":
@@ -31,8 +52,15 @@ class TrialSpec:
         return Setting(self.sizes, self.learning_rate)
 
     @property
+    def is_fresh(self) -> bool:
+        """Whether it is scored on the test data. Such a trial chooses nothing."""
+        return self.phase not in ("search", "profile")
+
+    @property
     def key(self) -> str:
         """Unique in a study, and fit to name a file."""
+        if self.baseline:
+            return f"baseline-n{self.n_samples}-{self.baseline}-seed{self.seed}"
         h, I, N, L_n, d_ff = self.sizes
         rate = "" if self.learning_rate is None else f"-lr{self.learning_rate}"
         seed = "" if self.seed is None else f"-seed{self.seed}"
@@ -69,6 +97,13 @@ class TrialResult(BaseModel):
     learning_rate: float | None = None
     device: str = "cpu"
     version: str = "0.1.0"
+    # Nor has format 2 these.
+    baseline: Baseline | None = None
+    excess_risk_se: float | None = None
+    bayes_risk: float | None = None
+    validation_brier: float | None = None
+    train_mse_gap: float | None = None
+    brier_blocks: _InOneCell = ()
     curve: Curve = ()
 
     @classmethod
@@ -80,9 +115,9 @@ class TrialResult(BaseModel):
             seed=spec.seed,
             learning_rate=spec.learning_rate,
             version=__version__,
-            evaluated_on="validation" if spec.phase == "search" else "test",
-            **spec.sizes.by_symbol(),
-            **fields,
+            baseline=spec.baseline,
+            evaluated_on="test" if spec.is_fresh else "validation",
+            **spec.sizes.by_symbol() | fields,
         )
 
     @property
@@ -95,7 +130,7 @@ class TrialResult(BaseModel):
 
     @property
     def spec(self) -> TrialSpec:
-        return TrialSpec.of(self.phase, self.n_samples, self.setting, self.seed)
+        return TrialSpec(self.phase, self.n_samples, self.sizes, self.seed, self.learning_rate, baseline=self.baseline)
 
     @property
     def score(self) -> float:

@@ -3,19 +3,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
+from pipeline.baselines import fit_baseline, most_test_samples
 from pipeline.core import Dataset, Scaling, Sizes, derive_seed
-from pipeline.data import Source
+from pipeline.data import Source, Task
 from pipeline.fit import Classifier, Learner, Milestone
 from pipeline.trial._curve import Curve, Watch
-from pipeline.trial._records import TrialResult, TrialSpec
-from pipeline.trial._risks import risks
+from pipeline.trial._records import SKIPPED, TrialResult, TrialSpec
+from pipeline.trial._risks import brier_blocks, risks
 
 _LONGEST_NOTE = 500
 _CURVE_SAMPLES = 2000  # all of the validation data at every point would cost about as much as the training
@@ -29,34 +29,39 @@ _Judge = Callable[[Milestone, Dataset], bool]
 
 class Finished(NamedTuple):
     result: TrialResult
-    model: bytes | None = None  # its file; search trials keep none
+    model: bytes | None = None  # its file; only an encoder that was scored on the test data keeps one
 
 
 class _Fitted(NamedTuple):
     classifier: Classifier
     scaling: Scaling | None
     losses: dict[str, float]
+    blocks: tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Setup:
     """What all trials of a study share."""
 
+    task: Task
     source: Source
     learner: Learner
     seed: int
     repeats: int
-    scaled: bool
     device: str = "cpu"
 
     def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
         """Never raises: a trial that does is a failed trial. `on_curve` sees the learning curve as it grows."""
+        if spec.refusal:
+            return Finished(TrialResult.of(spec, status="stopped", note=f"{SKIPPED}{spec.refusal}", device=self.device))
         start, watch, model = time.perf_counter(), Watch(spec.bars, on_curve), None
         try:
-            fits = self._search_fits(spec, watch) if spec.phase == "search" else [self._fresh_fit(spec, watch)]
-            if spec.phase != "search":
+            fits = self._fits(spec, watch)
+            if spec.is_fresh and not spec.baseline:
                 model = fits[0].classifier.serialize(fits[0].scaling, self.source.facts.names)
             fields = _figures(fits)
+            if spec.baseline:
+                fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
             if watch.stopped:
                 fields |= {"status": "stopped", "note": f"at step {watch.curve[-1].step} of {watch.curve[-1].n_steps}"}
         except Exception as error:
@@ -67,39 +72,56 @@ class Setup:
     def warm_up(self) -> None:
         """Load the kernels of the learner and of the engine, so that no trial's time includes that."""
         with suppress(Exception):  # the trials will report it
-            self._fit(_REHEARSAL, 0, self.source.validation(0), judge=lambda milestone, validation: False)
+            self._fit(_REHEARSAL, 0, judge=lambda milestone, validation: False)
 
-    def _search_fits(self, spec: TrialSpec, watch: Watch) -> list[_Fitted]:
-        """The first data set has the curve, and decides whether the trial goes on to the others."""
-        first, *others = (derive_seed(self.seed, "search", repeat) for repeat in range(self.repeats))
-        fits = [self._fit(spec, first, self.source.validation(first), watch.admits)]
-        return fits + [self._fit(spec, draw, self.source.validation(draw)) for draw in others if not watch.stopped]
+    def _fits(self, spec: TrialSpec, watch: Watch) -> list[_Fitted]:
+        """A search trial's first data set has the curve, and decides whether it goes on to the others."""
+        first, *others = range(self.repeats) if spec.seed is None else [spec.seed]
+        fits = [self._fit(spec, first, watch.admits)]
+        return fits + [self._fit(spec, replicate) for replicate in others if not watch.stopped]
 
-    def _fresh_fit(self, spec: TrialSpec, watch: Watch) -> _Fitted:
-        """The only use of the test data. A winner and the theorem's setting get the same draws."""
-        assert spec.seed is not None
-        return self._fit(spec, derive_seed(self.seed, "fresh", spec.seed), self.source.test(), watch.admits)
+    def _fit(self, spec: TrialSpec, replicate: int, judge: _Judge | None = None) -> _Fitted:
+        source, draw = self.source.at(spec.n_samples, replicate), data_seed(self.seed, spec, replicate)
+        training = source.training(spec.n_samples, draw)
+        scaling = Scaling.fit(training.x) if self.task.scaled else None
+        training, validation = _scaled(training, scaling), _scaled(source.validation(draw), scaling)
+        labelled, glimpse = Dataset(training.x, training.y), _head(validation, _CURVE_SAMPLES)
+        if spec.baseline:
+            classifier = fit_baseline(spec.baseline, self.task, self.source.facts, labelled, validation, replicate)
+        else:
+            classifier = _at_rate(self.learner, spec.learning_rate).fit(
+                labelled,
+                spec.sizes,
+                derive_seed(draw, "learner"),
+                device=self.device,
+                monitor=(lambda milestone: judge(milestone, glimpse)) if judge else None,
+            )
+        most = most_test_samples(spec.baseline) if spec.baseline else None
+        # The only use of the test data.
+        held_out = _scaled(_head(source.test(), most), scaling) if spec.is_fresh else validation
+        f = classifier.regress(held_out.x)
+        losses = risks(f, held_out)
+        if not spec.baseline:
+            losses |= _diagnostics(classifier, training, validation)
+        blocks = brier_blocks(f, held_out) if spec.is_fresh and held_out.posterior is None else ()
+        return _Fitted(classifier, scaling, losses, blocks)
 
-    def _fit(self, spec: TrialSpec, draw: int, held_out: Dataset, judge: _Judge | None = None) -> _Fitted:
-        training = self.source.training(spec.n_samples, draw)
-        scaling = Scaling.fit(training.x) if self.scaled else None
-        training, held_out = _scaled(training, scaling), _scaled(held_out, scaling)
 
-        @cache
-        def validation() -> Dataset:
-            data = self.source.validation(draw)
-            return _scaled(data.take(np.arange(min(len(data), _CURVE_SAMPLES))), scaling)
+def data_seed(seed: int, spec: TrialSpec, replicate: int) -> int:
+    """The best setting, the theorem's and the baselines get the same draws, on which nothing was chosen."""
+    return derive_seed(seed, "fresh" if spec.is_fresh else spec.phase, replicate)
 
-        classifier = _at_rate(self.learner, spec.learning_rate).fit(
-            Dataset(training.x, training.y),
-            spec.sizes,
-            derive_seed(draw, "learner"),
-            device=self.device,
-            monitor=(lambda milestone: judge(milestone, validation())) if judge else None,
-        )
-        losses = risks(classifier.regress(held_out.x), held_out)
-        losses["train_mse"] = float(np.mean((classifier.regress(training.x) - training.y) ** 2))
-        return _Fitted(classifier, scaling, losses)
+
+def _diagnostics(classifier: Classifier, training: Dataset, validation: Dataset) -> dict[str, float]:
+    mse = float(np.mean((classifier.regress(training.x) - training.y) ** 2))
+    figures = {"train_mse": mse, "validation_brier": risks(classifier.regress(validation.x), validation)["brier"]}
+    if training.posterior is not None:
+        figures["train_mse_gap"] = mse - float(np.mean((training.posterior - training.y) ** 2))
+    return figures
+
+
+def _head(data: Dataset, most: int | None) -> Dataset:
+    return data.take(np.arange(most)) if most and most < len(data) else data
 
 
 def _at_rate(learner: Learner, learning_rate: float | None) -> Learner:
@@ -122,5 +144,6 @@ def _figures(fits: list[_Fitted]) -> dict[str, Any]:
         "nnz": max(fit.classifier.nnz for fit in fits),
         "h_used": max(fit.classifier.heads_used for fit in fits),
         "note": fits[-1].classifier.note,
+        "brier_blocks": fits[0].blocks,
         **losses,
     }

@@ -1,0 +1,119 @@
+"""Reading a profile: the near-optimal band of h, and the smallest sufficient value of a cap."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+from pydantic import BaseModel
+
+from pipeline.analysis._bootstrap import Resampled, resamples
+from pipeline.study import NEAR_OPTIMAL, SUFFICIENT, Profile, Rung
+
+Flaw = Literal["unfinished", "fixed", "idle", "flat", "edge", "floor"]
+"""Why a profile does not show where its optimum or threshold is. `floor` is an edge at h = 1, which cannot widen."""
+
+_Ratios = Float[np.ndarray, "resample rung"]
+
+
+class ProfilePoint(BaseModel):
+    value: int
+    used: float
+    """The mean of what the fits used, for h and L_n; otherwise the value."""
+    nnz: float
+    root_l2: float
+    seeds: int
+
+
+class Reading(BaseModel):
+    points: list[ProfilePoint]
+    estimate: float | None = None
+    """For h the band's centroid, and for a cap the smallest sufficient value."""
+    band: tuple[float, float] | None = None
+    flaw: Flaw | None
+
+
+def read(symbol: str, profile: Profile) -> Reading:
+    rungs = profile.measured
+    points = [
+        ProfilePoint(
+            value=rung.size(symbol),
+            used=rung.used(symbol),
+            nnz=fmean(trial.nnz or 0 for trial in rung.trials),
+            root_l2=rung.risk**0.5,
+            seeds=len(rung.trials),
+        )
+        for rung in rungs
+    ]
+    if profile.owed or not rungs:
+        return Reading(points=points, flaw="unfinished")
+    ratios = _ratios(rungs)[0]
+    estimate = float(resampled_estimate(symbol, rungs)[0])
+    if symbol != "h":
+        return Reading(points=points, estimate=estimate, flaw=_flaw_of_cap(symbol, rungs, ratios))
+    near = [point.used for point, ratio in zip(points, ratios, strict=True) if ratio <= NEAR_OPTIMAL]
+    return Reading(points=points, estimate=estimate, band=(min(near), max(near)), flaw=_flaw_of_band(rungs, ratios))
+
+
+def resampled_estimate(symbol: str, rungs: Sequence[Rung]) -> Resampled:
+    used, ratios = np.array([rung.used(symbol) for rung in rungs]), _ratios(rungs)
+    if symbol == "h":
+        return _centroid(used, ratios)
+    return _crossing(used, ratios) if symbol == "L_n" else used[(ratios <= SUFFICIENT).argmax(axis=1)]
+
+
+def resampled_regret(candidates: Sequence[Rung]) -> Resampled:
+    """The squared error of the setting that each resample would choose, as a multiple of the chosen one's."""
+    ratios = _ratios(candidates)
+    return ratios[0, ratios.argmin(axis=1)]
+
+
+def _ratios(rungs: Sequence[Rung]) -> _Ratios:
+    """Each rung's mean squared error over the least, in each resample. Exact fits tie."""
+    squares = np.array([[trial.score**2 for trial in rung.trials] for rung in rungs])
+    risks = (resamples(squares.shape[1]) @ squares.T).clip(min=1e-100)
+    return risks / risks.min(axis=1, keepdims=True)
+
+
+def _centroid(used: np.ndarray, ratios: _Ratios) -> Resampled:
+    """The optimum is flat, so its argmin is noisy. Each point weighs by its depth in the band and its width."""
+    order = np.argsort(used)
+    x = np.log(used[order])
+    widths = np.gradient(x) if np.ptp(x) else np.ones(len(x))
+    weights = (NEAR_OPTIMAL - ratios[:, order]).clip(min=0) * widths.clip(min=1e-9)
+    return np.exp(weights @ x / weights.sum(axis=1))
+
+
+def _crossing(used: np.ndarray, ratios: _Ratios) -> Resampled:
+    """Where the profile first comes down to sufficient, interpolated on the log-log scale."""
+    x, y, rows = np.log(used), np.log(ratios / SUFFICIENT), np.arange(len(ratios))
+    first = (y <= 0).argmax(axis=1)
+    before = (first - 1).clip(min=0)
+    above, below = y[rows, before], y[rows, first]
+    share = np.divide(above, above - below, out=np.zeros(len(y)), where=first > 0)
+    return np.exp(x[before] + share * (x[first] - x[before]))
+
+
+def _flaw_of_band(rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:
+    near = ratios <= NEAR_OPTIMAL
+    if len(rungs) == 1:
+        return "fixed"
+    if near[-1]:
+        return "idle" if rungs[-1].leaves_idle("h") else "flat" if near.all() else "edge"
+    if near[0]:
+        return "floor" if rungs[0].size("h") == 1 else "edge"
+    return None
+
+
+def _flaw_of_cap(symbol: str, rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:
+    if len(rungs) == 1:
+        return "fixed"
+    if ratios[0] > SUFFICIENT:
+        return None
+    if rungs[0].leaves_idle(symbol):
+        return "idle"
+    if ratios.max() <= NEAR_OPTIMAL:
+        return "flat"
+    # That one stage or one layer suffices is an answer. A slope through an L_n of 1 would be none.
+    return "edge" if rungs[0].size(symbol) > 1 else "floor" if symbol == "L_n" else None

@@ -1,0 +1,59 @@
+"""Intervals from resampling whole seeds.
+
+A figure is computed once for all resamples: it is a vector whose first entry is from the seeds as they are.
+"""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+from jaxtyping import Float
+from pydantic import BaseModel
+from scipy import stats
+
+Resampled = Float[np.ndarray, " resample"]
+
+_N_RESAMPLES = 2000
+_LEAST_USABLE = 0.95  # of the resamples; in the others a figure may have been zero
+
+
+class Interval(BaseModel):
+    """An estimate and its 95% interval, as far as the trials give them."""
+
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@cache
+def resamples(n_units: int, stream: int = 0) -> Float[np.ndarray, "resample unit"]:
+    """How often each resample holds each unit. Every figure of a study sees the same resamples of its seeds."""
+    drawn = np.random.default_rng(stream).multinomial(n_units, np.full(n_units, 1 / n_units), _N_RESAMPLES)
+    return np.vstack([np.ones(n_units), drawn])
+
+
+def resampled_mean(by_seed: Mapping[int, float], n_seeds: int) -> Resampled:
+    """NaN for a resample that holds only seeds that are missing."""
+    counts = resamples(n_seeds)[:, list(by_seed)]
+    with np.errstate(invalid="ignore"):
+        return counts @ np.array(list(by_seed.values())) / counts.sum(axis=1)
+
+
+def log_slope(values: Mapping[int, Resampled]) -> Resampled:
+    """The least-squares slope of log value on log n. It is not finite where a value is zero."""
+    x = np.log(list(values))
+    x -= x.mean()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return x @ np.log(np.array(list(values.values()))) / (x @ x)
+
+
+def t_interval(figure: Resampled, n_seeds: int) -> Interval:
+    """The bootstrap's spread, scaled as for a t statistic. Its percentiles would cover far too seldom."""
+    estimate, usable = float(figure[0]), figure[1:][np.isfinite(figure[1:])]
+    if not math.isfinite(estimate):
+        return Interval()
+    if n_seeds < 2 or len(usable) < _LEAST_USABLE * _N_RESAMPLES:
+        return Interval(estimate=estimate)
+    half = float(stats.t.ppf(0.975, n_seeds - 1) * math.sqrt(n_seeds / (n_seeds - 1)) * usable.std())
+    return Interval(estimate=estimate, low=estimate - half, high=estimate + half)

@@ -1,0 +1,60 @@
+"""One study against another: whether their errors fall alike, and how far apart they end."""
+
+import math
+
+from pydantic import BaseModel
+
+from pipeline.analysis._bootstrap import Interval
+from pipeline.analysis._summary import Summary
+from pipeline.analysis._verdicts import ERROR_TOLERANCE, side
+
+_VERDICTS = {
+    0: f"The same slope within ±{ERROR_TOLERANCE}",
+    -1: "Decays faster in this range",
+    1: "Decays more slowly in this range",
+    None: "Inconclusive",
+}
+
+
+class Contrast(BaseModel):
+    """Of root L2 errors. The studies are taken as independent."""
+
+    slope_difference: Interval
+    verdict: str
+    n_samples: int | None
+    """The largest size that both have."""
+    error_ratio: Interval
+
+
+def contrast(summary: Summary, reference: Summary) -> Contrast:
+    ours, theirs = summary.slopes["root_l2"], reference.slopes["root_l2"]
+    difference = _difference(ours, theirs)
+    if not ours.values or not theirs.values:
+        verdict = "No verdict: a study has no L2 errors"
+    elif ours.values.keys() != theirs.values.keys():
+        verdict, difference = "Not identifiable: the studies have different sizes", Interval()
+    elif obstacle := ours.obstacle or theirs.obstacle:
+        verdict = f"Not identifiable: {obstacle}"
+    else:
+        verdict = _VERDICTS[side(difference, 0, ERROR_TOLERANCE)]
+    n = max(ours.values.keys() & theirs.values.keys(), default=None)
+    ratio = _exp(_difference(_log(ours.values[n]), _log(theirs.values[n]))) if n else Interval()
+    return Contrast(slope_difference=difference, verdict=verdict, n_samples=n, error_ratio=ratio)
+
+
+def _difference(first: Interval, second: Interval) -> Interval:
+    if first.estimate is None or second.estimate is None:
+        return Interval()
+    estimate = first.estimate - second.estimate
+    if first.high is None or second.high is None:
+        return Interval(estimate=estimate)
+    half = math.hypot(first.high - first.estimate, second.high - second.estimate)
+    return Interval(estimate=estimate, low=estimate - half, high=estimate + half)
+
+
+def _log(interval: Interval) -> Interval:
+    return Interval(**{name: math.log(value) for name, value in interval if value})
+
+
+def _exp(interval: Interval) -> Interval:
+    return Interval(**{name: math.exp(value) for name, value in interval if value is not None})

@@ -1,0 +1,43 @@
+"""The trials of one sample size, sorted by what they are evidence of."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from pipeline.core import Setting
+from pipeline.study import Profiles, Study
+from pipeline.trial import Phase, TrialResult
+
+
+class Evidence:
+    def __init__(self, study: Study, results: Iterable[TrialResult], n_samples: int) -> None:
+        self.study = study
+        self.n_samples = n_samples
+        self.results = {result.key: result for result in results if result.n_samples == n_samples}
+        self.searched = study.searched(self.results.values(), n_samples)
+        self.winner = study.winner(self.searched, n_samples)
+        self.prescribed = study.theorem_setting(n_samples, self.winner)
+
+    @cached_property
+    def profiles(self) -> Profiles | None:
+        is_profiled = self.study.is_profiled(self.n_samples)
+        return Profiles(self.study, self.winner, self.results) if self.winner and is_profiled else None
+
+    @cached_property
+    def best(self) -> Setting | None:
+        return self.profiles.best if self.profiles else self.winner.setting if self.winner else None
+
+    @cached_property
+    def refits(self) -> list[TrialResult]:
+        return self.fresh("refit", self.best)
+
+    def fresh(self, phase: Phase, setting: Setting | None) -> list[TrialResult]:
+        return [result for result in self._complete(phase) if result.setting == setting]
+
+    def of_baseline(self, name: str) -> list[TrialResult]:
+        return [result for result in self._complete("baseline") if result.baseline == name]
+
+    def _complete(self, phase: Phase) -> list[TrialResult]:
+        """By seed, and without the seeds that the config no longer has."""
+        wanted = (result for result in self.results.values() if (result.phase, result.status) == (phase, "complete"))
+        counted = (result for result in wanted if result.seed in range(self.study.config.seeds))
+        return sorted(counted, key=lambda result: result.seed or 0)

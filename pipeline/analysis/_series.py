@@ -1,0 +1,66 @@
+"""The figure at each n to which a slope is fitted, with the selection made again in every resample."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.analysis._bands import Flaw, read, resampled_estimate, resampled_regret
+from pipeline.analysis._bootstrap import Resampled, resampled_mean
+from pipeline.analysis._evidence import Evidence
+from pipeline.analysis._outcomes import edges
+from pipeline.trial import TrialResult
+
+_USED = {"h": "h_used", "L_n": "nnz"}
+_FLAWS: dict[Flaw, str] = {
+    "unfinished": "the profile of {} is unfinished",
+    "fixed": "{} has one value only",
+    "idle": "the cap on {} is not binding",
+    "flat": "the profile of {} is flat",
+    "edge": "{} is at the edge of its range",
+    "floor": "{} is at the edge of its range, which is 1",
+}
+
+
+class Figure(NamedTuple):
+    value: Resampled | None  # None where there is nothing that a slope may be fitted to
+    n_seeds: int
+    obstacle: str = ""  # to a verdict
+
+
+def figure(name: str, evidence: Evidence) -> Figure:
+    return _size(name, evidence) if name in _USED else _error(name, evidence)
+
+
+def mean_error(name: str, trials: Sequence[TrialResult], n_seeds: int, regret: Resampled | float = 1.0) -> Figure:
+    """Risks are averaged before any root or logarithm is taken."""
+    power = 2 if name == "root_l2" else 1
+    by_seed = {trial.seed or 0: trial.metrics[name] ** power for trial in trials if name in trial.metrics}
+    if not by_seed:
+        return Figure(None, 0)
+    value = (resampled_mean(by_seed, n_seeds) * regret) ** (1 / power)
+    return Figure(value, len(by_seed), "" if value[0] else "it is exactly zero")
+
+
+def _size(symbol: str, evidence: Evidence) -> Figure:
+    n_seeds = evidence.study.config.seeds
+    if not evidence.profiles:
+        used = mean_error(_USED[symbol], evidence.refits, n_seeds)
+        return used._replace(obstacle="without profiles, a search does not show how flat the optimum is")
+    if not (profile := evidence.profiles.of.get(symbol)):
+        return Figure(None, 0, _FLAWS["unfinished" if evidence.profiles.owed else "fixed"].format(symbol))
+    flaw = read(symbol, profile).flaw
+    # A size with no effect would show the slope of its own range.
+    value = resampled_estimate(symbol, profile.measured) if flaw in (None, "edge", "floor") else None
+    return Figure(value, n_seeds, _FLAWS[flaw].format(symbol) if flaw else "")
+
+
+def _error(name: str, evidence: Evidence) -> Figure:
+    profiles, n_seeds = evidence.profiles, evidence.study.config.seeds
+    if not profiles:
+        error = mean_error(name, evidence.refits, n_seeds)
+        return error._replace(obstacle=error.obstacle or "a winner is at the edge of the space" * bool(edges(evidence)))
+    regret = resampled_regret(profiles.candidates) if profiles.candidates else np.ones(1)
+    error, flaw = mean_error(name, evidence.refits, n_seeds, regret), read("h", profiles.of["h"]).flaw
+    # No wider range could have done better than one that reaches h = 1.
+    return error if error.obstacle or flaw in (None, "floor") else error._replace(obstacle=_FLAWS[flaw].format("h"))

@@ -1,0 +1,104 @@
+"""From a config and its task to a study with nothing left open."""
+
+from typing import Any
+
+from pipeline.baselines import Baseline, obstacle
+from pipeline.core import InputError
+from pipeline.data import Facts
+from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, StudyConfig
+from pipeline.study._study import DEFAULT_TRIALS, Study
+from pipeline.trial import Setup
+
+_DEFAULT_SIZES = (250, 1000, 4000)
+_DEFAULT_BASELINES: tuple[Baseline, ...] = ("constant", "spline")
+_MAX_NUMBERS = 10**9  # in one training set
+
+
+def prepare(config: StudyConfig) -> tuple[Study, Setup]:
+    source = config.task.open(config.seed)
+    study = settle(config, source.facts)
+    return study, Setup(config.task, source, study.config.learner, config.seed, config.search.repeats)
+
+
+def settle(config: StudyConfig, facts: Facts) -> Study:
+    """Fill in what the config leaves to the task and to the space."""
+    _refuse_what_needs_steps(config)
+    settled = dict(config) | {
+        "sizes": _sizes(config, facts),
+        "learner": _learner(config, facts),
+        "profile": _profile(config, facts),
+        "baselines": _baselines(config, facts),
+    }
+    search = dict(config.search) | {"trials": _trials(Study(StudyConfig.model_validate(settled), facts))}
+    return Study(StudyConfig.model_validate(settled | {"search": search}), facts)
+
+
+def _learner(config: StudyConfig, facts: Facts) -> dict[str, Any]:
+    """The spline is told the task's active inputs."""
+    learner = dict(config.learner)
+    if learner["kind"] != "spline":
+        return learner
+    if learner["inputs"] is None and (reason := obstacle("spline", config.task, facts)):
+        raise InputError(f"learner.kind: the spline cannot run, as {reason}; choose grow, or set learner.inputs")
+    inputs = learner["inputs"] or facts.active_inputs
+    if outside := [[token, column] for token, column in inputs if token >= facts.seq_len or column >= facts.d_token]:
+        raise InputError(
+            f"learner.inputs: there is no input {outside[0]} with l = {facts.seq_len} and d = {facts.d_token}; "
+            "count tokens and columns from 0"
+        )
+    return learner | {"inputs": inputs}
+
+
+def _profile(config: StudyConfig, facts: Facts) -> Any:
+    if config.profile and facts.bayes_risk is None:
+        raise InputError("profile: a profile compares L2 errors, which need a known posterior; make it false")
+    return facts.bayes_risk is not None if config.profile is None else config.profile
+
+
+def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
+    if config.baselines is None:
+        return tuple(name for name in _DEFAULT_BASELINES if not obstacle(name, config.task, facts))
+    for name in config.baselines:
+        if reason := obstacle(name, config.task, facts):
+            raise InputError(f"baselines: {name} cannot run, as {reason}; remove it from the list")
+    return config.baselines
+
+
+def _refuse_what_needs_steps(config: StudyConfig) -> None:
+    if config.learning_rate is not None:
+        return
+    learner, fix = f"the {config.learner.kind} learner", "or set learner.kind to gradient"
+    if config.space.learning_rate is not None:
+        raise InputError(f"space.learning_rate: {learner} has no learning rate; remove the key or make it null, {fix}")
+    if config.search.halving:
+        raise InputError(f"search.halving: {learner} has no learning curve to be stopped on; make it false, {fix}")
+
+
+def _trials(study: Study) -> int:
+    search = study.config.search
+    if search.trials or search.sampler != "grid":
+        return search.trials or DEFAULT_TRIALS
+    if (n_points := max(study.space_at(n).n_points for n in study.sample_sizes)) > MAX_TRIALS:
+        raise InputError(
+            f"space: the full grid has {n_points:,} points, over the limit of {MAX_TRIALS:,}; "
+            "write lists in place of ranges, or set search.trials to try a part of it"
+        )
+    return n_points
+
+
+def _sizes(config: StudyConfig, facts: Facts) -> list[int]:
+    most = facts.max_samples
+    if config.sizes is None:
+        return [n for n in (most // 16, most // 4) if n >= 5 * MIN_SAMPLES] + [most] if most else [*_DEFAULT_SIZES]
+    if most is None and "all" in config.sizes:
+        raise InputError("sizes: `all` means all training rows of a file; give this task numbers")
+    sizes = sorted({most or 0 if n == "all" else n for n in config.sizes})
+    if most is not None and sizes[-1] > most:
+        raise InputError(
+            f"sizes: {sizes[-1]} is more than the {most} training rows, which are 70% of the file; "
+            "write `all` for all of them"
+        )
+    if sizes[-1] * facts.seq_len * facts.d_token > _MAX_NUMBERS:
+        limit = _MAX_NUMBERS // (facts.seq_len * facts.d_token)
+        raise InputError(f"sizes: {sizes[-1]} is over the limit for this l and d; give at most {limit}")
+    return sizes
