@@ -88,7 +88,7 @@ def test_exponents_are_numbers_and_words_stand_for_letters():
     Path("mine.yaml").write_text(text, encoding="utf-8")
     study, _ = prepare(load_config("mine.yaml"))
     assert (study.config.name, study.config.task.smoothness, study.sample_sizes) == ("mine", 0.001, [100, 10_000])
-    assert (study.config.space.axes()["N"], study.config.space.axes()["L_n"][-1]) == ((10,), 1000)
+    assert (study.config.space_at(250).axes()["N"], study.config.space_at(250).axes()["L_n"][-1]) == ((10,), 1000)
 
 
 def test_paths_start_at_the_config_or_for_an_override_at_the_shell(tmp_path):
@@ -109,16 +109,16 @@ def test_a_table_needs_no_config():
 
 def test_a_range_of_rates_holds_its_ends_and_the_numbers_of_two_digits():
     study = check("learner.kind=gradient", "space.learning_rate={low: 9.75e-4, high: 0.0012}")
-    assert study.space.axes()["learning_rate"] == (0.000975, 0.00098, 0.00099, 0.001, 0.0011, 0.0012)
+    assert study.space_at(250).axes()["learning_rate"] == (0.000975, 0.00098, 0.00099, 0.001, 0.0011, 0.0012)
 
 
 def test_a_rate_that_is_not_searched_is_the_learners():
-    assert check("learner.kind=gradient", "learner.learning_rate=0.5").space.axes()["learning_rate"] == (0.5,)
+    assert check("learner.kind=gradient", "learner.learning_rate=0.5").space_at(250).axes()["learning_rate"] == (0.5,)
 
 
 def test_the_gradient_config_searches_the_rate_and_halves():
     study, _ = prepare(load_config("gradient"))
-    assert len(study.space.axes()["learning_rate"]) > 1
+    assert len(study.space_at(250).axes()["learning_rate"]) > 1
     assert study.config.search.halving
 
 

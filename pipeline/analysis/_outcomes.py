@@ -77,7 +77,9 @@ def compare(evidence: Evidence) -> Comparison:
         learning_rate=winner.learning_rate if winner else config.learning_rate,
         best=_outcome(best.sizes, evidence.refits) if best else None,
         theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
-        baselines={name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items() if trials},
+        baselines={
+            name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items() if trials
+        },
         profiles={symbol: read(symbol, profile) for symbol, profile in profiles.of.items()} if profiles else {},
         edges=edges(evidence),
         skipped=skipped,

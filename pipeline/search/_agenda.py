@@ -117,8 +117,11 @@ class _Cell:
         searches, owed = self._searches_left(), self._owed_trials()
         fresh: list[Sizes | None] = [spec.sizes for spec in owed]
         if searches or any(spec.phase == "profile" for spec in owed):  # the best setting is not known yet
-            profiled = sum(trial.phase == "profile" for trial in (*self.results.values(), *owed))
-            fresh += [None] * (self.study.config.seeds + max(usual_profile_trials(self.study, self.n_samples) - profiled, 0))
+            profiled = sum(spec.phase == "profile" for spec in owed)
+            profiled += sum(result.phase == "profile" for result in self.results.values())
+            fresh += [None] * (
+                self.study.config.seeds + max(usual_profile_trials(self.study, self.n_samples) - profiled, 0)
+            )
         statuses = Counter(result.status for result in self.results.values())
         done, left, work = len(self.results), searches + len(fresh), pace.seconds_for(self.n_samples, searches, fresh)
         return Progress(self.n_samples, done, left, statuses["failed"], statuses["stopped"], self._best, work)

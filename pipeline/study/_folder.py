@@ -132,7 +132,16 @@ class StudyFolder:
         write_atomically(self.config, text.getvalue().encode())
 
     def _refuse_to_overwrite(self) -> None:
-        for path in (self.config, self.journal, self.trials, self.curves, self.summary, self.report, self.figures, self.tables):
+        for path in (
+            self.config,
+            self.journal,
+            self.trials,
+            self.curves,
+            self.summary,
+            self.report,
+            self.figures,
+            self.tables,
+        ):
             if path.exists():
                 raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
 

@@ -1,0 +1,16 @@
+# The exponents for (p, K) = (1, 2), with another rough function on each seed.
+name: rate-p1-k2
+task: {kind: rough, p: 1, K: 2, draws: 10}
+sizes: [250, 750, 2300, 7000, 21000, 64000]
+space:
+  h: {low: 1, high: 128, log: true}
+  # The proof's constants: Remark 1's I, and Theorem 2's N for it. Held, so that h means the same at every n.
+  I: 1
+  N: 5
+  L_n: {low: 8, high: 2048, log: true}
+  d_ff: 128
+search: {trials: 8, warm_start: false}
+profile: {widen: 4}
+baselines: [constant, spline]
+seeds: 10
+limits: {seconds: 15}
