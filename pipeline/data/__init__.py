@@ -7,15 +7,27 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pipeline.data._composition import CompositionTask
 from pipeline.data._file import FileTask
 from pipeline.data._formulas import FormulaTask
+from pipeline.data._python import PythonTask
 from pipeline.data._rough import RoughTask, TwoLevelTask
+from pipeline.data._semi_synthetic import SemiSyntheticTask
 from pipeline.data._smooth import SmoothTask
 from pipeline.data._source import HELD_AT, Facts, Source
 from pipeline.data._worst_case import WorstCaseTask
 
 Task = Annotated[
-    RoughTask | TwoLevelTask | SmoothTask | WorstCaseTask | FormulaTask | FileTask, Field(discriminator="kind")
+    RoughTask
+    | TwoLevelTask
+    | SmoothTask
+    | WorstCaseTask
+    | CompositionTask
+    | FormulaTask
+    | PythonTask
+    | FileTask
+    | SemiSyntheticTask,
+    Field(discriminator="kind"),
 ]
 
 __all__ = ["HELD_AT", "Facts", "FileTask", "Source", "Task"]

@@ -39,11 +39,11 @@ class FileTask(Schema):
     def hierarchy(self, n_samples: int, replicate: int) -> None:
         """The posterior is unknown."""
 
-    def open(self, seed: int) -> "_TableSource":
-        return _TableSource(read_table(self.path, self.label, self.header), self.path.name, seed)
+    def open(self, seed: int) -> "TableSource":
+        return TableSource(read_table(self.path, self.label, self.header), self.path.name, seed)
 
 
-class _TableSource:
+class TableSource:
     """The test rows are set aside once. Each draw splits the others afresh into training and validation rows.
 
     So draws differ even when n is all the training rows. Every split is stratified.
@@ -72,7 +72,7 @@ class _TableSource:
             names={"columns": table.columns, "label": table.label, "classes": table.classes},
         )
 
-    def at(self, n_samples: int, replicate: int) -> "_TableSource":
+    def at(self, n_samples: int, replicate: int) -> "TableSource":
         return self
 
     def training(self, n_samples: int, draw: int) -> Dataset:

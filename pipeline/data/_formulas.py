@@ -1,14 +1,14 @@
 """Four posteriors with a short formula, each a different test of a learner."""
 
 from collections.abc import Callable
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from pipeline.core import Tokens
+from pipeline.data._known import REFERENCE_SIZE, Probabilities
 from pipeline.data._synthetic import SyntheticTask
-from pipeline.data._uniform import REFERENCE_SIZE, Probabilities
 from pipeline.schema import Count
 from pipeline.theory import Constraint, Input
 
@@ -74,7 +74,9 @@ class FormulaTask(SyntheticTask):
     seq_len: Annotated[Count, Field(ge=4, le=128)] = Field(4, alias="l")
     d_token: Annotated[Count, Field(ge=2)] = Field(2, alias="d")
 
-    exact: ClassVar[bool] = False
+    @property
+    def exact(self) -> bool:
+        return False
 
     @property
     def constraint(self) -> Constraint:

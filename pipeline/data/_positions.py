@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from pipeline.schema import Whole
-from pipeline.theory import Input
 
 
 def _pair(given: Any) -> Any:
@@ -40,5 +39,5 @@ def refuse_outside(positions: Iterable[Sequence[int]], seq_len: int, d_token: in
             )
 
 
-def spell(position: Input) -> str:
-    return f"x[{position.token},{position.column}]"
+def spell(position: tuple[int, int]) -> str:
+    return f"x[{position[0]},{position[1]}]"

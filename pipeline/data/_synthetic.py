@@ -1,4 +1,4 @@
-"""What all tasks with a known posterior share: x is uniform on [-1, 1]^(l x d)."""
+"""What the synthetic tasks share: a known posterior, and x that is uniform on [-1, 1]^(l x d)."""
 
 from abc import abstractmethod
 from typing import Annotated, ClassVar, Self
@@ -6,9 +6,10 @@ from typing import Annotated, ClassVar, Self
 from pydantic import Field, model_validator
 
 from pipeline.core import MAX_INPUTS, Tokens
+from pipeline.data._known import REFERENCE_SIZE, KnownSource, Probabilities
 from pipeline.data._positions import Positions, refuse_outside
 from pipeline.data._source import Source
-from pipeline.data._uniform import REFERENCE_SIZE, Probabilities, UniformSource
+from pipeline.data._uniform import UniformInputs
 from pipeline.schema import Count, Number, Schema
 from pipeline.theory import Constraint, Input, Node
 
@@ -16,7 +17,7 @@ Smoothness = Annotated[Number, Field(gt=0, le=10)]
 Draws = Annotated[Count, Field(le=100)]
 
 
-class SyntheticTask(Schema):
+class UniformTask(Schema):
     kind: str
     seq_len: Annotated[Count, Field(le=128)] = Field(4, alias="l")
     d_token: Count = Field(2, alias="d")
@@ -24,19 +25,17 @@ class SyntheticTask(Schema):
     scaled: ClassVar[bool] = False
     """The inputs go to the encoder as they are, as in the theorem."""
 
-    exact: ClassVar[bool] = True
-    """Whether the posterior is as rough as `constraint` allows, so that the exponents can be compared."""
-
     control: ClassVar[bool] = False
     """Whether `constraint` is wrong on purpose, so that the exponents should not match."""
 
     @property
-    @abstractmethod
-    def constraint(self) -> Constraint: ...
+    def exact(self) -> bool:
+        """Whether the posterior is as rough as `constraint` allows, so that the exponents can be compared."""
+        return True
 
     @property
     @abstractmethod
-    def active_inputs(self) -> list[Input]: ...
+    def constraint(self) -> Constraint: ...
 
     @property
     def n_draws(self) -> int:
@@ -52,6 +51,23 @@ class SyntheticTask(Schema):
         return None
 
     @abstractmethod
+    def open(self, seed: int) -> Source: ...
+
+    @model_validator(mode="after")
+    def _refuse_too_many_inputs(self) -> Self:
+        if self.seq_len * self.d_token > MAX_INPUTS:
+            raise ValueError(f"l * d is {self.seq_len * self.d_token}; lower l or d to reach {MAX_INPUTS} or less")
+        return self
+
+
+class SyntheticTask(UniformTask):
+    """The config alone decides its posterior, so it is its own `Family`."""
+
+    @property
+    @abstractmethod
+    def active_inputs(self) -> list[Input]: ...
+
+    @abstractmethod
     def posterior(self, x: Tokens, n_samples: int = REFERENCE_SIZE, replicate: int = 0) -> Probabilities: ...
 
     @abstractmethod
@@ -60,14 +76,8 @@ class SyntheticTask(Schema):
     @abstractmethod
     def formula(self) -> str: ...
 
-    @model_validator(mode="after")
-    def _refuse_too_many_inputs(self) -> Self:
-        if self.seq_len * self.d_token > MAX_INPUTS:
-            raise ValueError(f"l * d is {self.seq_len * self.d_token}; lower l or d to reach {MAX_INPUTS} or less")
-        return self
-
     def open(self, seed: int) -> Source:
-        return UniformSource(self, seed)
+        return KnownSource(self, UniformInputs(self.seq_len, self.d_token, seed))
 
 
 class HierarchicalTask(SyntheticTask):

@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from pipeline.data._known import REFERENCE_SIZE
 from pipeline.data._positions import spell
 from pipeline.data._series import AMPLITUDE, signs
 from pipeline.data._synthetic import Draws, MovableTask, mention_draws
-from pipeline.data._uniform import REFERENCE_SIZE
 from pipeline.schema import Number
 from pipeline.theory import Node
 
