@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.core import Sizes
 from pipeline.data import Facts
-from pipeline.fit import Gradient, LearnerConfig
+from pipeline.fit import MAX_SPLINE_SIZE, Gradient, LearnerConfig, Spline
 
 _NONZEROS_PER_TERM = 4
 _LIBRARIES = 0.55  # gigabytes
@@ -24,8 +24,10 @@ def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: S
     n_inputs = facts.seq_len * facts.d_token
     if isinstance(learner, Gradient):
         fit = _gradient(learner, facts, sizes)
+    elif isinstance(learner, Spline):
+        fit = _spline(n_samples, len(learner.inputs or facts.active_inputs), sizes)
     else:
-        fit = _grow(n_samples, n_inputs, sizes) if learner.kind == "grow" else _spline(n_samples, sizes)
+        fit = _grow(n_samples, n_inputs, sizes)
     # Inputs are float64. Held-out ones are copied once when scored, and training ones a few times.
     rows = 2 * ((facts.n_test or 0) + (facts.max_samples or _VALIDATION_ROWS)) + 4 * n_samples
     return Cost(fit.seconds, _LIBRARIES + 8e-9 * rows * (n_inputs + 2) + fit.gigabytes)
@@ -51,7 +53,7 @@ def _gradient(learner: Gradient, facts: Facts, sizes: Sizes) -> Cost:
     return Cost(learner.steps * (1.4e-3 + learner.batch_size * per_row), 2e-6 * weights)
 
 
-def _spline(n_samples: int, sizes: Sizes) -> Cost:
-    """One pass over the rows, and one solve."""
-    functions = min(sizes.n_heads, sizes.max_nonzeros)
-    return Cost(0.03 + 3e-6 * n_samples + 1e-4 * functions, 3e-7 * n_samples)
+def _spline(n_samples: int, n_inputs: int, sizes: Sizes) -> Cost:
+    """A row meets three basis functions of each input, and adds all their products to a banded Gram matrix."""
+    functions, met = min(sizes.n_heads, sizes.max_nonzeros, MAX_SPLINE_SIZE), 3**n_inputs
+    return Cost(0.005 + 3e-5 * functions + n_samples * (1.2e-6 + 1.7e-8 * met**2), 2.4e-8 * n_samples * met)
