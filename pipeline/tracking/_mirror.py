@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.study import Study
+from pipeline.tracking._labels import Findings
 from pipeline.tracking._store import Store, guard
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
@@ -44,9 +45,15 @@ class Mirror:
         self._started = self._started or now
         self._thread.submit(self._attempt, lambda: self._runs.follow(spec, curve, now))
 
-    def close(self, curves: Mapping[str, Mapping[int, float]], files: Iterable[Path], status: str) -> None:
-        """Log the findings, end the study's run with this MLflow status, and wait for all writes."""
-        self._thread.submit(self._attempt, lambda: self._runs.close(curves, files, status))
+    def close(
+        self,
+        curves: Mapping[str, Mapping[int, float]],
+        paths: Iterable[Path],
+        status: str,
+        findings: Findings | None = None,
+    ) -> None:
+        """Log the findings and these files and folders, end the study's run with this MLflow status, and wait."""
+        self._thread.submit(self._attempt, lambda: self._runs.close(curves, paths, status, findings))
         self._thread.shutdown()
 
     @cached_property

@@ -1,5 +1,6 @@
 """A study as MLflow runs, nested study > size > trial. Every write can be repeated without harm."""
 
+import math
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from mlflow.entities import Metric, Param, Run, RunTag
 
 from pipeline.core import __version__
 from pipeline.study import Study
+from pipeline.tracking import _labels
 from pipeline.tracking._store import Store
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
@@ -23,6 +25,7 @@ class Runs:
         self._client = store.client()
         self._study = study
         self._study_id = study_id
+        self._task_parameters = _labels.task_parameters(study)
         self._experiment = self._open_experiment(store)
         self._runs = {_role(run.data.tags): run for run in self._existing_runs()}
         self._points_logged: dict[str, int] = {}  # of each trial that is being followed
@@ -30,56 +33,76 @@ class Runs:
         # A millisecond apart and before the first trial, so that the UI lists them in order.
         start = int(started * 1000) - len(study.sample_sizes) - 1
         self._root = self._run({"level": "study"}, study.config.name, None, start)
-        self._log(self._root, study.identity())
+        self._describe(self._root, study.identity() | self._task_parameters)
         for place, n in enumerate(study.sample_sizes, 1):
-            self._size_run(n, start + place)
+            self._describe(self._size_run(n, start + place), _labels.size_parameters(study, n))
 
     def add(self, results: Iterable[TrialResult]) -> None:
         for result in results:
             self._add_trial(result)
 
     def follow(self, spec: TrialSpec, curve: Curve, now: float) -> None:
-        run_id = self._trial_run(spec, int(now * 1000), __version__)
-        self._log(run_id, metrics=self._new_points(spec.key, curve, int(now * 1000)))
+        is_new = spec.key not in self._points_logged
+        run_id = self._trial_run(spec, int(now * 1000), {"status": "running"})
+        self._log(run_id, self._parameters(spec) if is_new else {}, self._new_points(spec.key, curve, int(now * 1000)))
 
-    def close(self, curves: Curves, files: Iterable[Path], status: str) -> None:
-        """Put the findings on the study's run, with n as the step, and on each size's run."""
+    def close(self, curves: Curves, paths: Iterable[Path], status: str, findings: _labels.Findings | None) -> None:
+        """Put the curves on the study's run, with n as the step, and on each size's run."""
         self._discard([self._runs[_role(_trial_tags(key))] for key in self._points_logged])
-        now = int(time.time() * 1000)
+        now, size_tags = int(time.time() * 1000), _labels.size_tags(findings) if findings else {}
         for n in self._study.sample_sizes:
             size_run = self._size_run(n)
-            logged = self._client.get_run(size_run).data.metrics
-            news = {name: curve[n] for name, curve in curves.items() if n in curve and curve[n] != logged.get(name)}
-            self._log(self._root, metrics=[Metric(name, value, now, n) for name, value in news.items()])
-            self._log(size_run, {"n_samples": n}, [Metric(name, value, now, 0) for name, value in news.items()])
-        for file in files:
-            self._client.log_artifact(self._root, str(file))
+            news = self._news(size_run, {name: curve[n] for name, curve in curves.items() if n in curve})
+            self._log(self._root, metrics=_metrics(news, now, step=n))
+            self._log(size_run, metrics=_metrics(news, now), tags=size_tags.get(n))
+        if findings:
+            news = self._news(self._root, _labels.study_metrics(findings))
+            self._log(self._root, metrics=_metrics(news, now), tags=_labels.study_tags(findings))
+        for path in paths:
+            if path.is_dir():
+                self._client.log_artifacts(self._root, str(path), path.name)
+            elif path.exists():
+                self._client.log_artifact(self._root, str(path))
         for run in self._runs.values():
             if run.data.tags["level"] != "trial":
                 self._client.set_terminated(run.info.run_id, status)
 
     def _add_trial(self, result: TrialResult) -> None:
-        if _role(_trial_tags(result.key)) in self._runs and result.key not in self._points_logged:
+        """In three calls, the fewest that MLflow allows. Tags are cheapest when they go with the first."""
+        was_followed = result.key in self._points_logged
+        if _role(_trial_tags(result.key)) in self._runs and not was_followed:
             return
-        end = int(result.finished_at * 1000)
-        run_id = self._trial_run(result.spec, end - int(result.seconds * 1000), result.version)
-        metrics = [Metric(key, value, end, 0) for key, value in result.metrics.items()]
-        metrics += self._new_points(result.key, result.curve, end)
-        tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
-        tags |= {"mlflow.note.content": result.note} if result.note else {}
-        self._client.log_batch(run_id, metrics, tags=[RunTag(*tag) for tag in tags.items()])
+        end, tags = int(result.finished_at * 1000), _labels.result_tags(self._study, result)
+        run_id = self._trial_run(result.spec, end - int(result.seconds * 1000), tags | {"version": result.version})
+        metrics = _metrics(result.metrics, end) + self._new_points(result.key, result.curve, end)
+        if was_followed:
+            self._log(run_id, metrics=metrics, tags=tags)
+        else:
+            self._log(run_id, self._parameters(result.spec), metrics)
         # Last, so that a run that has ended is known to be whole.
         self._client.set_terminated(run_id, _STATUSES[result.status], end)
         del self._points_logged[result.key]
 
-    def _trial_run(self, spec: TrialSpec, start: int, version: str) -> str:
-        tags = _trial_tags(spec.key) | {"phase": spec.phase, "status": "running", "version": version}
-        name = f"{spec.phase} n={spec.n_samples} {spec.setting}" + ("" if spec.seed is None else f" seed={spec.seed}")
-        run_id = self._run(tags, name, self._size_run(spec.n_samples), start)
-        if spec.key not in self._points_logged:
-            self._points_logged[spec.key] = 0
-            self._log(run_id, {"n_samples": spec.n_samples, **spec.setting.by_symbol(), "seed": spec.seed})
+    def _trial_run(self, spec: TrialSpec, start: int, tags: dict[str, str]) -> str:
+        tags = _trial_tags(spec.key) | {"phase": spec.phase} | tags
+        run_id = self._run(tags, _labels.trial_name(spec), self._size_run(spec.n_samples), start)
+        self._points_logged.setdefault(spec.key, 0)
         return run_id
+
+    def _parameters(self, spec: TrialSpec) -> dict[str, Any]:
+        return _labels.trial_parameters(self._study, spec) | self._task_parameters
+
+    def _describe(self, run_id: str, parameters: Mapping[str, Any]) -> None:
+        """MLflow refuses to change a parameter, and an older release may have worded one differently."""
+        logged = self._client.get_run(run_id).data.params
+        self._log(run_id, {key: value for key, value in parameters.items() if key not in logged})
+
+    def _news(self, run_id: str, figures: Mapping[str, float | None]) -> dict[str, float]:
+        """What differs from the run's metrics. One cannot be deleted, so NaN withdraws it."""
+        metrics = self._client.get_run(run_id).data.metrics
+        logged = {name: value for name, value in metrics.items() if not math.isnan(value)}
+        changed = {name: value for name, value in figures.items() if value != logged.get(name)}
+        return {name: math.nan if value is None else value for name, value in changed.items()}
 
     def _new_points(self, key: str, curve: Curve, now: int) -> list[Metric]:
         """A trial that lost its worker starts its curve again, and adds nothing until it is past the old end."""
@@ -119,14 +142,24 @@ class Runs:
     def _run(self, tags: dict[str, str], name: str, parent: str | None, start: int | None) -> str:
         """The id of the run with these tags, created if there is none."""
         if (role := _role(tags)) not in self._runs:
-            tags = {"study_id": self._study_id, "version": __version__} | tags
-            tags |= {"mlflow.parentRunId": parent} if parent else {"selected_on": self._study.score_name}
+            tags = {"study_id": self._study_id, "version": __version__, "selected_on": self._study.score_name} | tags
+            tags |= {"mlflow.parentRunId": parent} if parent else {}
             self._runs[role] = self._client.create_run(self._experiment, start, tags, name)
         return self._runs[role].info.run_id
 
-    def _log(self, run_id: str, params: Mapping[str, Any] | None = None, metrics: list[Metric] | None = None) -> None:
-        given = [Param(key, str(value)) for key, value in (params or {}).items() if value is not None]
-        self._client.log_batch(run_id, metrics or [], given)
+    def _log(
+        self,
+        run_id: str,
+        parameters: Mapping[str, Any] | None = None,
+        metrics: list[Metric] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        given = [Param(key, str(value)) for key, value in (parameters or {}).items() if value is not None]
+        self._client.log_batch(run_id, metrics or [], given, [RunTag(*tag) for tag in (tags or {}).items()])
+
+
+def _metrics(values: Mapping[str, float], when: int, step: int = 0) -> list[Metric]:
+    return [Metric(name, value, when, step) for name, value in values.items()]
 
 
 def _trial_tags(key: str) -> dict[str, str]:

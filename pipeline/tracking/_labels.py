@@ -1,0 +1,92 @@
+"""What a run is called, and its parameters, tags and findings. docs/studies.md lists them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from pipeline.core import SYMBOLS, derive_seed
+from pipeline.encoder import Architecture, Block
+from pipeline.study import Study
+from pipeline.trial import TrialResult, TrialSpec, data_seed
+
+Findings = Mapping[str, Any]
+"""The contents of summary.json."""
+
+_NEARLY = 0.9  # of a cap, since a further term needs several nonzeros
+_ENDINGS = {"estimate": ""} | {field: f"/{field}" for field in ("low", "high", "theory", "theory_with_logs")}
+
+
+def trial_name(spec: TrialSpec) -> str:
+    seed = "" if spec.seed is None else f" seed={spec.seed}"
+    return f"{spec.phase} n={spec.n_samples} {spec.baseline or spec.setting}{seed}"
+
+
+def task_parameters(study: Study) -> dict[str, Any]:
+    """p and K are those of the prescription. Of several pairs, the first p goes with the first K, and so on."""
+    parameters: dict[str, Any] = {"l": study.facts.seq_len, "d": study.facts.d_token}
+    if constraint := study.constraint or (study.facts.bayes_risk is not None and study.config.task.constraint):
+        parameters["p"] = " ".join(f"{p:g}" for p, _ in constraint.pairs)
+        parameters["K"] = " ".join(str(K) for _, K in constraint.pairs)
+    return parameters
+
+
+def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
+    """A search trial that is averaged over several data sets lists a function and seeds for each."""
+    config = study.config
+    replicates = range(config.search.repeats) if spec.seed is None else [spec.seed]
+
+    def of_each(value: Callable[[int], Any]) -> str:
+        return " ".join(str(value(replicate)) for replicate in replicates)
+
+    parameters = {
+        "n_samples": spec.n_samples,
+        **spec.setting.by_symbol(),
+        "seed": spec.seed,
+        "baseline": spec.baseline,
+        "function_id": of_each(lambda replicate: config.task.function_id(spec.n_samples, replicate)),
+        "data_seed": of_each(lambda replicate: data_seed(config.seed, spec, replicate)),
+    }
+    if not spec.baseline and config.learner.kind != "spline":
+        shape = Architecture.of(spec.sizes, Block(max(study.facts.seq_len, 2), study.facts.d_token))
+        initial = of_each(lambda replicate: derive_seed(data_seed(config.seed, spec, replicate), "learner"))
+        parameters |= {"d_k": shape.d_k, "d_model": shape.d_model, "init_seed": initial}
+    return parameters
+
+
+def size_parameters(study: Study, n_samples: int) -> dict[str, Any]:
+    """The sampler is seeded anew for each trial, from this and the trial's number."""
+    return {"n_samples": n_samples, "sampler_seed": f"{study.config.seed}/sampler/{n_samples}"}
+
+
+def result_tags(study: Study, result: TrialResult) -> dict[str, str]:
+    tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
+    if not result.baseline and result.nnz is not None:
+        used = {"h": (result.h_used or 0) / result.h, "L_n": result.nnz / result.L_n}
+        tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= _NEARLY)
+    if result.phase == "search":
+        axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
+        ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
+        tags["edge"] = _listed(symbol for symbol in ends if sizes[symbol] in ends[symbol])
+    return tags | ({"mlflow.note.content": result.note} if result.note else {})
+
+
+def study_metrics(findings: Findings) -> dict[str, float | None]:
+    """None where the trials give no such figure."""
+    fits = {f"slope/{name}": slope for name, slope in findings["slopes"].items()}
+    fits |= {f"slope/{rival}_root_l2": slope for rival, slope in findings["rival_slopes"].items()}
+    if curve := findings["learning_curve"]:
+        fits |= {f"learning_curve/{name}": curve[name] for name in ("floor", "exponent")}
+    figures = {name + ending: fit.get(field) for name, fit in fits.items() for field, ending in _ENDINGS.items()}
+    return figures | {"bayes_risk": findings["bayes_risk"]}
+
+
+def study_tags(findings: Findings) -> dict[str, str]:
+    slopes = findings["slopes"]
+    return {f"{field}/{name}": slopes[name][field] for name in slopes for field in ("verdict", "verdict_with_logs")}
+
+
+def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
+    return {row["n_samples"]: {"edge": _listed(row["edges"])} for row in findings["sizes"]}
+
+
+def _listed(symbols: Iterable[str]) -> str:
+    return " ".join(symbols) or "none"
