@@ -17,6 +17,11 @@ _TrackingUri = Annotated[
     str | None,
     typer.Option(metavar="URI", help="MLflow store. By default MLFLOW_TRACKING_URI, or else SQLite under runs/."),
 ]
+_Config = Annotated[str, typer.Argument(help="A config file, a CSV table, or a shipped config's name.")]
+_Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a config key, such as search.trials=40. Repeatable."),
+]
 _Json = Annotated[bool, typer.Option("--json", help="Print summary.json in place of the table.")]
 
 
@@ -34,13 +39,22 @@ def _hardmax(
 
 
 @app.command()
+def plan(
+    config: _Config = "quick",
+    overrides: _Overrides = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
+) -> None:
+    """Show the theorem's sizes, the trials and their cost, without running anything."""
+    from pipeline.cli._plan import print_plan
+
+    print_plan(config, overrides or [], as_json)
+
+
+@app.command()
 def run(
-    config: Annotated[str, typer.Argument(help="A config file, a CSV table, or a shipped config's name.")] = "quick",
+    config: _Config = "quick",
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study's folder. By default runs/NAME.")] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a config key, such as search.trials=40. Repeatable."),
-    ] = None,
+    overrides: _Overrides = None,
     tracking_uri: _TrackingUri = None,
     as_json: _Json = False,
 ) -> None:
