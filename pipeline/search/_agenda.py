@@ -11,6 +11,7 @@ from pipeline.study import Profiles, Study, usual_profile_trials
 from pipeline.trial import Phase, TrialResult, TrialSpec, bars_set_by
 
 _ABREAST = 2  # search trials of one size that run together while there is other work
+_TWINS: dict[Phase, Phase] = {"refit": "theorem", "theorem": "refit"}
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,7 @@ class Agenda:
 
 
 def _twin_key(spec: TrialSpec) -> str:
-    twins: dict[Phase, Phase] = {"refit": "theorem", "theorem": "refit"}
-    return replace(spec, phase=twins.get(spec.phase, spec.phase)).key
+    return replace(spec, phase=_TWINS[spec.phase]).key if spec.phase in _TWINS else spec.key
 
 
 class _Cell:
@@ -79,7 +79,7 @@ class _Cell:
         self._smaller = smaller
         self._history: dict[Setting, TrialResult | None] = {}
         self._best: TrialResult | None = None
-        self._owed: list[TrialSpec] | None = None  # kept until the next result, as Tune asks many times a second
+        self._owed: list[TrialSpec] | None = None  # kept, as Tune asks many times a second
 
     def has_work(self) -> bool:
         return self._can_search() or next(self.startable(), None) is not None
@@ -103,7 +103,9 @@ class _Cell:
     def finish(self, result: TrialResult) -> None:
         self.running.pop(result.key, None)
         self.results[result.key] = result
-        self._owed = None
+        owed = [spec for spec in self._owed or () if spec.key != result.key]
+        # What is owed can change only with a setting's last seed.
+        self._owed = owed if any((spec.phase, spec.sizes) == (result.phase, result.sizes) for spec in owed) else None
         if self.study.searched([result], self.n_samples):
             self._history[result.setting] = result
             self._best = self.study.winner(filter(None, [self._best, result]), self.n_samples)

@@ -1,5 +1,6 @@
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -56,7 +57,7 @@ class TrialSpec:
         """Whether it is scored on the test data. Such a trial chooses nothing."""
         return self.phase not in ("search", "profile")
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Unique in a study, and fit to name a file."""
         if self.baseline:
