@@ -63,7 +63,7 @@ def rebuild(path, tasks, sizes):
 def replay(study, scores, slots):
     """For each size, the best score after each trial, as the logarithm of its ratio to the table's best."""
     agenda, running, losses = Agenda(study, []), [], {n: [] for n in scores}
-    while any(len(found) < study.n_search_trials for found in losses.values()):
+    while any(len(found) < study.n_search_trials(n) for n, found in losses.items()):
         while len(running) < slots and (spec := agenda.start_next()):
             running.append(spec)
         spec = running.pop(0)

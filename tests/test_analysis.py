@@ -85,6 +85,10 @@ def test_without_profiles_the_sizes_get_no_verdict():
     assert findings(profile=False).slopes["h"].verdict.startswith("Not identifiable: without profiles")
 
 
+def test_winners_that_are_far_from_the_best_get_no_verdict():
+    assert "profile.reselect is off" in findings(profile={"reselect": False}).slopes["root_l2"].verdict
+
+
 def test_an_excess_risk_of_zero_is_not_replaced():
     summary = findings(lambda spec: train(spec).model_copy(update={"excess_risk": 0.01 * (spec.n_samples < 10_000)}))
     excess = summary.slopes["excess_risk"]

@@ -41,7 +41,7 @@ def check(*overrides):
         ("task.kind=ruogh", "task.kind: unknown kind 'ruogh'; did you mean rough?"),
         ("task={p: 1}", "task.kind: missing"),
         ("task=cross", "task: got 'cross'; give keys and values, as in {kind: ...}"),
-        ("task={kind: rough, K: 3}", "task.K: got 3; give at most 2"),
+        ("task={kind: rough, K: 4}", "task.K: got 4; give at most 3"),
         ("task={kind: rough, l: 128, d: 9}", "task: l * d is 1152"),
         ("learner.kind=adam", "learner.kind: unknown kind 'adam'; choose from grow"),
         ("task={kind: file, path: absent.csv}", "task.path: there is no file"),

@@ -33,6 +33,13 @@ def test_the_best_of_the_profiles_is_refitted_and_nothing_else_is():
     assert {result.evaluated_on for result in results if result.phase == "profile"} == {"validation"}
 
 
+def test_a_config_that_does_not_ask_for_profiles_gets_them_and_keeps_its_winner():
+    row, results = profiled(profile=None)
+    _, without = profiled(profile=False)
+    assert row.profiles["h"].band == (16, 32)
+    assert [result.key for result in results if result.phase != "profile"] == [result.key for result in without]
+
+
 def test_the_smallest_sufficient_cap_is_where_the_error_comes_within_half_as_much_again():
     nonzeros = profiled()[0].profiles["L_n"]
     assert nonzeros.flaw is None

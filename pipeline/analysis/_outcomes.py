@@ -47,7 +47,7 @@ class Comparison(BaseModel):
     failed_trials: dict[Phase, int]
     search_score: float | None
     winner: dict[str, int] | None
-    """The search's sizes. Where there are profiles, `best` is the best of those."""
+    """The search's sizes. With `profile.reselect`, `best` may have others."""
     winner_score: float | None
     """Its score on data sets that did not choose it: the profiles' seeds, or else the fresh ones."""
     learning_rate: float | None

@@ -1,14 +1,14 @@
 """The figure at each n to which a slope is fitted, with the selection made again in every resample."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from pipeline.analysis._bands import Flaw, read, resampled_estimate, resampled_regret
 from pipeline.analysis._bootstrap import Resampled, resampled_mean
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._outcomes import edges
+from pipeline.study import SUFFICIENT
 from pipeline.trial import TrialResult
 
 _USED = {"h": "h_used", "L_n": "nnz"}
@@ -56,11 +56,20 @@ def _size(symbol: str, evidence: Evidence) -> Figure:
 
 
 def _error(name: str, evidence: Evidence) -> Figure:
-    profiles, n_seeds = evidence.profiles, evidence.study.config.seeds
-    if not profiles:
-        error = mean_error(name, evidence.refits, n_seeds)
-        return error._replace(obstacle=error.obstacle or "a winner is at the edge of the space" * bool(edges(evidence)))
-    regret = resampled_regret(profiles.candidates) if profiles.candidates else np.ones(1)
-    error, flaw = mean_error(name, evidence.refits, n_seeds, regret), read("h", profiles.of["h"]).flaw
-    # No wider range could have done better than one that reaches h = 1.
-    return error if error.obstacle or flaw in (None, "floor") else error._replace(obstacle=_FLAWS[flaw].format("h"))
+    profiles, study = evidence.profiles, evidence.study
+    reselected = profiles.candidates if profiles and study.profiling.reselect else []
+    error = mean_error(name, evidence.refits, study.config.seeds, resampled_regret(reselected) if reselected else 1.0)
+    return error._replace(obstacle=error.obstacle or _doubt(evidence))
+
+
+def _doubt(evidence: Evidence) -> str:
+    """Why the refitted setting may not stand for the best at this n."""
+    if not (profiles := evidence.profiles):
+        return "a winner is at the edge of the space" if edges(evidence) else ""
+    flaw = read("h", profiles.of["h"]).flaw
+    if flaw and flaw != "floor":  # no wider range could have done better than one that reaches h = 1
+        return _FLAWS[flaw].format("h")
+    risks = {rung.setting: rung.risk for rung in profiles.candidates}
+    if risks.get(profiles.best, math.inf) > SUFFICIENT * min(risks.values()):
+        return "profile.reselect is off, and the winner is far from the profiles' best"
+    return ""

@@ -39,8 +39,9 @@ class Limits(Schema):
     gigabytes: Annotated[Number, Field(gt=0)] = 16.0
 
 
-class Widening(Schema):
+class Profiling(Schema):
     widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may pass the space's ends
+    reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
 
 
 class Assumption(Schema):
@@ -71,8 +72,8 @@ _Theorem = Annotated[
     Discriminator(lambda given: "<pair>" if isinstance(given, dict | Assumption) else "<switch>"),
 ]
 _Profile = Annotated[
-    Annotated[StrictBool, Tag("<switch>")] | Annotated[Widening, Tag("<widening>")],
-    Discriminator(lambda given: "<widening>" if isinstance(given, dict | Widening) else "<switch>"),
+    Annotated[StrictBool, Tag("<switch>")] | Annotated[Profiling, Tag("<keys>")],
+    Discriminator(lambda given: "<keys>" if isinstance(given, dict | Profiling) else "<switch>"),
 ]
 _Baselines = Annotated[
     tuple[Baseline, ...],
@@ -88,7 +89,7 @@ class StudyConfig(Schema):
     learner: LearnerConfig = Grow()
     space: Space = Space()
     search: Search = Search()
-    profile: _Profile | None = None  # None is true where the posterior is known
+    profile: _Profile | None = None  # None: where the posterior is known, and without reselecting
     theorem: _Theorem = True
     baselines: _Baselines | None = None  # None is the constant, and the spline where it can be told its inputs
     seeds: Annotated[Count, Field(le=1000)] = 5

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from pipeline.core import SYMBOLS, did_you_mean
-from pipeline.study._config import Limits, Resources, Search
+from pipeline.study._config import Limits, Profiling, Resources, Search
 
 _SECTION_OF = {
     **dict.fromkeys(["label", "path"], "task"),
@@ -14,7 +14,7 @@ _SECTION_OF = {
     **dict.fromkeys(Search.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
     **dict.fromkeys(Limits.model_fields, "limits"),
-    "widen": "profile",
+    **dict.fromkeys(Profiling.model_fields, "profile"),
 }
 
 _FIXES = {

@@ -91,7 +91,9 @@ class Profiles:
 
     @property
     def best(self) -> Setting:
-        """The winner has the luck of its one draw. This has the lowest mean over all seeds."""
+        """What is refitted. The winner has the luck of its few draws, so the mean over all seeds may choose again."""
+        if not self._study.profiling.reselect:
+            return self.winner.setting
         return min(self.candidates, key=lambda rung: (rung.risk, rung.setting), default=self.winner).setting
 
     def _heads(self, winner: TrialResult) -> Profile:
@@ -153,7 +155,7 @@ class Profiles:
 
 def ladders(study: Study, n_samples: int) -> dict[str, list[int]]:
     """Each size's grid: powers of 2 or of its root, which owe nothing to the theorem, and the ends of the range."""
-    axes, widen = study.space_at(n_samples).axes(), study.widening
+    axes, widen = study.space_at(n_samples).axes(), study.profiling.widen
     return {symbol: _ladder(axes[symbol], widen, 2 if symbol in _FITTED else 1) for symbol in SYMBOLS}
 
 

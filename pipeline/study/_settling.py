@@ -5,7 +5,7 @@ from typing import Any
 from pipeline.baselines import Baseline, obstacle
 from pipeline.core import InputError
 from pipeline.data import Facts
-from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, StudyConfig
+from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, StudyConfig
 from pipeline.study._study import DEFAULT_TRIALS, Study
 from pipeline.trial import Setup
 
@@ -49,10 +49,14 @@ def _learner(config: StudyConfig, facts: Facts) -> dict[str, Any]:
     return learner | {"inputs": inputs}
 
 
-def _profile(config: StudyConfig, facts: Facts) -> Any:
-    if config.profile and facts.bayes_risk is None:
+def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
+    """A config that does not ask for profiles keeps its winners, so that they only add to what it gives."""
+    is_known = facts.bayes_risk is not None
+    if config.profile and not is_known:
         raise InputError("profile: a profile compares L2 errors, which need a known posterior; make it false")
-    return facts.bayes_risk is not None if config.profile is None else config.profile
+    if config.profile is None:
+        return is_known and Profiling(reselect=False)
+    return config.profile
 
 
 def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:

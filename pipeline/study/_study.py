@@ -4,7 +4,7 @@ from typing import Any
 
 from pipeline.core import SYMBOLS, Setting, Sizes
 from pipeline.data import Facts
-from pipeline.study._config import Assumption, StudyConfig, Widening
+from pipeline.study._config import Assumption, Profiling, StudyConfig
 from pipeline.study._cost import Cost, estimate_cost
 from pipeline.study._space import Space
 from pipeline.theory import Constraint
@@ -38,13 +38,13 @@ class Study:
         return min(self.config.search.trials or DEFAULT_TRIALS, self.space_at(n_samples).n_points)
 
     @property
-    def widening(self) -> float:
-        return self.config.profile.widen if isinstance(self.config.profile, Widening) else 1.0
+    def profiling(self) -> Profiling:
+        return self.config.profile if isinstance(self.config.profile, Profiling) else Profiling()
 
     def is_profiled(self, n_samples: int) -> bool:
         """Not where no size may move."""
         axes = self.space_at(n_samples).axes()
-        return bool(self.config.profile) and (self.widening > 1 or any(axes[symbol][1:] for symbol in SYMBOLS))
+        return bool(self.config.profile) and (self.profiling.widen > 1 or any(axes[symbol][1:] for symbol in SYMBOLS))
 
     def cost(self, n_samples: int, sizes: Sizes) -> Cost:
         return estimate_cost(self.config.learner, self.facts, n_samples, sizes)
