@@ -1,6 +1,7 @@
 """What one fit will cost, from its sizes alone, so that every machine skips the same settings.
 
 The constants are fitted to CPU times on one core. benchmarks/cost.py checks them, and docs/theory.md has the result.
+Changing them changes what a stored study counts as skipped, and so where its profiles end.
 """
 
 from typing import NamedTuple
@@ -20,7 +21,7 @@ class Cost(NamedTuple):
 
 
 def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: Sizes) -> Cost:
-    """Of one fit and its scoring. A search trial makes `search.repeats` fits, one after the other."""
+    """Of one fit. A search trial makes `search.repeats` fits, one after the other."""
     n_inputs = facts.seq_len * facts.d_token
     if isinstance(learner, Gradient):
         fit = _gradient(learner, facts, sizes)
