@@ -16,8 +16,8 @@ from pipeline.theory import Constraint
 _SKIPS_SHOWN = 3  # of a search, at each n
 _NOTES = (
     "Logarithms are natural, each size is rounded up, and every unknown constant is taken as 1. Profiles grow as "
-    "their results require, so their trials are a guess. Times come from a formula for one CPU core, and can be several "
-    "times too low."
+    "their results require, so their trials are a guess. Times come from a formula for one CPU core, and can be "
+    "several times too low."
 )
 
 
