@@ -4,9 +4,11 @@ from pipeline.baselines._choice import best_spline
 from pipeline.baselines._simple import Constant, Neighbours
 from pipeline.core import Dataset, InputError
 from pipeline.data import Facts, Task
-from pipeline.fit import MAX_SPLINE_INPUTS, Classifier, Spline
+from pipeline.fit import MAX_SPLINE_INPUTS, Classifier, EncoderClassifier, Spline
 
 Baseline = Literal["constant", "spline", "neighbours", "proof"]
+
+_ANY_SIZE = 1000  # a task has a hierarchy at every size, or at none
 
 
 def obstacle(name: Baseline, task: Task, facts: Facts) -> str | None:
@@ -16,8 +18,8 @@ def obstacle(name: Baseline, task: Task, facts: Facts) -> str | None:
         return "the task does not say which inputs matter"
     if name == "spline" and n_active > MAX_SPLINE_INPUTS:
         return f"the task depends on {n_active} inputs, and a spline takes at most {MAX_SPLINE_INPUTS}"
-    if name == "proof":
-        return "the task's posterior is not a known composition"
+    if name == "proof" and task.hierarchy(_ANY_SIZE, 0) is None:
+        return "the task does not give its posterior as a composition"
     return None
 
 
@@ -35,4 +37,17 @@ def fit_baseline(
         return best_spline(Spline.model_validate({"inputs": facts.active_inputs}), training, validation)
     if name == "neighbours":
         return Neighbours.fit(training, validation)
+    if name == "proof":
+        return _proof(task, facts, len(training), replicate)
     return Constant(float(training.y.mean()))
+
+
+def _proof(task: Task, facts: Facts, n_samples: int, replicate: int) -> EncoderClassifier:
+    """Theorem 2's encoder at Theorem 1's h. It sees no data, so all of its error is that of approximation."""
+    # Imported late: a config names its baselines, and checking a config should not wait for Numba.
+    from pipeline.proof import approximate
+
+    posterior = task.hierarchy(n_samples, replicate)
+    assert posterior is not None
+    built = approximate(posterior, facts.seq_len, facts.d_token, posterior.constraint.prescribe(n_samples).n_heads)
+    return EncoderClassifier(built.weights, built.sizes.n_heads, built.note)

@@ -48,11 +48,13 @@ class Spline(Schema):
         return self.fit_at_most(data, min(sizes.n_heads, sizes.max_nonzeros))
 
     def fit_at_most(self, data: Dataset, size: int) -> "SplineClassifier":
-        # Imported late: a config names its learner, and checking a config should not wait for SciPy.
+        # Imported late: a config names its learner, and checking a config should not wait for SciPy or Numba.
         from scipy.interpolate import NdBSpline
 
+        from pipeline.splines import tensor_shape
+
         inputs = self._inputs_within(*data.x.shape[1:])
-        points, counts = _points(data.x, inputs), _counts(min(size, MAX_SPLINE_SIZE), len(inputs))
+        points, counts = _points(data.x, inputs), tensor_shape(min(size, MAX_SPLINE_SIZE), len(inputs))
         degrees = tuple(min(_DEGREE, count - 1) for count in counts)
         knots = tuple(map(_knots, points.T, counts, degrees))
         design = NdBSpline.design_matrix(points, knots, degrees)
@@ -97,14 +99,6 @@ class SplineClassifier:
 
 def _points(x: Tokens, inputs: _Inputs) -> Float[np.ndarray, "sample input"]:
     return np.stack([x[:, token, column] for token, column in inputs], axis=1, dtype=np.float64)
-
-
-def _counts(size: int, n_inputs: int) -> list[int]:
-    """Basis functions for each input: they differ by one at most, and their product is the largest within `size`."""
-    counts = [1] * n_inputs
-    while math.prod(larger := [*counts[1:], counts[0] + 1]) <= size:
-        counts = larger
-    return counts
 
 
 def _knots(values: np.ndarray, count: int, degree: int) -> np.ndarray:

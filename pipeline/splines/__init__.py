@@ -17,6 +17,7 @@ from pipeline.splines._model import (
 )
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
 from pipeline.splines._steps import spelled_out
+from pipeline.splines._tensor import tensor_shape
 
 __all__ = [
     "FALL",
@@ -37,6 +38,7 @@ __all__ = [
     "rewritten",
     "spelled_out",
     "summed",
+    "tensor_shape",
     "tidied",
     "with_inner_stage",
     "with_link_as_stage",

@@ -13,6 +13,8 @@ further factor is a head, one layer on. Terms that begin alike share that beginn
 alike share their last head, whose value holds their coefficients. A value is right at one known position,
 and nothing reads what the other positions hold. An inner stage is published with q = 1, which copies its
 sum to every position: one head and one slot c for each position that its terms sit at.
+
+A power of a hinge takes more layers but no more heads: adding (y - 1) times a slot to itself multiplies it by y.
 """
 
 from collections import defaultdict
@@ -20,7 +22,7 @@ from typing import NamedTuple
 
 from pipeline.core import Sizes
 from pipeline.encoder import Architecture, Block, Coordinate, SparseWeights
-from pipeline.splines._model import FALL, LINE, STEP, Composition, Factor, Product, Stage
+from pipeline.splines._model import FALL, LINE, STEP, Composition, Factor, Product
 
 _Form = dict[int, float]
 """A linear form in the columns of the residual stream."""
@@ -34,12 +36,13 @@ class _Value(NamedTuple):
 class _Layout:
     """Which values a stage computes."""
 
-    def __init__(self, model: Composition, stage: Stage) -> None:
+    def __init__(self, model: Composition, name: int) -> None:
         def position(product: Product) -> int:
             """That of the last factor. Stages are right everywhere, and are read at position 0."""
             variable = product[-1].variable
             return variable // model.d_token if variable < model.n_inputs else 0
 
+        stage, self.degree = model.stages[name], model.degrees.get(name, 1)
         terms = [product for product in stage if product]
         beginnings = dict.fromkeys(product[:length] for product in terms for length in range(1, len(product)))
         endings: dict[tuple[Factor, int], list[Product]] = defaultdict(list)
@@ -49,10 +52,15 @@ class _Layout:
 
         self.alone = list(beginnings | dict.fromkeys(product for product in terms if len(product) == 1))
         self.together = list(endings.values())
-        self.depth = max(map(len, terms), default=1)
+        self.depth = max(map(self.depth_of, terms), default=1)
         self.n_positions = len(set(map(position, terms))) or 1
         self.n_heads = len(terms) + sum(not _is_variable(product) for product in beginnings if product not in stage)
         self.n_units = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
+
+    def depth_of(self, product: Product) -> int:
+        if self.degree == 1:
+            return len(product)
+        return sum(1 if factor.shape == LINE else self.degree for factor in product)
 
 
 def _is_variable(product: Product) -> bool:
@@ -61,24 +69,25 @@ def _is_variable(product: Product) -> bool:
 
 def footprint(model: Composition) -> Sizes:
     """The smallest sizes that hold the model. A parameter that happens to be zero is counted all the same."""
-    layouts = {name: _Layout(model, stage) for name, stage in model.stages.items()}
+    layouts = {name: _Layout(model, name) for name in model.stages}
     widths = {name: layout.n_positions for name, layout in layouts.items()}
 
     def columns(product: Product) -> int:
         return widths.get(product[0].variable, 1) if _is_variable(product) else 1
 
-    def factor(product: Product) -> int:
+    def factor(product: Product, degree: int) -> int:
         """With a variable go its knot and a key (or a unit's output weight); a line needs a second pair."""
-        return widths.get(product[-1].variable, 1) + (4 if product[-1].shape == LINE else 2)
+        width = widths.get(product[-1].variable, 1)
+        return width + 4 if product[-1].shape == LINE else width + 2 + (degree - 1) * (width + 5)
 
     nonzeros = 2 * (sum(widths.values()) - widths[model.last])  # a query and a key for each publishing head
     for name, layout in layouts.items():
         nonzeros += 1 + sum(columns(product) for product in layout.alone if product in model.stages[name])
         for product in layout.alone:
             if not _is_variable(product):
-                nonzeros += factor(product) + (columns(product[:-1]) if len(product) > 1 else 0)
+                nonzeros += factor(product, layout.degree) + (columns(product[:-1]) if len(product) > 1 else 0)
         for products in layout.together:
-            nonzeros += factor(products[0]) + sum(columns(product[:-1]) for product in products) + 1
+            nonzeros += factor(products[0], layout.degree) + sum(columns(product[:-1]) for product in products) + 1
     return Sizes(
         n_heads=max(1, *(layout.n_heads for layout in layouts.values())),
         n_copies=len(layouts),
@@ -119,7 +128,7 @@ class _Writer:
     def build(self, name: int) -> dict[int, _Form]:
         """Compute a stage's terms, and return its sum by position."""
         stage = self.model.stages[name]
-        layout, slot = _Layout(self.model, stage), self._first_slot(name) + self.block.a
+        layout, slot = _Layout(self.model, name), self._first_slot(name) + self.block.a
         heads, units = iter(range(self.architecture.n_heads)), iter(range(self.architecture.d_ff))
         built: dict[Product, _Value] = {}
         sums: dict[int, _Form] = defaultdict(dict)
@@ -129,14 +138,18 @@ class _Writer:
             elif len(product) == 1:
                 built[product] = self._unit(next(units), next(heads) * self.architecture.d_v + slot, product[0])
             else:
-                built[product] = self._times(len(product), next(heads), slot, product[-1], built[product[:-1]])
+                base = built[product[:-1]]
+                built[product] = self._times(layout.depth_of(product[:-1]), next(heads), slot, product[-1], base)
+            self._raise(built[product], product[-1], layout.depth_of(product[:-1]), layout.degree)
             if product in stage:
                 _add(sums[built[product].position], built[product].form, stage[product])
         for products in layout.together:
             base = _Value({}, built[products[0][:-1]].position)
             for product in products:
                 _add(base.form, built[product[:-1]].form, stage[product])
-            value = self._times(max(map(len, products)), next(heads), slot, products[0][-1], base)
+            wait = max(layout.depth_of(product[:-1]) for product in products)
+            value = self._times(wait, next(heads), slot, products[0][-1], base)
+            self._raise(value, products[0][-1], wait, layout.degree)
             _add(sums[value.position], value.form, 1.0)
         self.layer += layout.depth
         return sums
@@ -172,13 +185,22 @@ class _Writer:
         self._write("W_2", (self.layer, column), {unit: 1.0})
         return _Value({column: 1.0}, self.variables[hinge.variable].position)
 
-    def _times(self, depth: int, head: int, slot: int, factor: Factor, base: _Value) -> _Value:
-        layer, variable, one = self.layer + depth - 1, self.variables[factor.variable], self.block.one
+    def _times(self, wait: int, head: int, slot: int, factor: Factor, base: _Value) -> _Value:
+        layer, variable, one = self.layer + wait, self.variables[factor.variable], self.block.one
         if factor.shape == LINE:
             self._write("W_Q", (layer, head, 1), variable.form | {one: -1.0})
             self._write("W_K", (layer, head, 1), {one: 1.0})
         query = {one: 1.0} if factor.shape == LINE else self._argument(factor)
         return _Value(self._head(layer, head, slot, query, base), variable.position)
+
+    def _raise(self, value: _Value, factor: Factor, wait: int, degree: int) -> None:
+        """Multiply a value that ends in a hinge by the hinge's argument, in its own slot, up to that power."""
+        for step in range(1, 1 if factor.shape == LINE else degree):
+            (column,), argument, one = value.form, self._argument(factor), self.block.one
+            layer, (head, slot) = self.layer + wait + step, divmod(column, self.architecture.d_v)
+            self._write("W_Q", (layer, head, 1), argument | {one: argument[one] - 2})
+            self._write("W_K", (layer, head, 1), {one: 1.0})
+            self._head(layer, head, slot, {one: 1.0}, value)
 
     def _head(self, layer: int, head: int, slot: int, query: _Form, value: _Value) -> _Form:
         """max(query, 0) * value, into one of the head's own slots."""

@@ -5,7 +5,7 @@ inputs and earlier stages. Equal factors in a stage are one factor: they share a
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 LINE = 0  # the variable itself
@@ -52,6 +52,8 @@ class Composition:
     d_token: int
     stages: Mapping[int, Stage]  # by name, in the order in which they are computed
     logistic: bool = False  # whether the function is the logistic of the last stage, or that stage itself
+    degrees: Mapping[int, int] = field(default_factory=dict)
+    """The power of all hinges in a stage, where that is not 1. Only the compiler knows of powers."""
 
     @classmethod
     def constant(cls, seq_len: int, d_token: int, value: float, logistic: bool = False) -> "Composition":
