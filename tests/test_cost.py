@@ -1,9 +1,12 @@
 import pytest
+from support import result_of, tiny
 
 from pipeline.core import Sizes
 from pipeline.data import Facts
 from pipeline.fit import Gradient, Grow
+from pipeline.search._pace import Pace
 from pipeline.study._cost import estimate_cost
+from pipeline.trial import SKIPPED, TrialSpec
 
 NARROW, WIDE = Facts("", 4, 2, n_test=100_000), Facts("", 16, 16, n_test=100_000)
 SIZES = Sizes(n_heads=16, n_copies=2, n_layers=4, max_nonzeros=512, d_ff=32)
@@ -37,3 +40,14 @@ def test_grow_pays_for_rows_and_gradient_for_steps():
 )
 def test_a_cap_that_grow_cannot_reach_costs_nothing(binding, idle):
     assert estimate_cost(Grow(), NARROW, 4000, binding._replace(**idle)) == estimate_cost(Grow(), NARROW, 4000, binding)
+
+
+def test_the_pace_is_the_estimate_scaled_by_the_fits_that_ran():
+    study, larger = tiny(search={"repeats": 2})[0], SIZES._replace(n_heads=64)
+    pace = Pace(study)
+    pace.observe(result_of(TrialSpec("search", 60, larger), 0.1, status="stopped", note=SKIPPED, seconds=0))
+    assert pace.seconds_for(240, 1, []) is None
+    pace.observe(result_of(TrialSpec("search", 60, SIZES), 0.1, seconds=3 * 2 * study.cost(60, SIZES).seconds))
+    pace.observe(result_of(TrialSpec.of_baseline("constant", 60, 0), 0.1, seconds=1000))
+    estimate = (5 * 2 + 1) * study.cost(240, SIZES).seconds + 2 * study.cost(240, larger).seconds
+    assert pace.seconds_for(240, 5, [None, larger, larger]) == pytest.approx(3 * estimate)

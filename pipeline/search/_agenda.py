@@ -33,7 +33,7 @@ class Agenda:
         smaller = None
         for n in study.sample_sizes:
             self._cells[n] = smaller = _Cell(study, n, smaller if study.starts_warm else None)
-        self._pace = Pace(study.config.search.repeats, takes_steps=study.config.learning_rate is not None)
+        self._pace = Pace(study)
         for result in results:
             if result.n_samples in self._cells:
                 self.finish(result)

@@ -1,46 +1,42 @@
-"""A guess at the time that trials will take, scaled by the ones that have run."""
+"""A guess at the time that trials will take: their estimated cost, scaled by the ones that have run."""
 
+from collections import Counter, deque
 from collections.abc import Sequence
+from statistics import fmean
 
 from pipeline.core import Sizes
-from pipeline.trial import TrialResult
+from pipeline.study import Study
+from pipeline.trial import SKIPPED, TrialResult
 
-_FIXED_COST = 4000  # of a term, in samples
-_NONZEROS_PER_TERM = 4
+_REMEMBERED = 32  # search trials, which stand for the settings that are not known yet
 
 
 class Pace:
-    """A fit's time is close to proportional to its terms times its samples, or times its steps if it takes any."""
-
-    def __init__(self, repeats: int, takes_steps: bool) -> None:
-        self._repeats = repeats
-        self._takes_steps = takes_steps
-        self._seconds = self._work = self._search_fits = 0.0
-        self._searches = self._search_terms = 0
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._seconds = self._estimated = 0.0
+        self._searched: deque[tuple[float, Sizes]] = deque(maxlen=_REMEMBERED)  # with the number of fits
 
     def observe(self, result: TrialResult) -> None:
-        fits: float = self._repeats if result.phase == "search" else 1
+        if result.baseline or result.note.startswith(SKIPPED):
+            return
+        fits: float = self._study.config.search.repeats if result.phase == "search" else 1
         if result.status == "stopped" and result.curve:
             fits = result.curve[-1].step / result.curve[-1].n_steps
         self._seconds += result.seconds
-        self._work += fits * _terms(result.sizes) * self._cost_of_a_term(result.n_samples)
+        self._estimated += fits * self._study.cost(result.n_samples, result.sizes).seconds
         if result.phase == "search":
-            self._searches += 1
-            self._search_fits += fits
-            self._search_terms += _terms(result.sizes)
+            self._searched.append((fits, result.sizes))
 
     def seconds_for(self, n_samples: int, searches: int, fresh: Sequence[Sizes | None]) -> float | None:
-        """For this many search trials, and one fit at each of `fresh`, where None is a winner not yet known."""
-        if not self._searches:
+        """For this many search trials, and one fit at each of `fresh`, where None is a setting not yet known."""
+        if not self._searched:
             return None
-        usual = self._search_terms / self._searches
-        fits = searches * self._search_fits / self._searches
-        terms = fits * usual + sum(_terms(sizes) if sizes else usual for sizes in fresh)
-        return terms * self._cost_of_a_term(n_samples) * self._seconds / self._work
 
-    def _cost_of_a_term(self, n_samples: int) -> int:
-        return _FIXED_COST + (0 if self._takes_steps else n_samples)
+        def cost(sizes: Sizes) -> float:
+            return self._study.cost(n_samples, sizes).seconds
 
-
-def _terms(sizes: Sizes) -> int:
-    return 1 + min(sizes.n_heads * sizes.n_copies, sizes.max_nonzeros // _NONZEROS_PER_TERM)
+        usual = fmean(cost(sizes) for _, sizes in self._searched)
+        estimated = searches * fmean(fits for fits, _ in self._searched) * usual
+        estimated += sum(count * (cost(sizes) if sizes else usual) for sizes, count in Counter(fresh).items())
+        return estimated * self._seconds / self._estimated
