@@ -60,7 +60,12 @@ def _run_study(job: _Job, store: Store, output: Literal["table", "json"] | None)
         summary = write_findings(folder, study, search.results)
         has_result = any(row.best and row.best.trials for row in summary.sizes)
         status = "KILLED" if not finished else "FINISHED" if has_result else "FAILED"
-        mirror.close(summary.curves(), [folder.config, folder.trials, folder.summary, folder.report], status)
+        mirror.close(
+            summary.curves(),
+            [folder.config, folder.trials, folder.summary, folder.report],
+            status,
+            summary.model_dump(),
+        )
 
     if not finished:
         say(f"Stopped; finished trials are kept. To resume: {store.redact(shlex.join([_program(), *sys.argv[1:]]))}")
