@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from support import mlflow_runs, write_config
 
-from pipeline.cli._run import run_study
+from pipeline.cli._run import run_suite
 from pipeline.fit import Grow
 from pipeline.study import prepare
 
@@ -39,7 +39,7 @@ def run_with_faults(monkeypatch, heads):
 
     monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_faults)
     space = {"h": heads, "I": 1, "N": 2, "L_n": 60, "d_ff": 8}
-    code = run_study(str(write_config(sizes=[100], space=space, theorem=False)), [], None, None, as_json=False)
+    code = run_suite(str(write_config(sizes=[100], space=space, theorem=False)), [], None, None, as_json=False)
     return code, pd.read_csv("runs/tiny/trials.csv")
 
 

@@ -14,7 +14,7 @@ import pytest
 from optuna.storages.journal import JournalFileBackend
 from support import STEPPED, mlflow_runs, result_of, tiny, write_config
 
-from pipeline.cli._run import run_study
+from pipeline.cli._run import run_suite
 from pipeline.core import InputError, Sizes
 from pipeline.fit import Gradient
 from pipeline.search import count_slots
@@ -37,7 +37,7 @@ def run_on_part_of_a_gpu(monkeypatch, learner):
     monkeypatch.setattr("pipeline.search._local._n_gpus", lambda resources: 1)
     monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_learner)
     config = write_config(**STEPPED, sizes=[200], seeds=1, theorem={"p": 1, "K": 1}, resources={"cpus": 1, "gpus": 0.6})
-    return run_study(str(config), [], None, None, as_json=False)
+    return run_suite(str(config), [], None, None, as_json=False)
 
 
 def spy(folder):
@@ -114,7 +114,7 @@ def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trial
 
     results = StudyFolder(Path("runs/tiny")).read_results()
     recorded = {result.key: [(point.step, point.score) for point in result.curve] for result in results}
-    assert run_study("runs/tiny/config.yaml", [], None, "sqlite:///rebuilt.db", as_json=False) == 0
+    assert run_suite("runs/tiny/config.yaml", [], None, "sqlite:///rebuilt.db", as_json=False) == 0
     assert curves_in(tmp_path / "runs/mlflow.db") == curves_in(tmp_path / "rebuilt.db") == recorded
 
 
