@@ -11,4 +11,5 @@ space:
   d_ff: 16
   learning_rate: {low: 0.002, high: 0.2}
 search: {trials: 12, halving: true}
+profile: false
 seeds: 2

@@ -11,6 +11,6 @@ space:
   d_ff: 128
 search: {trials: 8, warm_start: false}
 profile: {widen: 4}
-baselines: [constant, spline]
+baselines: [constant, spline, proof]
 seeds: 10
 limits: {seconds: 15}

@@ -11,6 +11,8 @@ os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
 )
+# Tests run two at a time, and Ray's workers would by default yield to the other test.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 

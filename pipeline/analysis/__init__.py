@@ -5,6 +5,7 @@ from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._contrast import Contrast, contrast
 from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome
+from pipeline.analysis._plan import Plan, SizePlan, plan
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
 from pipeline.analysis._wording import comparison_table, remarks, slope_table
@@ -15,11 +16,14 @@ __all__ = [
     "Interval",
     "LearningCurve",
     "Outcome",
+    "Plan",
     "Reading",
+    "SizePlan",
     "Slope",
     "Summary",
     "comparison_table",
     "contrast",
+    "plan",
     "remarks",
     "slope_table",
     "summarize",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.table import Table
 
-from pipeline.analysis._plan import Plan, SizePlan, plan
+from pipeline.analysis import Plan, SizePlan, plan
 from pipeline.cli._output import stdout
 from pipeline.core import InputError
 from pipeline.search import count_slots
