@@ -8,7 +8,17 @@ from pipeline.analysis._outcomes import Comparison, Outcome
 from pipeline.analysis._plan import Plan, SizePlan, plan
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
-from pipeline.analysis._wording import comparison_table, remarks, slope_table
+from pipeline.analysis._wording import (
+    Statement,
+    answer,
+    comparison_table,
+    contrast_table,
+    overview,
+    phrases,
+    remarks,
+    slope_table,
+    slopes_side_by_side,
+)
 
 __all__ = [
     "Comparison",
@@ -20,11 +30,17 @@ __all__ = [
     "Reading",
     "SizePlan",
     "Slope",
+    "Statement",
     "Summary",
+    "answer",
     "comparison_table",
     "contrast",
+    "contrast_table",
+    "overview",
+    "phrases",
     "plan",
     "remarks",
     "slope_table",
+    "slopes_side_by_side",
     "summarize",
 ]

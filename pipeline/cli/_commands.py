@@ -66,12 +66,17 @@ def run(
 
 @app.command()
 def report(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder.")], as_json: _Json = False
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="A study's folder, or a folder of studies.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Where to write. By default DIR itself, or for several runs/side-by-side."),
+    ] = None,
+    as_json: _Json = False,
 ) -> None:
-    """Rebuild summary.json and report.html from a study's folder alone."""
+    """Rebuild a study's report from its folder alone, or set several studies side by side."""
     from pipeline.cli._findings import report_on
 
-    report_on([folder], None, as_json)
+    report_on(folders, out, as_json)
 
 
 @app.command()

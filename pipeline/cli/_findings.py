@@ -1,30 +1,53 @@
-"""A study's findings, in its folder and in the terminal."""
+"""From folders to findings: which studies are meant, and where their report goes."""
 
+import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from rich import box
-from rich.table import Table
-
-from pipeline.analysis import Summary, comparison_table, remarks, summarize
-from pipeline.cli._output import stdout
-from pipeline.core import write_atomically
-from pipeline.report import render_report
+from pipeline.analysis import Summary, summarize
+from pipeline.cli._destination import claim, members_of
+from pipeline.cli._terminal import print_side_by_side, print_study
+from pipeline.core import InputError, write_atomically
+from pipeline.report import Findings, Lineup, write_report, write_side_by_side
+from pipeline.search import importances
 from pipeline.study import Study, StudyFolder
 from pipeline.trial import TrialResult
 
+_DEFAULT_OUT = Path("runs", "side-by-side")
+_MAX_STUDIES = 100
+
 
 def report_on(paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
-    for path in paths:
-        folder = StudyFolder(path)
-        study, results = folder.read_study(), folder.read_results()
-        print_findings(folder, study, write_findings(folder, study, results), results, as_json)
+    """Each path is a study's folder, or one that holds or lists several."""
+    folders = [StudyFolder(member) for path in paths for member in members_of(path)]
+    if len(folders) > _MAX_STUDIES:
+        raise InputError(f"DIR: {len(folders)} studies are over the limit of {_MAX_STUDIES} for one report; give fewer")
+    read = [(folder.read_study(), folder.read_results()) for folder in folders]
+    target = StudyFolder(out or (paths[0] if len(paths) == 1 else _DEFAULT_OUT))
+    is_in_place = len(paths) == 1 and target.path.resolve() == paths[0].resolve()
+    if not (is_in_place and target.manifest.exists()):
+        claim(target, None if is_in_place else [folder.path for folder in folders])
+    if len(read) == 1:
+        study, results = read[0]
+        print_findings(target, study, write_findings(target, study, results), results, as_json)
+        return
+    lineup = Lineup([Findings(study, summarize(study, results), results) for study, results in read])
+    document = json.dumps(_as_data(lineup), indent=2, ensure_ascii=False)
+    write_atomically(target.summary, document.encode())
+    write_side_by_side(lineup, [_link(folder.report, target.path) for folder in folders], target)
+    if as_json:
+        print(document)
+    else:
+        print_side_by_side(lineup, target.report)
 
 
 def write_findings(folder: StudyFolder, study: Study, results: Sequence[TrialResult]) -> Summary:
     summary = summarize(study, results)
     write_atomically(folder.summary, summary.model_dump_json(indent=2).encode())
-    write_atomically(folder.report, render_report(study, summary, results).encode())
+    write_report(Findings(study, summary, results, importances(study, results)), folder)
     return summary
 
 
@@ -33,14 +56,16 @@ def print_findings(
 ) -> None:
     if as_json:
         print(summary.model_dump_json(indent=2))
-        return
-    header, *rows = comparison_table(summary)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name, *cells in zip(header, *rows, strict=True):
-        width = max(map(len, [name, *cells]))
-        table.add_column(name, justify="left" if name == "setting" else "right", min_width=width)
-    for row in rows:
-        table.add_row(*row, style=None if row[0] else "dim")
-    stdout.print(table, crop=False)
-    for line in (*remarks(study, summary, results), f"Report: {folder.report}"):
-        stdout.print(line, soft_wrap=True)
+    else:
+        print_study(Findings(study, summary, results), folder.report)
+
+
+def _as_data(lineup: Lineup) -> dict[str, Any]:
+    return {
+        "studies": [member.summary.model_dump(mode="json") for member in lineup.members],
+        "contrasts": [None, *(contrast.model_dump(mode="json") for contrast in lineup.contrasts.values())],
+    }
+
+
+def _link(report: Path, origin: Path) -> str:
+    return quote(os.fsencode(os.path.relpath(report.resolve(), origin.resolve()))) if report.is_file() else ""

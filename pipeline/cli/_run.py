@@ -62,7 +62,7 @@ def _run_study(job: _Job, store: Store, output: Literal["table", "json"] | None)
         status = "KILLED" if not finished else "FINISHED" if has_result else "FAILED"
         mirror.close(
             summary.curves(),
-            [folder.config, folder.trials, folder.summary, folder.report],
+            [folder.config, folder.trials, folder.summary, folder.report, folder.figures, folder.tables],
             status,
             summary.model_dump(),
         )

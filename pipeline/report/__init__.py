@@ -1,5 +1,7 @@
-"""Private. The report: one HTML file that needs no network and no JavaScript."""
+"""Private. The report: one HTML file that needs no network and no JavaScript, with its figures and tables as files."""
 
-from pipeline.report._page import render_report
+from pipeline.report._files import write_report, write_side_by_side
+from pipeline.report._findings import Findings, Lineup
+from pipeline.report._pages import render_report
 
-__all__ = ["render_report"]
+__all__ = ["Findings", "Lineup", "render_report", "write_report", "write_side_by_side"]

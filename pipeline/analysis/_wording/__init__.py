@@ -1,0 +1,19 @@
+"""The findings as text, the same in the terminal and in the report. A table's first row is its header."""
+
+from pipeline.analysis._wording import _phrases as phrases
+from pipeline.analysis._wording._answer import Statement, answer
+from pipeline.analysis._wording._overview import overview
+from pipeline.analysis._wording._remarks import remarks
+from pipeline.analysis._wording._tables import comparison_table, contrast_table, slope_table, slopes_side_by_side
+
+__all__ = [
+    "Statement",
+    "answer",
+    "comparison_table",
+    "contrast_table",
+    "overview",
+    "phrases",
+    "remarks",
+    "slope_table",
+    "slopes_side_by_side",
+]

@@ -1,0 +1,54 @@
+from collections.abc import Mapping
+
+from pipeline.analysis._contrast import Contrast
+from pipeline.analysis._summary import Summary
+from pipeline.analysis._wording._phrases import Rows, Verbatim, error, exponent, number, quantity, span, with_span
+from pipeline.core import SYMBOLS
+
+_KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
+_UNKNOWN = {"misclassification_risk": "test error", "brier": "Brier"}
+_SLOPE_COLUMNS = ["slope", "95% interval", "theory", "verdict"]
+
+
+def comparison_table(summary: Summary) -> Rows:
+    errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
+    has_rate = any(row.learning_rate for row in summary.sizes)
+    rows = [["n", "setting", *["rate"] * has_rate, *SYMBOLS, "heads", "nnz", *errors.values()]]
+    for row in summary.sizes:
+        rate = [number(row.learning_rate, "g")] * has_rate
+        for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
+            if outcome or setting == "best":
+                cells = [number(getattr(outcome, name, None), ".0f") for name in (*SYMBOLS, "h_used", "nnz")]
+                cells += [error(getattr(outcome, name, None)) for name in errors]
+                rows.append([f"{row.n_samples:,}" if setting == "best" else "", setting, *rate, *cells])
+    return rows
+
+
+def slope_table(summary: Summary) -> Rows:
+    return [["against n", *_SLOPE_COLUMNS]] + [
+        [quantity(name, summary), exponent(slope.estimate), span(slope), exponent(slope.theory), slope.verdict]
+        for name, slope in summary.slopes.items()
+    ]
+
+
+def slopes_side_by_side(summaries: Mapping[str, Summary]) -> Rows:
+    """Of the studies with a known posterior, each under its label."""
+    return [["study", "against n", *_SLOPE_COLUMNS]] + [
+        ["" if place else Verbatim(label), *row]
+        for label, summary in summaries.items()
+        if summary.bayes_risk is not None
+        for place, row in enumerate(slope_table(summary)[1:])
+    ]
+
+
+def contrast_table(contrasts: Mapping[str, Contrast]) -> Rows:
+    return [["study", "slope difference", "error ratio", "at n", "verdict"]] + [
+        [
+            Verbatim(label),
+            with_span(contrast.slope_difference),
+            with_span(contrast.error_ratio, lambda ratio: number(ratio, ".2f")),
+            number(contrast.n_samples),
+            contrast.verdict,
+        ]
+        for label, contrast in contrasts.items()
+    ]

@@ -1,0 +1,80 @@
+"""Findings in 80 columns."""
+
+import textwrap
+from pathlib import Path
+
+from pipeline.analysis import answer, comparison_table, contrast_table, phrases, remarks, slope_table
+from pipeline.cli._output import stdout
+from pipeline.report import Findings, Lineup
+
+_WIDTH = 80
+
+
+def print_study(findings: Findings, report: Path) -> None:
+    study, summary = findings.study, findings.summary
+    _print("")
+    header, *rows = comparison_table(summary)
+    for line, row in zip(_aligned([header, *rows], left=1), [header, *rows], strict=True):
+        _print(line, "bold" if row is header else None if row[0] else "dim")
+    _print("")
+    _print_scaling(findings)
+    for remark in remarks(study, summary, findings.results):
+        _fold(remark, hanging="  ")
+    _print(f"Report: {report}")
+
+
+def print_side_by_side(lineup: Lineup, report: Path) -> None:
+    _print("")
+    for label, member in lineup.labelled.items():
+        _fold(label, style="bold")
+        _print_scaling(member)
+    if lineup.known:
+        _print("The root L2 error against that of study 1, with 95% intervals", "bold")
+        header, *rows = contrast_table(lineup.contrasts)
+        _print_with_verdicts([header, *([label.partition(".")[0], *cells] for label, *cells in rows)])
+    _print(f"Report: {report}")
+
+
+def _print_scaling(findings: Findings) -> None:
+    """The slopes and their verdicts, or the sentences that stand in for them."""
+    if not findings.is_known or all(slope.estimate is None for slope in findings.summary.slopes.values()):
+        for statement in answer(findings.study, findings.summary):
+            _fold(" ".join(statement), hanging="  ")
+        _print("")
+        return
+    if findings.study.config.task.control:
+        _fold("This is a negative control, so its exponents should not match.")
+    _print_with_verdicts(slope_table(findings.summary))
+
+
+def _print_with_verdicts(rows: phrases.Rows) -> None:
+    """Each verdict goes under its row, and one that all share is said once."""
+    header, *lines = _aligned([row[:-1] for row in rows], left=0)
+    verdicts = [row[-1] for row in rows[1:]]
+    _print(header, "bold")
+    is_shared = len(set(verdicts)) == 1 and len(verdicts) > 1
+    for line, verdict in zip(lines, verdicts, strict=True):
+        _print(line)
+        if not is_shared:
+            _fold(verdict, indent="  ", hanging="  ")
+    if is_shared:
+        _fold(f"{verdicts[0]}, for each of these.", hanging="  ")
+    _print("")
+
+
+def _aligned(rows: phrases.Rows, left: int) -> list[str]:
+    """All columns are flush right, except the one numbered `left`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    gap = "  " if sum(widths) + 2 * (len(widths) - 1) <= _WIDTH else " "
+    specs = [f"{'<' if place == left else '>'}{width}" for place, width in enumerate(widths)]
+    return [gap.join(map(format, row, specs)) for row in rows]
+
+
+def _fold(text: str, indent: str = "", hanging: str = "", style: str | None = None) -> None:
+    for line in textwrap.wrap(text, _WIDTH, initial_indent=indent, subsequent_indent=hanging, break_on_hyphens=False):
+        _print(line, style)
+
+
+def _print(line: str, style: str | None = None) -> None:
+    """A control character in a name or a note would be a command to the terminal."""
+    stdout.print("".join(one if one.isprintable() else "?" for one in line), style=style, soft_wrap=True)

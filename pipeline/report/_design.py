@@ -1,0 +1,143 @@
+"""How a study was set up, and where that departs from the paper."""
+
+from collections.abc import Iterator
+
+from pipeline.analysis import phrases
+from pipeline.fit import Gradient
+from pipeline.report._findings import Findings
+from pipeline.study import Dimension, Range, RateRange, Relative
+
+_BASELINES = {
+    "constant": "The constant is the mean label.",
+    "spline": "The spline is least squares on quadratic tensor B-splines; it is told the active inputs.",
+    "neighbours": "The neighbours are the nearest rows in all inputs, so irrelevant inputs harm them.",
+    "proof": "The proof is Theorem 2's encoder, built from the true posterior with no training.",
+}
+
+
+def design(findings: Findings) -> phrases.Rows:
+    """Each row is a heading and its text."""
+    study, summary = findings.study, findings.summary
+    config, facts, limits = study.config, study.facts, study.config.limits
+    active = ", ".join(f"x[{token},{column}]" for token, column in facts.active_inputs)
+    space = (f"{symbol}: {_in_words(dimension)}" for symbol, dimension in config.space.dimensions().items())
+    devices = " and ".join(sorted({result.device for result in findings.results}))
+    rows = {
+        "Task": phrases.Verbatim(facts.description),
+        "Formula": phrases.Verbatim(facts.formula),
+        "(p, K)": _pairs(findings),
+        "Bayes risk": phrases.number(facts.bayes_risk, ".4f") if findings.is_known else "unknown",
+        "Inputs": f"l = {facts.seq_len}, d = {facts.d_token}" + f"; the posterior depends on {active}" * bool(active),
+        "Sizes": phrases.at(study.sample_sizes),
+        "Seeds": _seeds(findings),
+        "Learner": _learner(findings),
+        "Ranges": "; ".join(space),
+        "Search": _search(findings),
+        "Profiles": _profiles(findings),
+        "Limits": f"A fit is skipped if it is estimated above {limits.seconds:,g} s or {limits.gigabytes:,g} GB.",
+        "Run": f"On {devices}, by hardmax {' and '.join(summary.versions)}." * bool(devices),
+    }
+    return [[heading, text] for heading, text in rows.items() if text]
+
+
+def deviations(findings: Findings) -> Iterator[str]:
+    config = findings.study.config
+    if config.learner.kind == "spline":
+        yield "The spline learner is no Transformer. It calibrates the analysis, and says nothing of the encoder."
+    else:
+        yield (
+            f"The theorem is about the global least-squares minimum. The {config.learner.kind} learner is not known "
+            "to find it, so these fits do not inherit the bound."
+        )
+        yield "The encoder is the paper's, with hard attention and no softmax or LayerNorm. Ties go to the first token."
+    if config.learner.kind == "grow":
+        yield "Terms become weights by an exact construction that takes fewer nonzeros and layers than the lemmas do."
+    if isinstance(config.learner, Gradient) and config.learner.penalty:
+        yield "The weights are penalised, which the theorem's least squares is not."
+    if over := sum((result.nnz or 0) > result.L_n for result in findings.results):
+        yield f"There are more nonzeros than L_n allows in {phrases.counted(over, 'trial')}."
+    if constraint := findings.constraint:
+        yield (
+            "The paper leaves rounding, the base of logarithms and Theorem 1's N open. Here sizes are rounded up, "
+            "logarithms are natural and N is Theorem 2's."
+        )
+        if not constraint.meets_theorem_2:
+            yield "Theorem 1 rests on Theorem 2, which needs p ≥ 1. This task's p is lower."
+    yield "The theorem fixes the sizes in advance. Here the best ones are chosen on validation data."
+    if config.task.scaled:
+        yield "Inputs are rescaled, by a map that is fitted to the training rows."
+
+
+def baselines(findings: Findings) -> str:
+    return " ".join(_BASELINES[name] for name in findings.study.config.baselines or ())
+
+
+def _pairs(findings: Findings) -> str:
+    task = findings.study.config.task
+    if not findings.is_known:
+        return f"unknown; {findings.constraint} is assumed" if findings.constraint else "unknown"
+    if task.control:
+        return f"{task.constraint}, which is wrong on purpose"
+    return str(task.constraint) + ", a class that holds this task, which may be smoother" * (not task.exact)
+
+
+def _seeds(findings: Findings) -> str:
+    config = findings.study.config
+    count = f"{config.seeds} for each n, from study seed {config.seed}."
+    if findings.is_known:
+        return f"{count} Each draws the training data afresh."
+    return (
+        f"{count} Each splits the rows outside the test part afresh. All share the test rows and many training rows, "
+        "so their spread understates the uncertainty."
+    )
+
+
+def _learner(findings: Findings) -> str:
+    learner = findings.study.config.learner
+    if isinstance(learner, Gradient):
+        return (
+            f"gradient: {learner.steps:,} steps on batches of {learner.batch_size:,}, from a random support. "
+            "No structure is designed in, and the number of steps can hold a fit back as the five sizes do."
+        )
+    if learner.kind == "spline":
+        return "spline: exact least squares on quadratic tensor B-splines. Its heads are basis functions."
+    return (
+        "grow: stages of hinge products, compiled into encoder weights, with no early stopping. h is the number of "
+        "terms in a stage, so it has the proof's meaning by construction."
+    )
+
+
+def _search(findings: Findings) -> str:
+    study, search = findings.study, findings.study.config.search
+    budgets = sorted({study.n_search_trials(n) for n in study.sample_sizes})
+    budget = " to ".join(map(str, sorted({budgets[0], budgets[-1]})))
+    text = (
+        f"Optuna with the {search.sampler} sampler. Trials for each n: {budget}, each on "
+        f"{phrases.counted(search.repeats, 'data set')}. The winner has the lowest "
+    )
+    if findings.is_known:
+        text += "root L2 error against the true posterior on validation inputs, an oracle that real data lacks."
+    else:
+        text += "Brier score on validation rows."
+    text += " It starts from the smaller n's winner and from the theorem's setting." * study.starts_warm
+    return text + " A trial outside the best third after a ninth or a third of its steps is stopped." * search.halving
+
+
+def _profiles(findings: Findings) -> str:
+    study = findings.study
+    if not any(map(study.is_profiled, study.sample_sizes)):
+        return "There are none, so the best setting is the search's winner."
+    widen, reselect = study.profiling.widen, study.profiling.reselect
+    text = "Each size is varied around the winner on a log grid that owes nothing to the theorem, on seeds of its own."
+    text += f" A profile may pass the ends of its range by a factor of {widen:g}." * (widen > 1)
+    if not reselect:
+        return f"{text} The best setting is the search's winner."
+    return f"{text} The best setting has the lowest mean error among the winner and the profiles of h and L_n."
+
+
+def _in_words(dimension: Dimension) -> str:
+    if isinstance(dimension, Relative):
+        return f"Theorem 1's times {_in_words(dimension.times)}"
+    if isinstance(dimension, Range | RateRange):
+        return f"{dimension.low} to {dimension.high}" + " (log scale)" * dimension.log
+    return ", ".join(map(str, dimension)) if isinstance(dimension, tuple) else str(dimension)

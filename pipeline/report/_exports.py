@@ -1,0 +1,89 @@
+"""The main tables as files: LaTeX as the page shows them, and CSV with every digit."""
+
+import csv
+from collections.abc import Iterator, Mapping, Sequence
+from io import StringIO
+from typing import Any
+
+from pipeline.analysis import Summary, comparison_table, contrast_table, phrases, slope_table, slopes_side_by_side
+from pipeline.report import _tables
+from pipeline.report._findings import Findings, Lineup
+from pipeline.report._typesetting import kinds, latex
+
+TABLE_NAMES = ("settings", "slopes", "learning-curve", "contrasts")
+TABLE_FORMATS = ("csv", "tex")
+
+_Record = dict[str, Any]
+_COLUMNS = {"number": "r", "word": "l", "prose": r"p{0.3\linewidth}"}
+
+
+def of_a_study(findings: Findings) -> dict[str, bytes]:
+    summary = findings.summary
+    files = _files("settings", comparison_table(summary), list(_settings(findings)))
+    if curve := summary.learning_curve:
+        parts = {"exponent": dict(curve.exponent), "floor": dict(curve.floor), "scale": {"estimate": curve.scale}}
+        records = [{"parameter": name, **figures} for name, figures in parts.items()]
+        return files | _files("learning-curve", _tables.learning_curve(findings), records)
+    return files | _files("slopes", slope_table(summary), list(_slopes(summary)))
+
+
+def of_several(lineup: Lineup) -> dict[str, bytes]:
+    slopes = [{"study": one.summary.name, **row} for one in lineup.known.values() for row in _slopes(one.summary)]
+    reference, *others = (member.summary.name for member in lineup.members)
+    contrasts = [
+        {"study": name, "reference": reference, **_flat(contrast.model_dump())}
+        for name, contrast in zip(others, lineup.contrasts.values(), strict=True)
+    ]
+    files = _files("slopes", slopes_side_by_side(lineup.summaries), slopes)
+    return files | _files("contrasts", contrast_table(lineup.contrasts), contrasts)
+
+
+def _settings(findings: Findings) -> Iterator[_Record]:
+    unknown = set() if findings.is_known else {"excess_risk", "root_l2"}
+    for row in findings.summary.sizes:
+        for setting, outcome in {"best": row.best, "theorem": row.theorem, **row.baselines}.items():
+            record: _Record = {"n_samples": row.n_samples, "setting": setting}
+            if outcome:
+                rate = None if setting in row.baselines else row.learning_rate
+                figures = outcome.model_dump(exclude={"trials", *unknown})
+                yield record | figures | {"learning_rate": rate, "seeds": len(outcome.trials)}
+            elif setting == "best":
+                yield record
+
+
+def _slopes(summary: Summary) -> Iterator[_Record]:
+    for name, slope in summary.slopes.items():
+        yield {"quantity": name, **_flat(slope.model_dump(exclude={"values", "local"}))}
+
+
+def _flat(record: Mapping[str, Any]) -> _Record:
+    flat: _Record = {}
+    for name, value in record.items():
+        flat |= {f"{name}_{part}": one for part, one in value.items()} if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _files(name: str, rows: phrases.Rows, records: Sequence[_Record]) -> dict[str, bytes]:
+    return {f"{name}.csv": _as_csv(records).encode(), f"{name}.tex": _as_latex(rows).encode()} if rows[1:] else {}
+
+
+def _as_csv(records: Sequence[_Record]) -> str:
+    text = StringIO()
+    writer = csv.DictWriter(text, {name: None for record in records for name in record}, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _inert(cell) for name, cell in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run such a text as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _as_latex(rows: phrases.Rows) -> str:
+    """A bare tabular, which needs no package."""
+    header, *body = (" & ".join(map(latex, row)) + r" \\" for row in rows)
+    columns = "".join(_COLUMNS[kind] for kind in kinds(rows))
+    return "\n".join(
+        [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *body, r"\hline", "\\end{tabular}\n"]
+    )

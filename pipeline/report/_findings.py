@@ -1,0 +1,75 @@
+"""What a report is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+
+from pipeline.analysis import Contrast, Summary, contrast
+from pipeline.study import Study
+from pipeline.theory import Constraint
+from pipeline.trial import TrialResult
+
+Importances = Mapping[int, Mapping[str, float]] | str
+"""Each dimension's share by n, or a sentence that says why there are none."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    study: Study
+    summary: Summary
+    results: Sequence[TrialResult]
+    importances: Importances = ""
+
+    @property
+    def is_known(self) -> bool:
+        """Whether the posterior is."""
+        return self.summary.bayes_risk is not None
+
+    @property
+    def constraint(self) -> Constraint | None:
+        """The (p, K) to compare with. A known task has one even where the theorem's setting is not run."""
+        return self.study.constraint or (self.study.config.task.constraint if self.is_known else None)
+
+    @property
+    def n_inputs(self) -> int:
+        return self.study.facts.seq_len * self.study.facts.d_token
+
+    @cached_property
+    def searched(self) -> dict[int, list[TrialResult]]:
+        """By n, in the order in which they finished."""
+        return {n: self.study.searched(self.results, n) for n in self.study.sample_sizes}
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Several studies. The first is the reference."""
+
+    members: Sequence[Findings]
+
+    @cached_property
+    def family(self) -> str:
+        """The words with which all names begin, as those of one config's studies do."""
+        names = [member.summary.name.split(" ")[:-1] for member in self.members]
+        shared = takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))
+        return " ".join(words[0] for words in shared)
+
+    @cached_property
+    def labelled(self) -> dict[str, Findings]:
+        """Numbered, since names may be equal, or cut short in a figure."""
+        names = (member.summary.name.removeprefix(self.family).strip() for member in self.members)
+        labels = (f"{number}. {name}" for number, name in enumerate(names, 1))
+        return dict(zip(labels, self.members, strict=True))
+
+    @cached_property
+    def known(self) -> dict[str, Findings]:
+        return {label: member for label, member in self.labelled.items() if member.is_known}
+
+    @property
+    def summaries(self) -> dict[str, Summary]:
+        return {label: member.summary for label, member in self.labelled.items()}
+
+    @cached_property
+    def contrasts(self) -> dict[str, Contrast]:
+        (_, reference), *others = self.summaries.items()
+        return {label: contrast(summary, reference) for label, summary in others}

@@ -1,0 +1,82 @@
+"""The two pages: of one study, and of several side by side."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pipeline.analysis import (
+    Summary,
+    answer,
+    comparison_table,
+    contrast_table,
+    overview,
+    phrases,
+    remarks,
+    slopes_side_by_side,
+)
+from pipeline.core import __version__
+from pipeline.report import _design, _tables
+from pipeline.report._findings import Findings, Lineup
+from pipeline.report._plots import OF_A_STUDY, Plot, draw
+from pipeline.report._typesetting import html, kinds
+from pipeline.study import NEAR_OPTIMAL, SUFFICIENT, Study
+from pipeline.trial import TrialResult
+
+
+def render_report(study: Study, summary: Summary, results: Sequence[TrialResult]) -> str:
+    """The page alone."""
+    findings = Findings(study, summary, results)
+    return study_page(findings, draw(OF_A_STUDY, findings, with_files=False))
+
+
+def study_page(findings: Findings, plots: Mapping[str, Plot]) -> str:
+    study, summary = findings.study, findings.summary
+    return _render(
+        "study",
+        findings=findings,
+        plots=plots,
+        answer=answer(study, summary),
+        comparison=comparison_table(summary),
+        remarks=list(remarks(study, summary, findings.results)),
+        score=phrases.ERRORS[study.score_name],
+        near_optimal=NEAR_OPTIMAL,
+        sufficient=SUFFICIENT,
+    )
+
+
+def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence[str]) -> str:
+    """`links` has the address of each study's own report, or nothing where there is none."""
+    labelled = lineup.labelled.items()
+    return _render(
+        "several",
+        lineup=lineup,
+        plots=plots,
+        overview=overview(
+            [one.study for one in lineup.members], [*lineup.summaries.values()], lineup.contrasts.values()
+        ),
+        links=dict(zip(lineup.labelled, links, strict=True)),
+        answers={label: answer(one.study, one.summary) for label, one in labelled},
+        remarks={label: list(remarks(one.study, one.summary, one.results)) for label, one in labelled},
+        slopes=slopes_side_by_side(lineup.summaries),
+        contrasts=contrast_table(lineup.contrasts),
+    )
+
+
+def _render(page: str, **context: Any) -> str:
+    return _environment().get_template(f"{page}.html.jinja").render(context)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("pipeline.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"typeset": html, "kinds": kinds}
+    environment.globals |= {"tables": _tables, "design": _design, "version": __version__}
+    return environment

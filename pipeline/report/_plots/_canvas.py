@@ -1,0 +1,185 @@
+"""The look that all figures share, and their three formats.
+
+Margins are fixed, and there is no mathtext: a layout engine would draw every figure twice for each format.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from pipeline.analysis import Interval
+
+BEST, THEOREM, GUIDE, BAND = "#0072b2", "#d55e00", "#555555", "#dbe9f4"
+WIDTH, HEIGHT = 4.8, 3.5  # inches
+LEFT, BOTTOM, ROW = 0.78, 0.5, 0.19  # the last is of one line in a legend
+FEWEST_SIZES = 3  # a line through two points shows no more than their table
+
+_STYLE = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titley": 1.0,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "grid.color": "#ececec",
+    "font.size": 9.5,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "legend.title_fontsize": 8.5,
+    "legend.handlelength": 1.7,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
+    "text.parse_math": False,  # a $ in a name is a dollar
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hardmax",  # the same study gives the same file
+}
+_DIGITS = {14: (1, 2, 3, 5), 100: (1, 2, 5), 1000: (1, 3), np.inf: (1,)}  # of a log axis's ticks, by its span
+_FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "png": {"dpi": 200, "pil_kwargs": {"compress_level": 1}},
+}
+
+
+class Drawing(NamedTuple):
+    figure: Figure
+    caption: str
+
+    def saved_as(self, kind: str) -> bytes:
+        file = BytesIO()
+        self.figure.savefig(file, format=kind, **_FORMATS[kind])
+        return file.getvalue()
+
+    def inline(self) -> str:
+        """Matplotlib escapes all text, so this can go into a page as it is."""
+        svg = self.saved_as("svg").decode()
+        return re.sub(r'<g id="\w+"', "<g", svg[svg.index("<svg") :])  # the ids would repeat in the next figure
+
+
+Drawn = Drawing | str | None
+"""A figure; a sentence that says why there is none; or None where none would be expected."""
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Of the user's matplotlibrc only the PDF font type counts. Some journals want 42, which is far slower."""
+    fonts = {"pdf.fonttype": mpl.rcParams["pdf.fonttype"]}
+    with matplotlib.style.context(["default", _STYLE | fonts]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def canvas(xlabel: str, ylabel: str, log: str = "xy") -> Axes:
+    axes = Figure((WIDTH, HEIGHT)).add_axes((0, 0, 1, 1))
+    for name, axis, label in (("x", axes.xaxis, xlabel), ("y", axes.yaxis, ylabel)):
+        axis.set_label_text(notation(label))
+        if name in log:
+            axes.set(**{f"{name}scale": "log"})
+    axes.minorticks_off()
+    return axes
+
+
+def over_n(ylabel: str, sizes: Sequence[int], log: str = "xy") -> Axes:
+    axes = canvas("training size n", ylabel, log)
+    axes.set_xlim(sizes[0] / 1.3, sizes[-1] * 1.3)
+    set_ticks(axes.xaxis, thinned(sizes, 6))
+    return axes
+
+
+def finished(axes: Axes, caption: str, key: str = "", columns: int = 3) -> Drawing | None:
+    """With the legend on top, or at the right under the title `key`. None if nothing was drawn."""
+    if not axes.has_data():
+        return None
+    figure, labels = axes.get_figure(root=True), axes.get_legend_handles_labels()[1]
+    assert figure
+    top, right, height = 0.12, 0.22, HEIGHT
+    if labels and key:
+        right = 0.52 + 0.073 * max(map(len, labels))
+        figure.legend(loc="center right", title=key, borderpad=0, borderaxespad=0.2)
+    elif labels:
+        top += ROW * -(-len(labels) // columns)
+        height += max(0, top - 0.12 - 2 * ROW)
+        figure.legend(loc="upper center", ncols=columns, borderpad=0, borderaxespad=0.2)
+    figure.set_figheight(height)
+    width, tall = WIDTH - LEFT - right, height - BOTTOM - top
+    axes.set_position((LEFT / WIDTH, BOTTOM / height, width / WIDTH, tall / height))
+    axes.xaxis.set_label_coords(0.5, -0.3 / tall)
+    axes.yaxis.set_label_coords(-0.59 / width, 0.5)
+    for axis in (axes.xaxis, axes.yaxis):
+        if axis.isDefault_majloc:
+            plain_ticks(axis)
+    return Drawing(figure, caption)
+
+
+def plain_ticks(axis: Axis) -> None:
+    low, high = axis.get_view_interval()
+    if axis.get_scale() == "log" and high / low >= 3.5:
+        densest = next(digits for widest, digits in _DIGITS.items() if high / low < widest)
+        ticks = LogLocator(subs=densest, numticks=9).tick_values(low, high)
+    else:
+        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+    set_ticks(axis, [tick for tick in ticks if low <= tick <= high])
+
+
+def set_ticks(axis: Axis, ticks: Sequence[float]) -> None:
+    spec = ".0e" if axis.get_scale() == "log" and 0 < min(ticks, default=1) < 1e-4 else "z,.7g"
+    axis.set_ticks(
+        ticks, [format(round(tick, 15), spec).replace("e-0", "e-").replace("-", "\N{MINUS SIGN}") for tick in ticks]
+    )
+
+
+def thinned(values: Sequence[int], most: int) -> list[int]:
+    """Those that are far enough apart on a log scale for at most `most` labels."""
+    gap, kept = (values[-1] / values[0]) ** (1 / most), [values[0]]
+    for value in values[1:]:
+        if value > kept[-1] * gap:
+            kept.append(value)
+    return kept
+
+
+def notation(text: str) -> str:
+    return text.replace("L_n", "L\N{LATIN SUBSCRIPT SMALL LETTER N}").replace(" -", " \N{MINUS SIGN}")
+
+
+def by_size(sizes: Sequence[int]) -> dict[int, dict[str, Any]]:
+    """A colour for each n, and a label for as many as a legend holds."""
+    colours = mpl.colormaps["viridis"](np.linspace(0, 0.88, len(sizes))[::-1])
+    named = sizes if len(sizes) <= 12 else thinned(sizes, 12)
+    return {
+        n: {"color": tuple(colour), "label": f"{n:,}" * (n in named)} for n, colour in zip(sizes, colours, strict=True)
+    }
+
+
+def line(axes: Axes, points: Mapping[Any, float | None], **style: Any) -> None:
+    dots(axes, list(points.items()), **{"ls": "-", "marker": ""} | style)
+
+
+def dots(axes: Axes, points: Sequence[tuple[float | None, float | None]], **style: Any) -> None:
+    """Without the points that are missing, or that a log scale has no place for."""
+    if shown := [(x, y) for x, y in points if _fits(axes.xaxis, x) and _fits(axes.yaxis, y)]:
+        style = {"ls": "none", "marker": "o"} | style
+        axes.plot(*zip(*shown, strict=True), **style)
+
+
+def whiskers(axes: Axes, intervals: Sequence[tuple[float, Interval]], colour: Any) -> None:
+    ends = [(x, one.low, one.high) for x, one in intervals if _fits(axes.yaxis, one.low)]
+    if ends:
+        axes.vlines(*zip(*ends, strict=True), color=colour, lw=1.1)
+
+
+def _fits(axis: Axis, value: float | None) -> bool:
+    return value is not None and (value > 0 or axis.get_scale() != "log")

@@ -1,0 +1,163 @@
+"""Errors and sizes against n."""
+
+from collections.abc import Mapping
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pipeline.analysis import phrases
+from pipeline.report._findings import Findings
+from pipeline.report._plots._canvas import (
+    BAND,
+    BEST,
+    FEWEST_SIZES,
+    GUIDE,
+    THEOREM,
+    Drawn,
+    dots,
+    finished,
+    line,
+    notation,
+    over_n,
+    whiskers,
+)
+from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
+
+STYLES: dict[str, dict[str, Any]] = {
+    "best": {"color": BEST, "marker": "o", "label": "best setting", "zorder": 3},
+    "theorem": {"color": THEOREM, "marker": "s", "label": "Theorem 1's setting"},
+    "constant": {"color": "#999999", "marker": "v", "label": "constant", "lw": 0.9, "ms": 3.5},
+    "spline": {"color": "#009e73", "marker": "^", "label": "spline", "lw": 0.9, "ms": 3.5},
+    "neighbours": {"color": "#cc79a7", "marker": "D", "label": "neighbours", "lw": 0.9, "ms": 3.5},
+    "proof": {"color": "#e69f00", "marker": "P", "label": "proof", "lw": 0.9, "ms": 3.5},
+}
+_LOCAL = {"h": (BEST, "o"), "L_n": ("#009e73", "^"), "root_l2": (THEOREM, "s"), "excess_risk": ("#cc79a7", "D")}
+
+
+def errors(name: str, findings: Findings) -> Drawn:
+    summary, label = findings.summary, phrases.ERRORS[name]
+    if (name in summary.slopes) != findings.is_known:
+        return None
+    axes, curves = over_n(label, findings.study.sample_sizes), summary.curves()
+    by_key, has_zeros = {result.key: result for result in findings.results}, False
+    for setting, shift in (("best", 0.95), ("theorem", 1.05)):
+        outcomes = filter(None, (getattr(row, setting) for row in summary.sizes))
+        seeds = [(by_key[key].n_samples * shift, by_key[key].metrics[name]) for one in outcomes for key in one.trials]
+        has_zeros |= any(value == 0 for _, value in seeds)
+        dots(axes, seeds, color=STYLES[setting]["color"], ms=2.6, alpha=0.35, mew=0)
+        line(axes, curves.get(f"{setting}_{name}", {}), **STYLES[setting])
+    for baseline in findings.study.config.baselines or ():
+        means = {row.n_samples: getattr(row.baselines.get(baseline), name, None) for row in summary.sizes}
+        line(axes, means, **STYLES[baseline])
+    caption = f"The {label} on test data. Lines join the means over fresh seeds, and small dots are single seeds."
+    caption += _guides(axes, name, findings) if findings.is_known else _learning_curve(axes, name, findings)
+    caption += " Values of exactly zero have no place on a log scale, and are left out." * has_zeros
+    return finished(axes, caption) or (f"The {label} is exactly zero throughout, and is not drawn." * has_zeros or None)
+
+
+def _guides(axes: Axes, name: str, findings: Findings) -> str:
+    slope = findings.summary.slopes[name]
+    whiskers(axes, list(slope.values.items()), BEST)
+    bars = " Bars are 95% intervals." * any(value.low for value in slope.values.values())
+    means = {n: value.estimate for n, value in slope.values.items() if value.estimate}
+    if len(means) < 2 or slope.theory is None:
+        return bars
+    _anchored(axes, means, {n: n**slope.theory for n in means}, ls="--", label=f"slope {slope.theory:.2f}")
+    constraint = findings.study.config.task.constraint
+    _anchored(axes, means, {n: constraint.bound(n) for n in means}, ls=":", label="with (ln n)³")
+    return (
+        f"{bars} The dashed line is the bound's power of n, and the dotted one includes its logarithms. "
+        "Both are drawn through the best settings, so only their slopes mean anything."
+    )
+
+
+def _anchored(axes: Axes, data: Mapping[int, float], shape: Mapping[int, float], ls: str, label: str) -> None:
+    level = geometric_mean(data[n] / shape[n] for n in data)
+    line(axes, {n: level * shape[n] for n in data}, color=GUIDE, lw=1, ls=ls, label=notation(label))
+
+
+def _learning_curve(axes: Axes, name: str, findings: Findings) -> str:
+    curve, sizes = findings.summary.learning_curve, findings.study.sample_sizes
+    if name != "brier" or not curve or curve.obstacle:
+        return ""
+    floor, power, scale = curve.floor.estimate or 0, curve.exponent.estimate or 0, curve.scale or 0
+    fit = {n: floor + scale * n**power for n in np.geomspace(sizes[0], sizes[-1], 50)}
+    line(axes, fit, color=GUIDE, lw=1, ls="--", label="fitted curve")
+    line(axes, dict.fromkeys(sizes, floor), color=GUIDE, lw=1, ls=":", label="its floor")
+    return " The dashed curve is a power of n above a free floor, fitted to the best settings."
+
+
+def heads(findings: Findings) -> Drawn:
+    if len(findings.summary.slopes["h"].values) < FEWEST_SIZES:
+        return f"h is known at fewer than {FEWEST_SIZES} sizes, so it is not plotted against n."
+    axes = over_n("heads h", findings.study.sample_sizes)
+    bands = {row.n_samples: one.band for row in findings.summary.sizes if (one := row.profiles.get("h")) and one.band}
+    caption = "The heads that the best settings used."
+    if bands:
+        lows, highs = zip(*bands.values(), strict=True)
+        axes.fill_between(list(bands), lows, highs, color=BAND, alpha=0.8, label="near-optimal band")
+        caption = (
+            f"Best h is the centroid of the band in which the squared L2 error is within {NEAR_OPTIMAL - 1:.0%} "
+            "of its least. The band ends at points of the profile's grid."
+        )
+    if constraint := findings.constraint:
+        prescribed = {n: constraint.prescribe(n).n_heads for n in findings.study.sample_sizes}
+        line(axes, prescribed, **STYLES["theorem"] | {"label": "Theorem 1's h"})
+    return _size_plot(axes, "h", caption, findings)
+
+
+def nonzeros(findings: Findings) -> Drawn:
+    if len(findings.summary.slopes["L_n"].values) < FEWEST_SIZES:
+        return None
+    sizes = findings.study.sample_sizes
+    axes, caption = over_n("nonzeros L_n", sizes), "The nonzeros that the best settings used."
+    if any(row.profiles for row in findings.summary.sizes):
+        used = findings.summary.curves().get("best_nnz", {})
+        line(axes, used, color=BEST, ls=":", lw=1, marker=".", label="used by the best")
+        caption = f"The fewest nonzeros with which the squared L2 error is within {SUFFICIENT:g} times its least."
+    if constraint := findings.constraint:
+        first = {n: constraint.prescribe(n).max_nonzeros for n in sizes}
+        second = {n: constraint.approximation_sizes(n).max_nonzeros for n in sizes}
+        line(axes, first, **STYLES["theorem"] | {"label": notation("Theorem 1's L_n")})
+        line(axes, second, **STYLES["theorem"] | {"label": notation("Theorem 2's L_n"), "ls": "--", "marker": ""})
+    return _size_plot(axes, "L_n", caption, findings)
+
+
+def _size_plot(axes: Axes, symbol: str, caption: str, findings: Findings) -> Drawn:
+    summary = findings.summary
+    values = summary.slopes[symbol].values
+    label = notation(phrases.quantity(symbol, summary))
+    line(axes, {n: value.estimate for n, value in values.items()}, **STYLES["best"] | {"label": label})
+    whiskers(axes, list(values.items()), BEST)
+    caption += " Bars are 95% intervals." * any(value.low for value in values.values())
+    flawed = [
+        row.n_samples for row in summary.sizes if symbol in row.edges or getattr(row.profiles.get(symbol), "flaw", None)
+    ]
+    if censored := [(n, values[n].estimate) for n in flawed if n in values]:
+        dots(axes, censored, color=BEST, mfc="white", zorder=4)
+        caption += " Hollow points are censored by an edge of the range."
+    return finished(axes, caption, columns=2)
+
+
+def local_slopes(findings: Findings) -> Drawn:
+    summary, sizes = findings.summary, findings.study.sample_sizes
+    if not findings.is_known or len(sizes) < FEWEST_SIZES:
+        return None
+    axes = over_n("slope between neighbouring sizes", sizes, log="x")
+    for place, (name, slope) in enumerate(summary.slopes.items()):
+        (colour, marker), shift = _LOCAL[name], (sizes[-1] / sizes[0]) ** (0.012 * (place - 1.5))
+        local = [(geometric_mean(one.between) * shift, one) for one in slope.local]
+        style = {"color": colour, "marker": marker, "label": notation(phrases.quantity(name, summary))}
+        line(axes, {n: one.estimate for n, one in local}, lw=0.9, **style)
+        whiskers(axes, local, colour)
+    if not axes.has_data():
+        return None
+    for place, theory in enumerate({summary.slopes[name].theory: None for name in ("h", "root_l2")}):
+        line(axes, dict.fromkeys(sizes, theory), color=GUIDE, lw=1, ls="--", label="" if place else "theory")
+    caption = (
+        "Local slopes, with 95% intervals where there are enough seeds. The dashed lines are the exponents of the "
+        "sizes (above) and of the errors (below). A trend means that one power does not describe the whole range."
+    )
+    return finished(axes, caption)

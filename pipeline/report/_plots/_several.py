@@ -1,0 +1,147 @@
+"""Several studies in one figure."""
+
+from collections.abc import Callable
+from itertools import cycle
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pipeline.analysis import Interval, Slope, phrases
+from pipeline.report._findings import Findings, Lineup
+from pipeline.report._plots._canvas import (
+    BEST,
+    GUIDE,
+    THEOREM,
+    WIDTH,
+    Drawing,
+    Drawn,
+    canvas,
+    dots,
+    finished,
+    line,
+    notation,
+    over_n,
+    plain_ticks,
+    set_ticks,
+    thinned,
+    whiskers,
+)
+from pipeline.report._plots._rates import STYLES
+
+_COLOURS = (BEST, THEOREM, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+_MARKERS = "os^Dv"
+_LONGEST_LABEL = 24
+_ROW, _GAP = 0.22, 0.62  # inches, of a study in the forest and between its panels
+_TITLES = {"h": "h", "L_n": "L_n", "root_l2": "the root L2 error", "excess_risk": "the excess risk"}
+
+
+def forest(lineup: Lineup) -> Drawn:
+    by_name = {name: [member.summary.slopes[name] for member in lineup.known.values()] for name in _TITLES}
+    panels = {name: slopes for name, slopes in by_name.items() if any(one.estimate is not None for one in slopes)}
+    if not panels:
+        return "No study has a slope to draw." if lineup.known else None
+    labels = [_short(label) for label in lineup.known]
+    left, tall = 0.25 + 0.078 * max(map(len, labels)), _ROW * len(labels)
+    height = len(panels) * (tall + _GAP)
+    figure = Figure((WIDTH, height))
+    for place, (name, slopes) in enumerate(panels.items(), 1):
+        bottom = height - place * (tall + _GAP) + _GAP / 2
+        axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + 0.2) / WIDTH, tall / height))
+        for row, (slope, member) in enumerate(zip(slopes, lineup.known.values(), strict=True)):
+            _tree(axes, row, slope, has_verdict=member.study.config.task.exact and not slope.obstacle)
+        axes.set(title=notation(f"Slope of {_TITLES[name]}"), ylim=(len(labels) - 0.5, -0.5))
+        axes.set_yticks(range(len(labels)), labels)
+        axes.yaxis.grid(False)
+        plain_ticks(axes.xaxis)
+    caption = (
+        "Slopes against n with their 95% intervals (blue), beside the theorem's exponent and its tolerance (orange). "
+        "A slope matches only if its whole interval is inside the tolerance. Hollow points have no verdict."
+    )
+    return Drawing(figure, caption)
+
+
+def _tree(axes: Axes, row: int, slope: Slope, has_verdict: bool) -> None:
+    if slope.theory is not None:
+        ends = [slope.theory - slope.tolerance, slope.theory + slope.tolerance]
+        axes.plot(ends, [row, row], color=THEOREM, alpha=0.18, lw=11, solid_capstyle="butt")
+        axes.plot(slope.theory, row, "|", color=THEOREM, ms=11, mew=1.3)
+    dots(axes, [(slope.low, row), (slope.high, row)], ls="-", marker="", color=BEST)
+    dots(axes, [(slope.estimate, row)], color=BEST, mfc=BEST if has_verdict else "white")
+
+
+def errors(name: str, lineup: Lineup) -> Drawn:
+    if name == "brier" and len(lineup.known) == len(lineup.members):
+        return None
+    sizes = sorted({n for member in lineup.members for n in member.study.sample_sizes})
+    axes = over_n(phrases.ERRORS[name], sizes)
+    for (label, member), colour, marker in zip(lineup.labelled.items(), cycle(_COLOURS), cycle(_MARKERS)):
+        means = member.summary.curves().get(f"best_{name}", {})
+        line(axes, means, color=colour, marker=marker, ms=4, label=_short(label))
+        if slope := member.summary.slopes.get(name):
+            whiskers(axes, list(slope.values.items()), colour)
+    caption = f"The {phrases.ERRORS[name]} of each study's best settings, as means over fresh seeds on test data."
+    if name != "brier":
+        caption += " Bars are 95% intervals, and values of exactly zero are left out."
+    return finished(axes, caption, columns=3 if max(map(len, lineup.labelled)) <= 14 else 2)
+
+
+def slope_by_dimension(lineup: Lineup) -> Drawn:
+    def slopes(member: Findings) -> dict[str, Interval]:
+        return {"best": member.summary.slopes["root_l2"], **member.summary.rival_slopes}
+
+    if not (axes := _by_dimension(lineup, "slope of the root L2 error", "x", slopes)):
+        return None
+    theory = [(member.n_inputs, member.summary.slopes["root_l2"].theory) for member in lineup.known.values()]
+    is_shared = len({power for _, power in theory}) == 1
+    dots(
+        axes,
+        sorted(theory),
+        color=GUIDE,
+        label="theory",
+        **{"ls": "--", "marker": "", "lw": 1} if is_shared else {"marker": "_", "ms": 12},
+    )
+    caption = (
+        "The slope against the number of inputs, with 95% intervals. Remark 3 says that the exponent does not depend "
+        "on D. At finite n even a dimension-free method drifts, so drift alone is no evidence against it."
+    )
+    return finished(axes, caption)
+
+
+def error_by_dimension(lineup: Lineup) -> Drawn:
+    reached = [set(member.summary.slopes["root_l2"].values) for member in lineup.known.values()]
+    n = max(set.intersection(*filter(None, reached)), default=0) if any(reached) else 0
+
+    def levels(member: Findings) -> dict[str, Interval]:
+        rows = (row for row in member.summary.sizes if row.n_samples == n)
+        rivals = {name: one for row in rows for name, one in {"theorem": row.theorem, **row.baselines}.items() if one}
+        best = member.summary.slopes["root_l2"].values.get(n, Interval())
+        return {"best": best} | {name: Interval(estimate=one.root_l2) for name, one in rivals.items()}
+
+    axes = _by_dimension(lineup, "root L2 error", "xy", levels)
+    caption = (
+        f"The error at n = {n:,}, the largest size that the studies share, against the number of inputs. "
+        "The theorem's constant may depend on D."
+    )
+    return finished(axes, caption) if axes else None
+
+
+def _by_dimension(
+    lineup: Lineup, label: str, log: str, figures: Callable[[Findings], dict[str, Interval]]
+) -> Axes | None:
+    members = sorted(lineup.known.values(), key=lambda member: member.n_inputs)
+    dimensions = sorted({member.n_inputs for member in members})
+    if len(dimensions) < 2:
+        return None
+    axes = canvas("number of inputs D = d·l", label, log)
+    found = [(member.n_inputs, figures(member)) for member in members]
+    joined = "-" if len(dimensions) == len(members) else "none"  # two studies of one D are not a curve
+    for name, style in STYLES.items():
+        intervals = [(dimension, of_study[name]) for dimension, of_study in found if name in of_study]
+        dots(axes, [(dimension, one.estimate) for dimension, one in intervals], ls=joined, **style)
+        whiskers(axes, intervals, style["color"])
+    set_ticks(axes.xaxis, thinned(dimensions, 9))
+    return axes if axes.has_data() else None
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"

@@ -1,0 +1,139 @@
+"""The tables that only the page has."""
+
+from collections import Counter
+from typing import get_args
+
+from pipeline.analysis import Comparison, Interval, Reading, phrases
+from pipeline.core import SYMBOLS, Sizes
+from pipeline.report._findings import Findings, Lineup
+from pipeline.trial import Phase
+
+Rows = phrases.Rows
+
+SKIPS_SHOWN = 8  # at each n; the last, since those of a search come first and may be thousands
+
+
+def slopes(findings: Findings) -> Rows:
+    rows = [["against n", "comparison", "slope", "95% interval", "theory", "tolerance", "verdict"]]
+    for name, slope in findings.summary.slopes.items():
+        variants: list[tuple[str, Interval, float | None, str]] = [("pure power", slope, slope.theory, slope.verdict)]
+        if slope.estimate is not None and slope.theory_with_logs not in (None, slope.theory):
+            variants.append(("with logarithms", slope, slope.theory_with_logs, slope.verdict_with_logs))
+        if (shorter := slope.without_smallest).estimate is not None and findings.study.sample_sizes[0] in slope.values:
+            variants.append(("without least n", shorter, slope.theory, shorter.verdict))
+        for place, (variant, fit, theory, verdict) in enumerate(variants):
+            figures = [phrases.exponent(fit.estimate), phrases.span(fit), phrases.exponent(theory)]
+            quantity = "" if place else phrases.quantity(name, findings.summary)
+            rows.append([quantity, variant, *figures, f"±{slope.tolerance}", verdict])
+    return rows
+
+
+def learning_curve(findings: Findings) -> Rows:
+    rows = [["Brier score = floor + c·n^β", "estimate", "95% interval"]]
+    if (curve := findings.summary.learning_curve) and not curve.obstacle:
+        floor = [
+            phrases.error(curve.floor.estimate),
+            phrases.span(curve.floor, lambda end: phrases.number(end, "z.4f")),
+        ]
+        rows.append(["exponent β", phrases.exponent(curve.exponent.estimate), phrases.span(curve.exponent)])
+        rows += [["floor", *floor], ["c, descriptive", phrases.number(curve.scale, ".3g"), phrases.NOTHING]]
+    return rows
+
+
+def prescriptions(findings: Findings) -> Rows:
+    rows = [["n", "h", "I", "N", "d_ff", "L_n, Theorem 1", "L_n, Theorem 2", *["bound with c = 1"] * findings.is_known]]
+    if constraint := findings.constraint:
+        for n in findings.study.sample_sizes:
+            h, I, N, L_n, d_ff = constraint.prescribe(n)
+            sizes = (n, h, I, N, d_ff, L_n, constraint.approximation_sizes(n).max_nonzeros)
+            rows.append([*map(phrases.number, sizes), *[f"{constraint.bound(n):.1f}"] * findings.is_known])
+    return rows
+
+
+def profiles(findings: Findings) -> Rows:
+    profiled = [row for row in findings.summary.sizes if row.profiles]
+    caps = [symbol for symbol in SYMBOLS[1:] if any(symbol in row.profiles for row in profiled)]
+    rows = [["n", "prescribed h", "best h", "band", *(f"sufficient {symbol}" for symbol in caps), "flags"]]
+    for row in profiled:
+        heads, constraint = row.profiles["h"], findings.constraint
+        band = " to ".join(dict.fromkeys(map(phrases.number, heads.band or [None])))
+        prescribed = phrases.number(constraint.prescribe(row.n_samples).n_heads if constraint else None)
+        sufficient = [_sufficient(row.profiles.get(symbol)) for symbol in caps]
+        rows.append(
+            [f"{row.n_samples:,}", prescribed, phrases.number(heads.estimate, ",.1f"), band, *sufficient, _flags(row)]
+        )
+    return rows
+
+
+def _sufficient(reading: Reading | None) -> str:
+    """Where the least value that was tried suffices, the threshold is no higher."""
+    if not reading or reading.estimate is None:
+        return phrases.NOTHING
+    return "≤ " * (reading.flaw in ("edge", "flat", "idle") and reading.estimate > 1) + phrases.number(reading.estimate)
+
+
+def _flags(row: Comparison) -> str:
+    flags = dict.fromkeys(row.edges, "edge") | {s: one.flaw for s, one in row.profiles.items() if one.flaw}
+    return ", ".join(f"{symbol} {flaw}" for symbol, flaw in flags.items()) or phrases.NOTHING
+
+
+def selection(findings: Findings) -> Rows:
+    score, is_profiled = findings.study.score_name, any(row.profiles for row in findings.summary.sizes)
+    again = ["on the profiles' seeds"] * is_profiled
+    rows = [["n", "winner", "in the search", *again, "best, fresh", "theorem, fresh", *["flags"] * (not is_profiled)]]
+    for row in findings.summary.sizes:
+        if row.winner:
+            fresh = [getattr(outcome, score, None) for outcome in (row.best, row.theorem)]
+            scores = map(phrases.error, [row.search_score, *[row.winner_score] * is_profiled, *fresh])
+            flags = [] if is_profiled else [_flags(row)]
+            rows.append([f"{row.n_samples:,}", str(Sizes.from_symbols(row.winner)), *scores, *flags])
+    return rows
+
+
+def baselines(findings: Findings) -> Rows:
+    summary, score = findings.summary, findings.study.score_name
+    names = ["best", *["theorem"] * bool(findings.study.constraint), *(findings.study.config.baselines or ())]
+    rows = [["n", *names]]
+    if not any(row.baselines for row in summary.sizes):
+        return rows
+    for row in summary.sizes:
+        outcomes = {"best": row.best, "theorem": row.theorem, **row.baselines}
+        rows.append(
+            [f"{row.n_samples:,}", *(phrases.error(getattr(outcomes.get(name), score, None)) for name in names)]
+        )
+    if summary.rival_slopes:
+        fits = [{"best": summary.slopes[score], **summary.rival_slopes}.get(name, Interval()) for name in names]
+        rows.append(["slope", *(phrases.exponent(fit.estimate) for fit in fits)])
+        rows.append(["95% interval", *map(phrases.span, fits)])
+    return rows
+
+
+def trials(findings: Findings) -> Rows:
+    phases = get_args(Phase)
+    complete = Counter((one.n_samples, one.phase) for one in findings.results if one.status == "complete")
+    rows = [["n", *phases, "stopped early", "skipped", "failed"]]
+    for row in findings.summary.sizes:
+        counts = [row.n_samples, *(complete[row.n_samples, phase] for phase in phases), row.stopped_trials]
+        failed = ", ".join(f"{count} in {phase}" for phase, count in row.failed_trials.items())
+        rows.append([*map(phrases.number, [*counts, len(row.skipped)]), failed or "0"])
+    return rows
+
+
+def skipped(findings: Findings) -> Rows:
+    return [["n", "phase", "setting", "reason"]] + [
+        [f"{row.n_samples:,}", one.phase, one.setting, one.reason]
+        for row in findings.summary.sizes
+        for one in row.skipped[-SKIPS_SHOWN:]
+    ]
+
+
+def members(lineup: Lineup) -> Rows:
+    rows = [["study", "learner", "(p, K)", "l", "d", "n", "seeds", "failed", "task"]]
+    for label, member in lineup.labelled.items():
+        config, facts, sizes = member.study.config, member.study.facts, member.study.sample_sizes
+        pairs = str(config.task.constraint) if member.is_known else "unknown"
+        span = " to ".join(f"{n:,}" for n in sorted({sizes[0], sizes[-1]}))
+        counts = map(phrases.number, (config.seeds, member.summary.trials["failed"]))
+        shape, task = map(str, (facts.seq_len, facts.d_token)), phrases.Verbatim(facts.description)
+        rows.append([phrases.Verbatim(label), config.learner.kind, pairs, *shape, span, *counts, task])
+    return rows
