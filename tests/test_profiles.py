@@ -63,6 +63,7 @@ def test_an_edge_is_reported_and_the_space_is_kept_unless_the_config_allows_wide
     assert (row.profiles["h"].flaw, row.edges, max(result.h for result in results)) == ("edge", ["h"], 12)
     row, _ = profiled(space=narrow, profile={"widen": 8})
     assert (row.profiles["h"].flaw, row.edges, row.best.h) == (None, [], 23)
+    assert (row.profiles["d_ff"].points[0].value, row.profiles["d_ff"].estimate) == (1, 1)
 
 
 def test_a_list_is_profiled_on_its_own_values():

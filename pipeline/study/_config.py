@@ -40,7 +40,7 @@ class Limits(Schema):
 
 
 class Profiling(Schema):
-    widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may pass the space's ends
+    widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may exceed the space
     reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
 
 

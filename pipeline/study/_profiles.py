@@ -169,8 +169,7 @@ def usual_profile_trials(study: Study, n_samples: int) -> int:
 
 
 def _ladder(axis: Sequence[float], widen: float, per_doubling: int) -> list[int]:
-    first, last = axis[0], axis[-1]
-    low, high = math.ceil(first / widen), math.floor(last * widen)
+    low, high = 1 if widen > 1 else int(axis[0]), math.floor(axis[-1] * widen)
     steps = (round(2 ** (step / per_doubling)) for step in range(per_doubling * high.bit_length()))
     gap = 2 ** (0.5 / per_doubling)  # a rung closer than this to an end would only repeat it
     inner = {value for value in steps if low * gap <= value <= high / gap}
