@@ -219,7 +219,7 @@ def test_studies_are_set_side_by_side_against_the_first(suite):
     page, data = suite.report.read_text(), json.loads(suite.summary.read_text())
     shown = {"slopes", "root-l2", "excess-risk", "slope-by-dimension", "error-by-dimension"}
     assert set(re.findall(r'id="figure-(.*?)"', page)) == {path.stem for path in suite.figures.iterdir()} == shown
-    assert "against that of study 1. Decays faster in this range (study 2)" in words(page)
+    assert "against that of study 1 Study 2: Decays faster in this range" in words(page)
     assert data["contrasts"][1]["slope_difference"]["estimate"] == pytest.approx(-2 / 5 + 1 / 3, abs=0.01)
     assert ">neighbours</text>" in page
     assert not (suite.path / "a/report.html").exists()

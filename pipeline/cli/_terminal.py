@@ -58,7 +58,7 @@ def _print_with_verdicts(rows: phrases.Rows) -> None:
         if not is_shared:
             _fold(verdict, indent="  ", hanging="  ")
     if is_shared:
-        _fold(f"{verdicts[0]}, for each of these.", hanging="  ")
+        _fold(f"{verdicts[0]} (all rows)", hanging="  ")
     _print("")
 
 

@@ -24,7 +24,8 @@ def write_side_by_side(lineup: Lineup, links: Sequence[str], folder: StudyFolder
 def _write(folder: StudyFolder, page: str, plots: Mapping[str, Plot], tables: Mapping[str, bytes]) -> None:
     write_atomically(folder.report, page.encode())
     figures = {f"{name}.{kind}": content for name, plot in plots.items() for kind, content in plot.files.items()}
-    _replace(folder.figures, figures, [*OF_A_STUDY, *OF_SEVERAL], FILE_FORMATS)
+    ever_drawn = [*OF_A_STUDY, *([] if folder.manifest.exists() else OF_SEVERAL)]
+    _replace(folder.figures, figures, ever_drawn, FILE_FORMATS)
     _replace(folder.tables, tables, _exports.TABLE_NAMES, _exports.TABLE_FORMATS)
 
 

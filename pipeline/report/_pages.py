@@ -49,6 +49,8 @@ def study_page(findings: Findings, plots: Mapping[str, Plot]) -> str:
 def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence[str]) -> str:
     """`links` has the address of each study's own report, or nothing where there is none."""
     labelled = lineup.labelled.items()
+    notes = {label: list(remarks(one.study, one.summary, one.results)) for label, one in labelled}
+    first, *others = notes.values()
     return _render(
         "several",
         lineup=lineup,
@@ -58,7 +60,8 @@ def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence
         ),
         links=dict(zip(lineup.labelled, links, strict=True)),
         answers={label: answer(one.study, one.summary) for label, one in labelled},
-        remarks={label: list(remarks(one.study, one.summary, one.results)) for label, one in labelled},
+        remarks=notes,
+        shared_remarks=[note for note in first if all(note in other for other in others)],
         slopes=slopes_side_by_side(lineup.summaries),
         contrasts=contrast_table(lineup.contrasts),
     )

@@ -127,6 +127,23 @@ def skipped(findings: Findings) -> Rows:
     ]
 
 
+def rivals(lineup: Lineup) -> Rows:
+    names = list(dict.fromkeys(name for member in lineup.known.values() for name in member.summary.rival_slopes))
+    rows = [["study", "D", "best", *names]]
+    for label, member in lineup.known.items() if names else ():
+        fits = [
+            member.summary.slopes["root_l2"],
+            *(member.summary.rival_slopes.get(name, Interval()) for name in names),
+        ]
+        rows.append([phrases.Verbatim(label), f"{member.n_inputs:,}", *map(_with_half_width, fits)])
+    return rows
+
+
+def _with_half_width(slope: Interval) -> str:
+    half = "" if slope.low is None or slope.high is None else f" ± {(slope.high - slope.low) / 2:.3f}"
+    return phrases.exponent(slope.estimate) + half
+
+
 def members(lineup: Lineup) -> Rows:
     rows = [["study", "learner", "(p, K)", "l", "d", "n", "seeds", "failed", "task"]]
     for label, member in lineup.labelled.items():

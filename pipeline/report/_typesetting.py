@@ -7,7 +7,7 @@ from markupsafe import Markup, escape
 from pipeline.analysis import phrases
 
 _MINUS = r"(?<![\w-])-(?=\d)"
-_SUBSCRIPT = r"\b(L|d)_(n|ff)\b"
+_SUBSCRIPT = r"(?<![\w.])(L|d)_(n|ff)\b"  # but not in a key such as space.L_n
 _POWER = r"n\^(-?[\d.]*\d|β)"
 _NUMERIC = re.compile(r"([-+±≤\d,.e()% ]| to )*")
 _LONG = 44  # characters, beyond which a column is folded

@@ -58,8 +58,14 @@ def _of_slopes(study: Study, summary: Summary) -> Iterator[Statement]:
     is_shared = len(verdicts) == 1 and (slopes["h"].obstacle is not None or not study.config.task.exact)
     if is_shared:
         yield Statement(f"{verdicts.pop()}. So any exponent here only describes these runs.")
+    previous = None
     for name in ("h", "root_l2", "excess_risk", "L_n"):
-        yield Statement(_scaling(name, summary), "" if is_shared else f"{slopes[name].verdict}.")
+        verdict = slopes[name].verdict
+        is_repeated, previous = verdict == previous and ":" in verdict, verdict
+        said = f"{verdict.partition(':')[0]}, for the same reason." if is_repeated else f"{verdict}."
+        if verdict == "Inconclusive":
+            said = f"Inconclusive: the interval crosses a limit of the ±{slopes[name].tolerance} tolerance."
+        yield Statement(_scaling(name, summary), "" if is_shared else said)
 
 
 def _scaling(name: str, summary: Summary) -> str:
@@ -71,7 +77,8 @@ def _scaling(name: str, summary: Summary) -> str:
         return f"{subject} is known at fewer than two sizes, so it has no slope."
     theory = _THEORY[name].format(f"n^{number(slope.theory, '.3f')}")
     verb = "has a descriptive fit of" if slope.obstacle else "scales like"
-    return f"{subject} {verb} {_power(slope)}; {theory}."
+    part = f" over {len(slope.values)} of the {len(summary.sizes)} sizes" * (len(slope.values) < len(summary.sizes))
+    return f"{subject} {verb} {_power(slope)}{part}; {theory}."
 
 
 def _power(exponent: Interval) -> str:

@@ -1,42 +1,52 @@
 """What several studies found, in a few sentences. Each is referred to by its number."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.analysis._contrast import Contrast
 from pipeline.analysis._summary import Summary
 from pipeline.analysis._wording._answer import Statement
 from pipeline.study import Study
 
-_SUBJECTS = {"h": "h", "root_l2": "the root L2 error", "excess_risk": "the excess risk"}
+_HEADINGS = {
+    "h": "The growth of h, against the prescription",
+    "root_l2": "The root L2 error, against the bound's power",
+    "excess_risk": "The excess risk, against the bound's power",
+}
 
 
-def overview(studies: Sequence[Study], summaries: Sequence[Summary], contrasts: Iterable[Contrast]) -> list[Statement]:
+def overview(
+    studies: Sequence[Study], summaries: Sequence[Summary], contrasts: Iterable[Contrast]
+) -> dict[str, list[Statement]]:
+    """Under each heading, the studies that share a verdict."""
     known = {number: one for number, one in enumerate(summaries, 1) if one.bayes_risk is not None}
-    statements: list[Statement] = []
-    for name, subject in _SUBJECTS.items():
-        verdicts = {number: summary.slopes[name].verdict for number, summary in known.items()}
-        statements += _grouped(f"The slope of {subject} against the theorem's", verdicts)
-    if 1 in known:
-        verdicts = {number: one.verdict for number, one in enumerate(contrasts, 2) if number in known}
-        statements += _grouped("The root L2 error against that of study 1", verdicts)
-    if controls := [number for number, study in enumerate(studies, 1) if study.config.task.control]:
-        statements.append(Statement(f"The exponents should not match in {_named(controls)}: a negative control."))
-    if real := [number for number in range(1, len(studies) + 1) if number not in known]:
-        statements.append(Statement(f"There is no verdict for {_named(real)}: p and K of real data are unknown."))
-    return statements
+    verdicts = {
+        heading: {number: summary.slopes[name].verdict for number, summary in known.items()}
+        for name, heading in _HEADINGS.items()
+    }
+    verdicts["The slope of the root L2 error, against that of study 1"] = {
+        number: one.verdict for number, one in enumerate(contrasts, 2) if {1, number} <= known.keys()
+    }
+    verdicts["Negative controls"] = {
+        number: "Smoother than its label, so its exponents should not match"
+        for number, study in enumerate(studies, 1)
+        if study.config.task.control
+    }
+    verdicts["Real data"] = {
+        number: "No verdict: p and K are unknown" for number in range(1, len(studies) + 1) if number not in known
+    }
+    return {heading: _grouped(by_study) for heading, by_study in verdicts.items() if by_study}
 
 
-def _grouped(subject: str, verdicts: dict[int, str]) -> Iterator[Statement]:
+def _grouped(verdicts: Mapping[int, str]) -> list[Statement]:
     groups = defaultdict(list)
     for number, verdict in verdicts.items():
         groups[verdict].append(number)
-    if groups:
-        yield Statement(
-            f"{subject}.", " ".join(f"{verdict} ({_named(numbers)})." for verdict, numbers in groups.items())
-        )
+    return [Statement(f"{_named(numbers)}:", f"{verdict}.") for verdict, numbers in groups.items()]
 
 
 def _named(numbers: Sequence[int]) -> str:
-    *others, last = map(str, numbers)
-    return f"studies {', '.join(others)} and {last}" if others else f"study {last}"
+    *others, last = numbers
+    if len(others) > 1 and last - others[0] == len(others):
+        return f"Studies {others[0]} to {last}"
+    return f"Studies {', '.join(map(str, others))} and {last}" if others else f"Study {last}"

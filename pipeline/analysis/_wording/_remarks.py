@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from pipeline.analysis._summary import Summary
-from pipeline.analysis._wording._phrases import at, counted
+from pipeline.analysis._wording._phrases import Verbatim, at
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
@@ -81,9 +81,9 @@ def _on_what_is_missing(study: Study, summary: Summary, results: Sequence[TrialR
             where = f"At n = {first:,}," if len(skipped) > 1 else "There,"
             yield f"{what} was skipped as too costly for {at(skipped)}. {where} {skipped[first].reason}."
     if failed := [result for result in results if result.status == "failed"]:
-        yield f"{len(failed)} of {counted(len(results), 'trial')} failed. The first: {failed[0].note}"
+        yield Verbatim(f"{len(failed)} of {len(results)} trials failed. The first: {failed[0].note}")
     if noted := [result for result in results if result.status == "complete" and result.note]:
-        yield f"{len(noted)} of {len(results)} trials carry a note. The first: {noted[0].note}"
+        yield Verbatim(f"{len(noted)} of {len(results)} trials carry a note. The first: {noted[0].note}")
 
 
 def _is_short(study: Study, summary: Summary) -> bool:

@@ -15,6 +15,7 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
@@ -22,7 +23,8 @@ from pipeline.analysis import Interval
 
 BEST, THEOREM, GUIDE, BAND = "#0072b2", "#d55e00", "#555555", "#dbe9f4"
 WIDTH, HEIGHT = 4.8, 3.5  # inches
-LEFT, BOTTOM, ROW = 0.78, 0.5, 0.19  # the last is of one line in a legend
+_LEFT, _BOTTOM = 0.78, 0.5
+_ROW, _LETTER = 0.19, 0.073  # of a legend
 FEWEST_SIZES = 3  # a line through two points shows no more than their table
 
 _STYLE = {
@@ -108,20 +110,21 @@ def finished(axes: Axes, caption: str, key: str = "", columns: int = 3) -> Drawi
     assert figure
     top, right, height = 0.12, 0.22, HEIGHT
     if labels and key:
-        right = 0.52 + 0.073 * max(map(len, labels))
-        figure.legend(loc="center right", title=key, borderpad=0, borderaxespad=0.2)
+        right = 0.56 + _LETTER * max(map(len, labels))
+        figure.legend(loc="center right", title=key, borderpad=0, borderaxespad=0.5)
     elif labels:
-        top += ROW * -(-len(labels) // columns)
-        height += max(0, top - 0.12 - 2 * ROW)
-        figure.legend(loc="upper center", ncols=columns, borderpad=0, borderaxespad=0.2)
+        top += _ROW * -(-len(labels) // columns)
+        height += max(0, top - 0.12 - 2 * _ROW)
+        figure.legend(loc="upper center", ncols=columns, borderpad=0, borderaxespad=0.35)
     figure.set_figheight(height)
-    width, tall = WIDTH - LEFT - right, height - BOTTOM - top
-    axes.set_position((LEFT / WIDTH, BOTTOM / height, width / WIDTH, tall / height))
-    axes.xaxis.set_label_coords(0.5, -0.3 / tall)
-    axes.yaxis.set_label_coords(-0.59 / width, 0.5)
     for axis in (axes.xaxis, axes.yaxis):
         if axis.isDefault_majloc:
             plain_ticks(axis)
+    left = max(_LEFT, 0.38 + _LETTER * max((len(tick.get_text()) for tick in axes.get_yticklabels()), default=0))
+    width, tall = WIDTH - left - right, height - _BOTTOM - top
+    axes.set_position((left / WIDTH, _BOTTOM / height, width / WIDTH, tall / height))
+    axes.xaxis.set_label_coords(0.5, -0.3 / tall)
+    axes.yaxis.set_label_coords((0.19 - left) / width, 0.5)
     return Drawing(figure, caption)
 
 
@@ -131,15 +134,15 @@ def plain_ticks(axis: Axis) -> None:
         densest = next(digits for widest, digits in _DIGITS.items() if high / low < widest)
         ticks = LogLocator(subs=densest, numticks=9).tick_values(low, high)
     else:
-        ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
     set_ticks(axis, [tick for tick in ticks if low <= tick <= high])
 
 
 def set_ticks(axis: Axis, ticks: Sequence[float]) -> None:
-    spec = ".0e" if axis.get_scale() == "log" and 0 < min(ticks, default=1) < 1e-4 else "z,.7g"
-    axis.set_ticks(
-        ticks, [format(round(tick, 15), spec).replace("e-0", "e-").replace("-", "\N{MINUS SIGN}") for tick in ticks]
+    labels = (
+        f"{tick:.0e}" if axis.get_scale() == "log" and tick < 1e-4 else f"{round(tick, 12):z,.7g}" for tick in ticks
     )
+    axis.set_ticks(ticks, [label.replace("e-0", "e-").replace("-", "\N{MINUS SIGN}") for label in labels])
 
 
 def thinned(values: Sequence[int], most: int) -> list[int]:
@@ -175,10 +178,20 @@ def dots(axes: Axes, points: Sequence[tuple[float | None, float | None]], **styl
         axes.plot(*zip(*shown, strict=True), **style)
 
 
-def whiskers(axes: Axes, intervals: Sequence[tuple[float, Interval]], colour: Any) -> None:
-    ends = [(x, one.low, one.high) for x, one in intervals if _fits(axes.yaxis, one.low)]
-    if ends:
-        axes.vlines(*zip(*ends, strict=True), color=colour, lw=1.1)
+def whiskers(axes: Axes, intervals: Sequence[tuple[float, Interval]], colour: Any, across: bool = False) -> None:
+    """A very wide interval, as from two seeds, runs off the plot and does not set its scale."""
+    axis, order = (axes.xaxis, -1) if across else (axes.yaxis, 1)
+    segments = []
+    for place, one in intervals:
+        if one.estimate is None or one.low is None or one.high is None or not _fits(axis, one.low):
+            continue
+        is_log, middle = axis.get_scale() == "log", one.estimate
+        least, most = (middle / 2.5, middle * 2.5) if is_log else (middle - 0.5, middle + 0.5)
+        axes.update_datalim([(place, end)[::order] for end in (max(one.low, least), min(one.high, most))])
+        segments.append([(place, end)[::order] for end in (one.low, one.high)])
+    if segments:
+        axes.add_collection(LineCollection(segments, color=colour, lw=1.1), autolim=False)
+        axes.autoscale_view()
 
 
 def _fits(axis: Axis, value: float | None) -> bool:

@@ -50,7 +50,8 @@ def errors(name: str, findings: Findings) -> Drawn:
         line(axes, curves.get(f"{setting}_{name}", {}), **STYLES[setting])
     for baseline in findings.study.config.baselines or ():
         means = {row.n_samples: getattr(row.baselines.get(baseline), name, None) for row in summary.sizes}
-        line(axes, means, **STYLES[baseline])
+        if findings.is_known or baseline != "constant":  # it would flatten a curve that ends on a floor
+            line(axes, means, **STYLES[baseline])
     caption = f"The {label} on test data. Lines join the means over fresh seeds, and small dots are single seeds."
     caption += _guides(axes, name, findings) if findings.is_known else _learning_curve(axes, name, findings)
     caption += " Values of exactly zero have no place on a log scale, and are left out." * has_zeros
@@ -138,6 +139,8 @@ def _size_plot(axes: Axes, symbol: str, caption: str, findings: Findings) -> Dra
     if censored := [(n, values[n].estimate) for n in flawed if n in values]:
         dots(axes, censored, color=BEST, mfc="white", zorder=4)
         caption += " Hollow points are censored by an edge of the range."
+    if any(n not in values for n in flawed):
+        caption += " There is no point where the profile is flat, idle or unfinished."
     return finished(axes, caption, columns=2)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import cycle
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -65,16 +66,18 @@ def _tree(axes: Axes, row: int, slope: Slope, has_verdict: bool) -> None:
         ends = [slope.theory - slope.tolerance, slope.theory + slope.tolerance]
         axes.plot(ends, [row, row], color=THEOREM, alpha=0.18, lw=11, solid_capstyle="butt")
         axes.plot(slope.theory, row, "|", color=THEOREM, ms=11, mew=1.3)
-    dots(axes, [(slope.low, row), (slope.high, row)], ls="-", marker="", color=BEST)
+    whiskers(axes, [(row, slope)], BEST, across=True)
     dots(axes, [(slope.estimate, row)], color=BEST, mfc=BEST if has_verdict else "white")
 
 
 def errors(name: str, lineup: Lineup) -> Drawn:
-    if name == "brier" and len(lineup.known) == len(lineup.members):
+    """The Brier score is for real data, and the others are for known posteriors."""
+    styled = zip(lineup.labelled.items(), cycle(_COLOURS), cycle(_MARKERS))
+    shown = [(label, one, *style) for (label, one), *style in styled if one.is_known != (name == "brier")]
+    if not shown:
         return None
-    sizes = sorted({n for member in lineup.members for n in member.study.sample_sizes})
-    axes = over_n(phrases.ERRORS[name], sizes)
-    for (label, member), colour, marker in zip(lineup.labelled.items(), cycle(_COLOURS), cycle(_MARKERS)):
+    axes = over_n(phrases.ERRORS[name], sorted({n for _, one, *_ in shown for n in one.study.sample_sizes}))
+    for label, member, colour, marker in shown:
         means = member.summary.curves().get(f"best_{name}", {})
         line(axes, means, color=colour, marker=marker, ms=4, label=_short(label))
         if slope := member.summary.slopes.get(name):
@@ -120,7 +123,7 @@ def error_by_dimension(lineup: Lineup) -> Drawn:
     axes = _by_dimension(lineup, "root L2 error", "xy", levels)
     caption = (
         f"The error at n = {n:,}, the largest size that the studies share, against the number of inputs. "
-        "The theorem's constant may depend on D."
+        "The theorem's constant may depend on D. Studies of one D are set slightly apart, in their order."
     )
     return finished(axes, caption) if axes else None
 
@@ -133,11 +136,15 @@ def _by_dimension(
     if len(dimensions) < 2:
         return None
     axes = canvas("number of inputs D = d·l", label, log)
-    found = [(member.n_inputs, figures(member)) for member in members]
-    joined = "-" if len(dimensions) == len(members) else "none"  # two studies of one D are not a curve
+    found = []
+    for dimension in dimensions:  # studies of one D are set slightly apart, and are not a curve
+        alike = [member for member in members if member.n_inputs == dimension]
+        shifts = np.linspace(-1, 1, len(alike) + 2)[1:-1] * 0.06 * np.log(dimensions[-1] / dimensions[0])
+        found += [(dimension * np.exp(shift), figures(member)) for shift, member in zip(shifts, alike, strict=True)]
+    joined = "-" if len(dimensions) == len(members) else "none"
     for name, style in STYLES.items():
         intervals = [(dimension, of_study[name]) for dimension, of_study in found if name in of_study]
-        dots(axes, [(dimension, one.estimate) for dimension, one in intervals], ls=joined, **style)
+        dots(axes, [(dimension, one.estimate) for dimension, one in intervals], ls=joined, **style | {"ms": 4.5})
         whiskers(axes, intervals, style["color"])
     set_ticks(axes.xaxis, thinned(dimensions, 9))
     return axes if axes.has_data() else None
