@@ -135,7 +135,7 @@ def failing(spec):
         ({}, partial(result_of, root_l2=None), None, "no result to report: every search trial so far failed"),
         ({}, train, 0, "no result to report: no trial has finished"),
         ({}, train, 6, "incomplete: it has no result yet for n = 250"),
-        ({"theorem": True, "limits": {"seconds": 0.3}}, train, None, "Theorem 1's setting .* was skipped: one fit is"),
+        ({"theorem": True, "limits": {"seconds": 0.5}}, train, None, "Theorem 1's .* was skipped: one fit.* both ran"),
     ],
 )
 def test_an_awkward_study_gets_a_sentence(changes, learner, keep, sentence):

@@ -66,7 +66,7 @@ def run(
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="A study's folder, or a folder of studies.")],
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR", help="A study's folder, or a folder of studies.")],
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Where to write. By default DIR itself, or for several runs/side-by-side."),

@@ -14,7 +14,18 @@ TABLE_NAMES = ("settings", "slopes", "learning-curve", "contrasts")
 TABLE_FORMATS = ("csv", "tex")
 
 _Record = dict[str, Any]
-_COLUMNS = {"number": "r", "word": "l", "prose": r"p{0.3\linewidth}"}
+_LATEX = {  # a column's alignment and its cells
+    "number": ("r", "%s"),
+    "word": ("l", "%s"),
+    "prose": ("l", r"\parbox[t]{0.3\linewidth}{\raggedright %s\strut}"),
+}
+_TABULAR = r"""{\small\setlength{\tabcolsep}{3pt}%%
+\begin{tabular}{@{}%s@{}}
+\hline
+%s
+\hline
+\end{tabular}}
+"""
 
 
 def of_a_study(findings: Findings) -> dict[str, bytes]:
@@ -82,8 +93,7 @@ def _inert(cell: Any) -> Any:
 
 def _as_latex(rows: phrases.Rows) -> str:
     """A bare tabular, which needs no package."""
-    header, *body = (" & ".join(map(latex, row)) + r" \\" for row in rows)
-    columns = "".join(_COLUMNS[kind] for kind in kinds(rows))
-    return "\n".join(
-        [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *body, r"\hline", "\\end{tabular}\n"]
-    )
+    columns, cells = zip(*(_LATEX[kind] for kind in kinds(rows)), strict=True)
+    header, *body = (" & ".join(cell % latex(text) for cell, text in zip(cells, row, strict=True)) for row in rows)
+    lines = [rf"{header} \\", r"\hline", *(rf"{row} \\" for row in body)]
+    return _TABULAR % ("".join(columns), "\n".join(lines))

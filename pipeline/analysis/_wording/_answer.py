@@ -7,7 +7,7 @@ from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome
 from pipeline.analysis._summary import Summary
-from pipeline.analysis._wording._phrases import at, counted, error, number, quantity
+from pipeline.analysis._wording._phrases import ERRORS, at, counted, error, number, quantity
 from pipeline.study import Study
 
 _SUBJECTS = {
@@ -34,6 +34,8 @@ def answer(study: Study, summary: Summary) -> list[Statement]:
         return [Statement(f"There is no result to report: {_why_no_result(summary)}.")]
     scaling = _of_real_data(summary.learning_curve) if summary.learning_curve else _of_slopes(study, summary)
     statements = [*scaling, Statement(" ".join(_at_the_largest(refitted[-1])))]
+    if (paired := [row for row in refitted if row.theorem and row.theorem.trials]) and paired[-1] != refitted[-1]:
+        statements.append(Statement(_where_both_ran(paired[-1], study.score_name)))
     if lacking := [row.n_samples for row in summary.sizes if row not in refitted]:
         statements.insert(0, Statement(f"This study is incomplete: it has no result yet for {at(lacking)}."))
     return statements
@@ -124,6 +126,14 @@ def _at_the_largest(row: Comparison) -> Iterator[str]:
     if row.best.misclassification_risk is not None and row.best.excess_risk is not None:
         # The task's own Bayes risk is of one n, and a posterior may change with n.
         yield f"The Bayes rule misclassifies {row.best.misclassification_risk - row.best.excess_risk:z.2%}."
+
+
+def _where_both_ran(row: Comparison, score: str) -> str:
+    best, theorem = (error(getattr(outcome, score)) for outcome in (row.best, row.theorem))
+    return (
+        f"The largest size at which both ran is n = {row.n_samples:,}. There the {ERRORS[score]} is {best} for the "
+        f"best setting and {theorem} for Theorem 1's."
+    )
 
 
 def _performance(outcome: Outcome) -> str:

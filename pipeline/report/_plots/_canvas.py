@@ -49,7 +49,8 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hardmax",  # the same study gives the same file
 }
-_DIGITS = {14: (1, 2, 3, 5), 100: (1, 2, 5), 1000: (1, 3), np.inf: (1,)}  # of a log axis's ticks, by its span
+# The leading digits of a log axis's ticks, by the factor that it spans.
+_DIGITS = {7: (1, 2, 3, 5, 7), 14: (1, 2, 3, 5), 100: (1, 2, 5), 1000: (1, 3), np.inf: (1,)}
 _FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
     "pdf": {"metadata": {"CreationDate": None}},

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import cycle
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ from pipeline.report._plots._rates import STYLES
 
 _COLOURS = (BEST, THEOREM, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _MARKERS = "os^Dv"
-_LONGEST_LABEL = 24
+_WIDEST_LABEL = 1.8  # inches
 _ROW, _GAP = 0.22, 0.62  # inches, of a study in the forest and between its panels
 _TITLES = {"h": "h", "L_n": "L_n", "root_l2": "the root L2 error", "excess_risk": "the excess risk"}
 
@@ -42,7 +43,7 @@ def forest(lineup: Lineup) -> Drawn:
     if not panels:
         return "No study has a slope to draw." if lineup.known else None
     labels = [_short(label) for label in lineup.known]
-    left, tall = 0.25 + 0.078 * max(map(len, labels)), _ROW * len(labels)
+    left, tall = 0.25 + max(map(_width, labels)), _ROW * len(labels)
     height = len(panels) * (tall + _GAP)
     figure = Figure((WIDTH, height))
     for place, (name, slopes) in enumerate(panels.items(), 1):
@@ -72,12 +73,13 @@ def _tree(axes: Axes, row: int, slope: Slope, has_verdict: bool) -> None:
 
 def errors(name: str, lineup: Lineup) -> Drawn:
     """The Brier score is for real data, and the others are for known posteriors."""
-    styled = zip(lineup.labelled.items(), cycle(_COLOURS), cycle(_MARKERS))
-    shown = [(label, one, *style) for (label, one), *style in styled if one.is_known != (name == "brier")]
+    styles = dict(zip(lineup.labelled, zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False))
+    shown = {label: one for label, one in lineup.labelled.items() if one.is_known != (name == "brier")}
     if not shown:
         return None
-    axes = over_n(phrases.ERRORS[name], sorted({n for _, one, *_ in shown for n in one.study.sample_sizes}))
-    for label, member, colour, marker in shown:
+    axes = over_n(phrases.ERRORS[name], sorted({n for one in shown.values() for n in one.study.sample_sizes}))
+    for label, member in shown.items():
+        colour, marker = styles[label]
         means = member.summary.curves().get(f"best_{name}", {})
         line(axes, means, color=colour, marker=marker, ms=4, label=_short(label))
         if slope := member.summary.slopes.get(name):
@@ -85,7 +87,7 @@ def errors(name: str, lineup: Lineup) -> Drawn:
     caption = f"The {phrases.ERRORS[name]} of each study's best settings, as means over fresh seeds on test data."
     if name != "brier":
         caption += " Bars are 95% intervals, and values of exactly zero are left out."
-    return finished(axes, caption, columns=3 if max(map(len, lineup.labelled)) <= 14 else 2)
+    return finished(axes, caption, columns=3 if max(map(_width, shown)) < 1.1 else 2)
 
 
 def slope_by_dimension(lineup: Lineup) -> Drawn:
@@ -151,4 +153,11 @@ def _by_dimension(
 
 
 def _short(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
+    while _width(label) > _WIDEST_LABEL:
+        label = f"{label[:-2]}…"
+    return label
+
+
+def _width(label: str) -> float:
+    """In inches, roughly."""
+    return sum(0.15 if east_asian_width(letter) in "WF" else 0.11 if letter.isupper() else 0.078 for letter in label)
