@@ -135,12 +135,21 @@ def failing(spec):
         ({}, partial(result_of, root_l2=None), None, "no result to report: every search trial so far failed"),
         ({}, train, 0, "no result to report: no trial has finished"),
         ({}, train, 6, "incomplete: it has no result yet for n = 250"),
-        ({"theorem": True, "limits": {"seconds": 0.5}}, train, None, "Theorem 1's .* was skipped: one fit.* both ran"),
     ],
 )
 def test_an_awkward_study_gets_a_sentence(changes, learner, keep, sentence):
     study = rate_study(**QUICK | changes)
     assert re.search(sentence, words(page_of(study, simulate(study, learner)[:keep])))
+
+
+def test_a_skipped_setting_is_listed_and_the_comparison_falls_back_to_a_smaller_n():
+    free = rate_study(**QUICK, theorem=True)
+    limit = sum(free.cost(n, free.prescription(n)).seconds for n in free.sample_sizes) / 2
+    study = rate_study(**QUICK, theorem=True, limits={"seconds": limit}, space=SPACE | {"h": [2, 4]})
+    text = words(page_of(study, simulate(study)))
+    assert re.search("At n = 1,000, .* was skipped: one fit is estimated .* at which both ran is n = 250", text)
+    assert "1,000 theorem h=10 I=7 N=21 L_n=478 d_ff=22 one fit is estimated" in text
+    assert "fewer trials than planned" not in text
 
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
