@@ -9,7 +9,7 @@ space:
   N: [1, 2, 4]
   L_n: {low: 8, high: 512, log: true}
   d_ff: [16, 64]
-search: {sampler: caps, trials: 6, repeats: 2}
+search: {sampler: caps, trials: 10, repeats: 2}
 profile: true
 seeds: 5
 seed: 0

@@ -9,7 +9,7 @@ space:
   N: 3
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
-search: {trials: 8, warm_start: false}
+search: {trials: 10, warm_start: false}
 profile: {widen: 4}
 baselines: [constant, spline, proof]
 seeds: 10

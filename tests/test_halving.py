@@ -100,5 +100,5 @@ def test_the_findings_give_the_rate_the_stopped_trials_and_the_curves():
     assert len(summary.sizes[0].theorem.trials) == 2
     page = render_report(study, summary, results)
     assert f"{stopped} of 16 search trials were stopped early" in page
-    assert page.count("<svg") == 7
+    assert page.count("<svg") == 8
     assert not re.search(r"\b(nan|None|inf)\b", page)
