@@ -48,6 +48,12 @@ def test_a_bad_study_is_named(studies, message):
     assert message in str(refusal.value)
 
 
+def test_a_users_own_report_is_kept_and_nothing_is_trained():
+    Path("report.html").write_text("mine")
+    done = hardmax("run", write_config(studies={"a": {}, "b": {}}), "--out", ".")
+    assert (done.returncode, Path("report.html").read_text(), Path("a").exists()) == (2, "mine", False)
+
+
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_config_can_run_its_smallest_setting(name):
     study = prepare(next(iter(load_suite(name).configs.values())))[0]

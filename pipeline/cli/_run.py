@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from pipeline.cli._destination import refuse_to_overwrite
 from pipeline.cli._findings import print_findings, report_on, write_findings
 from pipeline.cli._output import say
 from pipeline.cli._progress import show_progress
@@ -37,8 +38,7 @@ def run_suite(name: str, overrides: Sequence[str], out: Path | None, tracking_ur
         jobs.append(_Job(folder, count_slots(config.resources), *prepare(folder.continuing(config))))
     if "" in suite.configs:
         return _run_study(jobs[0], store, "json" if as_json else "table")
-    if StudyFolder(root).manifest.exists():
-        raise InputError(f"--out: {root} holds a single study, and this config has several; choose another")
+    refuse_to_overwrite(StudyFolder(root))
     worst = 0
     for job in jobs:
         if (code := _run_study(job, store, None)) == _INTERRUPTED:
