@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import stats
 from simulation import SIZES, SPACE, rate_study, simulate, train
 from support import result_of, tiny, write_table
 
@@ -66,13 +67,19 @@ def test_an_interval_that_holds_the_exponent_is_not_yet_a_match():
             {"space": SPACE | {"h": {"low": 1, "high": 64}}},
             "Not identifiable: h is at the edge of its range at n = 64,000",
         ),
+        ({"space": SPACE | {"h": {"times": [0.25, 1.25, 6]}}}, "Not identifiable: the listed values of h are too far"),
+        (
+            {"limits": {"seconds": 4}},
+            "Not identifiable: a costly or failed setting cuts off the profile of h at n = 64",
+        ),
         ({"task": {"kind": "cross"}}, "No verdict: the task is smoother"),
     ],
 )
 def test_no_verdict_without_its_preconditions(changes, verdict):
     slopes = findings(**changes).slopes
-    for said in (slopes["h"].verdict, slopes["root_l2"].verdict, slopes["root_l2"].verdict_with_logs):
-        assert said.startswith(verdict)
+    for slope in slopes.values():
+        assert slope.verdict.startswith(verdict)
+        assert slope.verdict_with_logs.startswith(verdict)
 
 
 def test_a_cap_with_no_effect_gets_no_slope_from_a_range_that_follows_the_theorem():
@@ -87,6 +94,15 @@ def test_without_profiles_the_sizes_get_no_verdict():
 
 def test_winners_that_are_far_from_the_best_get_no_verdict():
     assert "profile.reselect is off" in findings(profile={"reselect": False}).slopes["root_l2"].verdict
+
+
+def test_without_profiles_the_interval_holds_the_luck_of_the_searches():
+    luck = dict(zip(SIZES, [1.0, 1.3, 0.9, 1.2, 1.0], strict=True))
+    slope = findings(lambda spec: result_of(spec, luck[spec.n_samples] / spec.n_samples**0.4), profile=False).slopes[
+        "root_l2"
+    ]
+    error = stats.linregress(np.log(SIZES), np.log(list(luck.values()))).stderr
+    assert slope.high - slope.estimate == pytest.approx(3.182 * error, rel=1e-3)
 
 
 def test_an_excess_risk_of_zero_is_not_replaced():

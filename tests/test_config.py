@@ -37,6 +37,12 @@ def check(*overrides):
         ("sizes=[5]", "sizes: got 5; give at least 10"),
         ("sizes=[all]", "sizes: `all` means all training rows of a file"),
         ("sizes=[1e9]", "sizes: 1000000000 is over the limit"),
+        ("space.learning_rate={times: 1}", "space.learning_rate.times: unknown key"),
+        ("baselines=false", "baselines: give a list, such as [constant, spline], or [] for none"),
+        ("baselines=[splin]", "baselines: unknown value 'splin'; did you mean spline?"),
+        ("learner={kind: spline, inputs: [0, 0]}", "learner.inputs: got 0; give a list, such as [[0, 1]]"),
+        ("studies.a.seeds=3", "--set studies.a.seeds: --set changes every study alike"),
+        ("profile.widen=0.5", "profile.widen: got 0.5; give at least 1"),
         ("search.sampler=tep", "search.sampler: unknown value 'tep'; did you mean tpe?"),
         ("task.kind=ruogh", "task.kind: unknown kind 'ruogh'; did you mean rough?"),
         ("task={p: 1}", "task.kind: missing"),
@@ -88,7 +94,7 @@ def test_exponents_are_numbers_and_words_stand_for_letters():
     Path("mine.yaml").write_text(text, encoding="utf-8")
     study, _ = prepare(load_config("mine.yaml"))
     assert (study.config.name, study.config.task.smoothness, study.sample_sizes) == ("mine", 0.001, [100, 10_000])
-    assert (study.config.space_at(250).axes()["N"], study.config.space_at(250).axes()["L_n"][-1]) == ((10,), 1000)
+    assert (study.config.space.axes()["N"], study.config.space.axes()["L_n"][-1]) == ((10,), 1000)
 
 
 def test_paths_start_at_the_config_or_for_an_override_at_the_shell(tmp_path):

@@ -6,7 +6,7 @@ from pipeline.data import Facts
 from pipeline.fit import Gradient, Grow
 from pipeline.search._pace import Pace
 from pipeline.study._cost import estimate_cost
-from pipeline.trial import SKIPPED, TrialSpec
+from pipeline.trial import TrialResult, TrialSpec
 
 NARROW, WIDE = Facts("", 4, 2, n_test=100_000), Facts("", 16, 16, n_test=100_000)
 SIZES = Sizes(n_heads=16, n_copies=2, n_layers=4, max_nonzeros=512, d_ff=32)
@@ -45,7 +45,7 @@ def test_a_cap_that_grow_cannot_reach_costs_nothing(binding, idle):
 def test_the_pace_is_the_estimate_scaled_by_the_fits_that_ran():
     study, larger = tiny(search={"repeats": 2})[0], SIZES._replace(n_heads=64)
     pace = Pace(study)
-    pace.observe(result_of(TrialSpec("search", 60, larger), 0.1, status="stopped", note=SKIPPED, seconds=0))
+    pace.observe(TrialResult.skipped(TrialSpec("search", 60, larger, refusal="too long"), "cpu"))
     assert pace.seconds_for(240, 1, []) is None
     pace.observe(result_of(TrialSpec("search", 60, SIZES), 0.1, seconds=3 * 2 * study.cost(60, SIZES).seconds))
     pace.observe(result_of(TrialSpec.of_baseline("constant", 60, 0), 0.1, seconds=1000))

@@ -10,6 +10,7 @@ from support import play, result_of, tiny, write_table
 from pipeline.analysis import summarize
 from pipeline.core import InputError
 from pipeline.search._agenda import Agenda
+from pipeline.trial import TrialResult
 
 
 def profiled(learner=train, n=4000, **changes):
@@ -94,7 +95,7 @@ def test_a_failed_setting_ends_the_walk_and_censors_the_band():
         space=SPACE | {"h": {"low": 2, "high": 64}},
         search={"sampler": "grid", "trials": 12},
     )
-    assert row.profiles["h"].flaw == "edge"
+    assert row.profiles["h"].flaw == "cut"
     assert row.failed_trials["profile"] == 5 * len({r.setting for r in results if r.phase == "profile" and r.note}) > 0
 
 
@@ -130,6 +131,13 @@ def test_a_costly_setting_is_not_run_and_is_listed_with_the_reason():
     skipped = summarize(study, results).sizes[0].skipped
     assert {one.phase for one in skipped} == {"search", "profile", "theorem"}
     assert all("limits.seconds is 3" in one.reason for one in skipped)
+
+
+def test_higher_limits_make_up_for_all_that_was_skipped():
+    strict, lenient = rate_study(sizes=[250], limits={"seconds": 1e-3}), rate_study(sizes=[250])
+    skipped = simulate(strict, lambda spec: TrialResult.skipped(spec, "cpu"))
+    assert [result.spec.key for result in skipped] == [result.key for result in skipped]
+    assert [result.key for result in play(lenient, skipped, train)[2:]] == [result.key for result in simulate(lenient)]
 
 
 def test_baselines_run_on_the_fresh_seeds_and_record_the_size_that_they_chose():

@@ -68,6 +68,7 @@ def full(tmp_path_factory):
     folder.figures.mkdir()
     for name in ("training-curves.pdf", "mine.pdf"):
         (folder.figures / name).write_text("old")
+    (folder.path / ".figures-written").write_text("training-curves.pdf")
     report_on([folder.path], None, as_json=True)
     return folder
 
@@ -172,8 +173,8 @@ def test_real_data_gets_a_learning_curve_and_no_verdict():
 @pytest.mark.parametrize(
     ("changes", "sentence"),
     [
-        ({}, "Without profiles, the intervals .* leave out the search's luck"),
-        ({"profile": None}, "The best setting is the search's winner, so .* leave out the search's luck"),
+        ({}, "Without profiles, no resample repeats the search's luck"),
+        ({"profile": None}, "The best setting is the search's winner. No resample repeats the search's luck"),
         ({}, "too few sizes .* only describes these runs"),
         ({}, "2 of the grid's 2,095,616 points"),
         ({"task": {"kind": "smooth"}, "sizes": SIZES, "seeds": 5, "profile": True}, "negative control.* Yet one does"),
@@ -182,6 +183,29 @@ def test_real_data_gets_a_learning_curve_and_no_verdict():
 def test_what_limits_a_result_is_said(changes, sentence):
     study = rate_study(**QUICK | changes)
     assert re.search(sentence, said(study, simulate(study)))
+
+
+def test_a_control_with_a_rough_tasks_slope_is_pointed_out():
+    learners = {"rough": train, "smooth": train, "smoother": partial(train, p=2)}
+    for name, learner in learners.items():
+        stored(name, learner, task={"kind": name.removesuffix("er")}, sizes=SIZES[:3], seeds=2)
+    report_on([*map(Path, learners)], Path("all"), as_json=True)
+    text = words(Path("all/report.html").read_text())
+    assert re.search("Study 2: Smoother [^:]* root L2 error is not told apart from that of study 1", text)
+    assert "Study 3: Smoother than its label, so its exponents should not match." in text
+    assert text.count("not told apart") == 2
+
+
+def test_a_users_own_figures_and_tables_are_kept(capsys):
+    folder = StudyFolder(shutil.copytree(Path(__file__).parent / "stored/v1/study", Path("study")))
+    own = [folder.figures / "brier.png", folder.tables / "settings.csv"]
+    for path in own:
+        path.parent.mkdir()
+        path.write_text("mine")
+    for _ in range(2):
+        report_on([folder.path], None, as_json=True)
+        assert [path.read_text() for path in own] == ["mine", "mine"]
+        assert "did not write study/tables/settings.csv, and keeps" in capsys.readouterr().err
 
 
 def test_winners_with_different_stages_are_pointed_out():

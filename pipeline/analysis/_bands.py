@@ -1,6 +1,7 @@
 """Reading a profile: the near-optimal band of h, and the smallest sufficient value of a cap."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import fmean
 from typing import Literal
 
@@ -11,8 +12,10 @@ from pydantic import BaseModel
 from pipeline.analysis._bootstrap import Resampled, resamples
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT, Profile, Rung
 
-Flaw = Literal["unfinished", "fixed", "idle", "flat", "edge", "floor"]
-"""Why a profile does not show where its optimum or threshold is. `floor` is an edge at h = 1, which cannot widen."""
+Flaw = Literal["unfinished", "fixed", "idle", "flat", "edge", "floor", "cut", "coarse"]
+"""Why a profile does not show where its optimum or threshold is. docs/method.md defines each."""
+
+_WIDEST_STEP = 1.8  # the designed grid's steps are below this, even beside the end of a range
 
 _Ratios = Float[np.ndarray, "resample rung"]
 
@@ -49,11 +52,15 @@ def read(symbol: str, profile: Profile) -> Reading:
     if profile.owed or not rungs:
         return Reading(points=points, flaw="unfinished")
     ratios = _ratios(rungs)[0]
-    estimate = float(resampled_estimate(symbol, rungs)[0])
-    if symbol != "h":
-        return Reading(points=points, estimate=estimate, flaw=_flaw_of_cap(symbol, rungs, ratios))
     near = [point.used for point, ratio in zip(points, ratios, strict=True) if ratio <= NEAR_OPTIMAL]
-    return Reading(points=points, estimate=estimate, band=(min(near), max(near)), flaw=_flaw_of_band(rungs, ratios))
+    flaw = _flaw_of_band(rungs, ratios) if symbol == "h" else _flaw_of_cap(symbol, rungs, ratios)
+    is_cut = len(rungs) < len(profile.rungs) or (symbol == "h" and profile.skipped)
+    return Reading(
+        points=points,
+        estimate=float(resampled_estimate(symbol, rungs)[0]),
+        band=(min(near), max(near)) if symbol == "h" else None,
+        flaw="cut" if flaw == "edge" and is_cut else flaw,
+    )
 
 
 def resampled_estimate(symbol: str, rungs: Sequence[Rung]) -> Resampled:
@@ -103,17 +110,23 @@ def _flaw_of_band(rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:
         return "idle" if rungs[-1].leaves_idle("h") else "flat" if near.all() else "edge"
     if near[0]:
         return "floor" if rungs[0].size("h") == 1 else "edge"
-    return None
+    steps = (pair for place, pair in enumerate(pairwise(rungs)) if near[place] or near[place + 1])
+    return "coarse" if any(_is_coarse("h", *pair) for pair in steps) else None
 
 
 def _flaw_of_cap(symbol: str, rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:
     if len(rungs) == 1:
         return "fixed"
-    if ratios[0] > SUFFICIENT:
-        return None
+    if first := int((ratios <= SUFFICIENT).argmax()):
+        return "coarse" if symbol == "L_n" and _is_coarse(symbol, rungs[first - 1], rungs[first]) else None
     if rungs[0].leaves_idle(symbol):
         return "idle"
     if ratios.max() <= NEAR_OPTIMAL:
         return "flat"
     # That one stage or one layer suffices is an answer. A slope through an L_n of 1 would be none.
     return "edge" if rungs[0].size(symbol) > 1 else "floor" if symbol == "L_n" else None
+
+
+def _is_coarse(symbol: str, lower: Rung, upper: Rung) -> bool:
+    """Across a wide step the estimate sticks to a listed value, and so follows the list and not the learner."""
+    return upper.used(symbol) > max(_WIDEST_STEP * lower.size(symbol), lower.size(symbol) + 1)

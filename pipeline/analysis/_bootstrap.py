@@ -48,12 +48,20 @@ def log_slope(values: Mapping[int, Resampled]) -> Resampled:
         return x @ np.log(np.array(list(values.values()))) / (x @ x)
 
 
-def t_interval(figure: Resampled, n_seeds: int) -> Interval:
+def t_interval(figure: Resampled, n_seeds: int, least_half: float = 0.0) -> Interval:
     """The bootstrap's spread, scaled as for a t statistic. Its percentiles would cover far too seldom."""
     estimate, usable = float(figure[0]), figure[1:][np.isfinite(figure[1:])]
     if not math.isfinite(estimate):
         return Interval()
     if n_seeds < 2 or len(usable) < _LEAST_USABLE * _N_RESAMPLES:
         return Interval(estimate=estimate)
-    half = float(stats.t.ppf(0.975, n_seeds - 1) * math.sqrt(n_seeds / (n_seeds - 1)) * usable.std())
+    half = max(least_half, float(stats.t.ppf(0.975, n_seeds - 1) * math.sqrt(n_seeds / (n_seeds - 1)) * usable.std()))
     return Interval(estimate=estimate, low=estimate - half, high=estimate + half)
+
+
+def half_width_from_scatter(values: Mapping[int, Resampled]) -> float:
+    """Of the slope's t interval in a regression. Each n has a search of its own, so the scatter holds their luck."""
+    means = [value[0] for value in values.values()]
+    if len(means) < 3 or min(means) <= 0 or min(means) == max(means):
+        return 0.0
+    return float(stats.t.ppf(0.975, len(means) - 2) * stats.linregress(np.log(list(values)), np.log(means)).stderr)

@@ -28,21 +28,21 @@ class Contrast(BaseModel):
 
 def contrast(summary: Summary, reference: Summary) -> Contrast:
     ours, theirs = summary.slopes["root_l2"], reference.slopes["root_l2"]
-    difference = _difference(ours, theirs)
+    apart = difference(ours, theirs)
     if not ours.values or not theirs.values:
         verdict = "No verdict: a study has no L2 errors"
     elif ours.values.keys() != theirs.values.keys():
-        verdict, difference = "Not identifiable: the studies have different sizes", Interval()
+        verdict, apart = "Not identifiable: the studies have different sizes", Interval()
     elif obstacle := ours.obstacle or theirs.obstacle:
         verdict = f"Not identifiable: {obstacle}"
     else:
-        verdict = _VERDICTS[side(difference, 0, ERROR_TOLERANCE)]
+        verdict = _VERDICTS[side(apart, 0, ERROR_TOLERANCE)]
     n = max(ours.values.keys() & theirs.values.keys(), default=None)
-    ratio = _exp(_difference(_log(ours.values[n]), _log(theirs.values[n]))) if n else Interval()
-    return Contrast(slope_difference=difference, verdict=verdict, n_samples=n, error_ratio=ratio)
+    ratio = _exp(difference(_log(ours.values[n]), _log(theirs.values[n]))) if n else Interval()
+    return Contrast(slope_difference=apart, verdict=verdict, n_samples=n, error_ratio=ratio)
 
 
-def _difference(first: Interval, second: Interval) -> Interval:
+def difference(first: Interval, second: Interval) -> Interval:
     if first.estimate is None or second.estimate is None:
         return Interval()
     estimate = first.estimate - second.estimate

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pipeline.analysis._bands import Reading, read
 from pipeline.analysis._evidence import Evidence
 from pipeline.core import Sizes
-from pipeline.trial import SKIPPED, Phase, TrialResult
+from pipeline.trial import Phase, TrialResult
 
 _AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "brier")
 _NEARLY = 0.9
@@ -64,7 +64,7 @@ class Comparison(BaseModel):
 def compare(evidence: Evidence) -> Comparison:
     winner, best, prescribed, profiles = evidence.winner, evidence.best, evidence.prescribed, evidence.profiles
     config, skipped = evidence.study.config, list(_skipped(evidence))
-    stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.note.startswith(SKIPPED)]
+    stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.refusal]
     baselines = {name: evidence.of_baseline(name) for name in config.baselines or ()}
     return Comparison(
         n_samples=evidence.n_samples,
@@ -121,8 +121,9 @@ def _mean_score(trials: Sequence[TrialResult]) -> float | None:
 
 def _skipped(evidence: Evidence) -> Iterator[Skipped]:
     for trial in evidence.searched:
-        if trial.note.startswith(SKIPPED):
-            yield Skipped(phase="search", setting=str(trial.setting), reason=trial.note.removeprefix(SKIPPED))
+        if trial.refusal:
+            reason = evidence.study.refusal(evidence.n_samples, trial.sizes)
+            yield Skipped(phase="search", setting=str(trial.setting), reason=reason)
     for profile in evidence.profiles.of.values() if evidence.profiles else ():
         for setting, reason in profile.skipped.items():
             yield Skipped(phase="profile", setting=str(setting), reason=reason)

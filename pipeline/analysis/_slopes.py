@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipeline.analysis._bootstrap import Interval, log_slope, t_interval
+from pipeline.analysis._bootstrap import Interval, half_width_from_scatter, log_slope, t_interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._series import Figure, figure, mean_error
 from pipeline.analysis._verdicts import FEWEST_SEEDS, judge, shortfall, tolerance
@@ -73,7 +73,10 @@ def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
 
 def _fit(figures: Mapping[int, Figure]) -> Interval:
     values = {n: one.value for n, one in figures.items() if one.value is not None}
-    return t_interval(log_slope(values), min(figures[n].n_seeds for n in values)) if len(values) > 1 else Interval()
+    if len(values) < 2:
+        return Interval()
+    least_half = half_width_from_scatter(values) if any(figures[n].holds_luck for n in values) else 0.0
+    return t_interval(log_slope(values), min(figures[n].n_seeds for n in values), least_half)
 
 
 def _level(one: Figure) -> Interval:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from pipeline.analysis import Summary, summarize
 from pipeline.cli._destination import claim, members_of
+from pipeline.cli._output import warn
 from pipeline.cli._terminal import print_side_by_side, print_study
 from pipeline.core import InputError, write_atomically
 from pipeline.report import Findings, Lineup, write_report, write_side_by_side
@@ -37,7 +38,7 @@ def report_on(paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
     lineup = Lineup([Findings(study, summarize(study, results), results) for study, results in read])
     document = json.dumps(_as_data(lineup), indent=2, ensure_ascii=False)
     write_atomically(target.summary, document.encode())
-    write_side_by_side(lineup, [_link(folder.report, target.path) for folder in folders], target)
+    _warn_of(write_side_by_side(lineup, [_link(folder.report, target.path) for folder in folders], target))
     if as_json:
         print(document)
     else:
@@ -47,7 +48,7 @@ def report_on(paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
 def write_findings(folder: StudyFolder, study: Study, results: Sequence[TrialResult]) -> Summary:
     summary = summarize(study, results)
     write_atomically(folder.summary, summary.model_dump_json(indent=2).encode())
-    write_report(Findings(study, summary, results, importances(study, results)), folder)
+    _warn_of(write_report(Findings(study, summary, results, importances(study, results)), folder))
     return summary
 
 
@@ -58,6 +59,11 @@ def print_findings(
         print(summary.model_dump_json(indent=2))
     else:
         print_study(Findings(study, summary, results), folder.report)
+
+
+def _warn_of(kept: Sequence[Path]) -> None:
+    if kept:
+        warn(f"hardmax did not write {', '.join(map(str, kept))}, and keeps them; move them away to get the report's")
 
 
 def _as_data(lineup: Lineup) -> dict[str, Any]:

@@ -8,3 +8,7 @@ stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
 def say(message: str, style: str | None = None) -> None:
     """One line on stderr, never folded, so that paths and commands can be copied."""
     stderr.print(message, style=style, soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}", style="yellow")

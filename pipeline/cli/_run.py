@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from pipeline.cli._destination import refuse_to_overwrite
 from pipeline.cli._findings import print_findings, report_on, write_findings
-from pipeline.cli._output import say
+from pipeline.cli._output import say, warn
 from pipeline.cli._progress import show_progress
 from pipeline.core import InputError, __version__
 from pipeline.search import Search, count_slots
@@ -54,7 +54,7 @@ def _run_study(job: _Job, store: Store, output: Literal["table", "json"] | None)
         search = Search(study, folder)
         say(study.facts.description if output else f"{study.config.name}: {study.facts.description}", style="bold")
         _say_what_is_kept(folder, search)
-        mirror = Mirror(store, study, study_id, _warn)
+        mirror = Mirror(store, study, study_id, warn)
         finished = _train(search, study, setup, slots, mirror)
         mirror.update(search.results)
         summary = write_findings(folder, study, search.results)
@@ -83,14 +83,10 @@ def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:
     if search.results:
         say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
     if not search.is_done and any(result.version == "0.1.0" for result in search.results):
-        _warn(
+        warn(
             f"hardmax 0.1.0 trained some of them. This is {__version__}, whose learner gives other "
             "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
         )
-
-
-def _warn(message: str) -> None:
-    say(f"warning: {message}", style="yellow")
 
 
 def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirror) -> bool:

@@ -119,7 +119,8 @@ def _search(findings: Findings) -> str:
         text += "root L2 error against the true posterior on validation inputs, an oracle that real data lacks."
     else:
         text += "Brier score on validation rows."
-    text += " It starts from the smaller n's winner and from the theorem's setting." * study.starts_warm
+    theorem = " and from the theorem's setting" * bool(study.constraint)
+    text += f" It starts from the smaller n's winner{theorem}." * study.starts_warm
     return text + " A trial outside the best third after a ninth or a third of its steps is stopped." * search.halving
 
 
@@ -128,8 +129,8 @@ def _profiles(findings: Findings) -> str:
     if not any(map(study.is_profiled, study.sample_sizes)):
         return "There are none, so the best setting is the search's winner."
     widen, reselect = study.profiling.widen, study.profiling.reselect
-    text = "Each size is varied around the winner on a log grid that owes nothing to the theorem, on seeds of its own."
-    text += f" A profile may pass the ends of its range by a factor of {widen:g}." * (widen > 1)
+    text = "Each size is varied around the winner on a fixed log grid, or on its listed values, with seeds of its own."
+    text += f" A profile may exceed its range by a factor of {widen:g}, and go down to 1." * (widen > 1)
     if not reselect:
         return f"{text} The best setting is the search's winner."
     return f"{text} The best setting has the lowest mean error among the winner and the profiles of h and L_n."

@@ -10,9 +10,6 @@ from pipeline.report import _tables
 from pipeline.report._findings import Findings, Lineup
 from pipeline.report._typesetting import kinds, latex
 
-TABLE_NAMES = ("settings", "slopes", "learning-curve", "contrasts")
-TABLE_FORMATS = ("csv", "tex")
-
 _Record = dict[str, Any]
 _LATEX = {  # a column's alignment and its cells
     "number": ("r", "%s"),

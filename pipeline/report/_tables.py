@@ -69,7 +69,9 @@ def _sufficient(reading: Reading | None) -> str:
     """Where the least value that was tried suffices, the threshold is no higher."""
     if not reading or reading.estimate is None:
         return phrases.NOTHING
-    return "≤ " * (reading.flaw in ("edge", "flat", "idle") and reading.estimate > 1) + phrases.number(reading.estimate)
+    return "≤ " * (reading.flaw in ("edge", "cut", "flat", "idle") and reading.estimate > 1) + phrases.number(
+        reading.estimate
+    )
 
 
 def _flags(row: Comparison) -> str:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from pipeline.core import Sizes
 from pipeline.study import Study
-from pipeline.trial import SKIPPED, TrialResult
+from pipeline.trial import TrialResult
 
 _REMEMBERED = 32  # search trials, which stand for the settings that are not known yet
 
@@ -18,7 +18,7 @@ class Pace:
         self._searched: deque[tuple[float, Sizes]] = deque(maxlen=_REMEMBERED)  # with the number of fits
 
     def observe(self, result: TrialResult) -> None:
-        if result.baseline or result.note.startswith(SKIPPED):
+        if result.baseline or result.refusal:
             return
         fits: float = self._study.config.search.repeats if result.phase == "search" else 1
         if result.status == "stopped" and result.curve:

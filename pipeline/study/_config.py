@@ -63,6 +63,12 @@ def _as_list(given: Any) -> Any:
     return [given] if isinstance(given, int | float | str) else given
 
 
+def _as_names(given: Any) -> Any:
+    if not isinstance(given, str | list | tuple):
+        raise ValueError("give a list, such as [constant, spline], or [] for none")
+    return [given] if isinstance(given, str) else given
+
+
 _Size = Annotated[
     Annotated[Count, Field(ge=MIN_SAMPLES), Tag("<value>")] | Annotated[Literal["all"], Tag("<all>")],
     Discriminator(lambda given: "<all>" if given == "all" else "<value>"),
@@ -77,7 +83,7 @@ _Profile = Annotated[
 ]
 _Baselines = Annotated[
     tuple[Baseline, ...],
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    BeforeValidator(_as_names),
     AfterValidator(lambda names: tuple(dict.fromkeys(names))),
 ]
 

@@ -140,6 +140,8 @@ def _apply(raw: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not (key := key.strip()) or not equals:
         raise InputError(f"--set {override}: write key=value, such as --set search.trials=40")
+    if key.partition(".")[0] == "studies":
+        raise InputError(f"--set {key}: --set changes every study alike; to change one, edit a copy of the config")
     value = _parse(text, f"--set {key}")
     *sections, last = key.split(".")
     for section in sections:

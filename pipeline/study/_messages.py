@@ -24,7 +24,6 @@ _FIXES = {
     "bool_type": "true or false",
     "string_type": "text, in quotes if need be",
     "path_type": "the path of a file",
-    "tuple_type": "a list, such as [250, 1000]",
     "model_type": "keys and values, as in {{key: value}}",
     "model_attributes_type": "keys and values, as in {{kind: ...}}",
     "greater_than": "more than {gt:g}",
@@ -51,6 +50,8 @@ def explain(error: ErrorDetails, raw: dict[str, Any]) -> str:
         return f"{field}: unknown value {given}; {_suggest(str(error['input']), context['expected'])}"
     if kind == "int_type" and isinstance(error["input"], str) and "," in error["input"]:
         return f"{field}: got {given}; write numbers without commas, and a list in brackets, as in [250, 1000]"
+    if kind == "tuple_type":
+        return f"{field}: got {given}; give a list, such as {'[[0, 1]]' if path[-1] == 'inputs' else '[250, 1000]'}"
     if kind in _FIXES:
         return f"{field}: got {given}; give {_FIXES[kind].format(**context)}"
     return f"{field}: {context.get('error', error['msg'])}"

@@ -47,8 +47,6 @@ def _ascending(values: tuple[_Value, ...]) -> tuple[_Value, ...]:
 
 
 def _form(given: Any) -> str:
-    if isinstance(given, Relative) or (isinstance(given, dict) and "times" in given):
-        return "<relative>"
     if isinstance(given, dict | _Interval):
         return "<range>"
     return "<list>" if isinstance(given, list | tuple) else "<value>"
@@ -70,11 +68,16 @@ class Relative(Schema):
 
     def at(self, prescribed: int) -> int | tuple[int, ...] | Range:
         def scaled(factor: float) -> int:
-            return min(max(1, math.ceil(round(factor * prescribed, 9))), MAX_COUNT)
+            return max(1, math.ceil(round(min(factor * prescribed, MAX_COUNT), 9)))
 
         if isinstance(self.times, RateRange):
             return Range(low=scaled(self.times.low), high=scaled(self.times.high), log=self.times.log)
         return _ascending(tuple(map(scaled, self.times))) if isinstance(self.times, tuple) else scaled(self.times)
+
+
+def _form_of_a_size(given: Any) -> str:
+    is_relative = isinstance(given, Relative) or (isinstance(given, dict) and "times" in given)
+    return "<relative>" if is_relative else _form(given)
 
 
 _Size = Annotated[
@@ -82,7 +85,7 @@ _Size = Annotated[
     | Annotated[tuple[Count, ...], AfterValidator(_ascending), Tag("<list>")]
     | Annotated[Range, Tag("<range>")]
     | Annotated[Relative, Tag("<relative>")],
-    Discriminator(_form),
+    Discriminator(_form_of_a_size),
 ]
 
 Dimension = float | tuple[float, ...] | Range | RateRange | Relative

@@ -87,9 +87,10 @@ class Study:
         return [self.space_at(n_samples).nearest(setting) for setting in settings if setting and self.starts_warm]
 
     def searched(self, results: Iterable[TrialResult], n_samples: int) -> list[TrialResult]:
-        """The search trials that count: those within the space as it is now."""
+        """The search trials that count: those in the present space, less any skip that the present limits allow."""
         at_size = (result for result in results if result.phase == "search" and result.n_samples == n_samples)
-        return [result for result in at_size if result.setting in self.space_at(n_samples)]
+        within = (result for result in at_size if result.setting in self.space_at(n_samples))
+        return [result for result in within if not result.refusal or self.refusal(n_samples, result.sizes)]
 
     def winner(self, results: Iterable[TrialResult], n_samples: int) -> TrialResult | None:
         """The lowest validation score. Sizes that are not used up tie, and then the smallest win."""

@@ -2,11 +2,10 @@
 
 from pipeline.trial._curve import Curve, Point, bars_set_by
 from pipeline.trial._hardware import claim_device, claim_threads, thread_settings
-from pipeline.trial._records import SKIPPED, Phase, TrialResult, TrialSpec
+from pipeline.trial._records import Phase, TrialResult, TrialSpec
 from pipeline.trial._setup import Finished, Setup, data_seed
 
 __all__ = [
-    "SKIPPED",
     "Curve",
     "Finished",
     "Phase",

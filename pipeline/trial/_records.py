@@ -1,5 +1,5 @@
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -11,9 +11,7 @@ from pipeline.trial._curve import Bars, Curve
 
 Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
 
-SKIPPED = "skipped: "
-"""Begins the note of a search trial that was too costly to run."""
-
+_SKIPPED = "skipped: "
 _METRICS = (
     *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
     *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap"),
@@ -65,7 +63,8 @@ class TrialSpec:
         h, I, N, L_n, d_ff = self.sizes
         rate = "" if self.learning_rate is None else f"-lr{self.learning_rate}"
         seed = "" if self.seed is None else f"-seed{self.seed}"
-        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{rate}{seed}"
+        skipped = "-skipped" if self.refusal else ""  # a higher limit may let it run after all
+        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{rate}{seed}{skipped}"
 
 
 class TrialResult(BaseModel):
@@ -121,6 +120,10 @@ class TrialResult(BaseModel):
             **spec.sizes.by_symbol() | fields,
         )
 
+    @classmethod
+    def skipped(cls, spec: TrialSpec, device: str) -> "TrialResult":
+        return cls.of(spec, status="stopped", note=_SKIPPED + spec.refusal, device=device)
+
     @property
     def sizes(self) -> Sizes:
         return Sizes(self.h, self.I, self.N, self.L_n, self.d_ff)
@@ -131,7 +134,12 @@ class TrialResult(BaseModel):
 
     @property
     def spec(self) -> TrialSpec:
-        return TrialSpec(self.phase, self.n_samples, self.sizes, self.seed, self.learning_rate, baseline=self.baseline)
+        spec = TrialSpec.of(self.phase, self.n_samples, self.setting, self.seed)
+        return replace(spec, baseline=self.baseline, refusal=self.refusal)
+
+    @property
+    def refusal(self) -> str:
+        return self.note.removeprefix(_SKIPPED) if self.note.startswith(_SKIPPED) else ""
 
     @property
     def score(self) -> float:

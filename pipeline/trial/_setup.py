@@ -14,7 +14,7 @@ from pipeline.core import Dataset, Scaling, Sizes, derive_seed
 from pipeline.data import Source, Task
 from pipeline.fit import Classifier, Learner, Milestone
 from pipeline.trial._curve import Curve, Watch
-from pipeline.trial._records import SKIPPED, TrialResult, TrialSpec
+from pipeline.trial._records import TrialResult, TrialSpec
 from pipeline.trial._risks import brier_blocks, risks
 
 _LONGEST_NOTE = 500
@@ -53,7 +53,7 @@ class Setup:
     def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
         """Never raises: a trial that does is a failed trial. `on_curve` sees the learning curve as it grows."""
         if spec.refusal:
-            return Finished(TrialResult.of(spec, status="stopped", note=f"{SKIPPED}{spec.refusal}", device=self.device))
+            return Finished(TrialResult.skipped(spec, self.device))
         start, watch, model = time.perf_counter(), Watch(spec.bars, on_curve), None
         try:
             fits = self._fits(spec, watch)

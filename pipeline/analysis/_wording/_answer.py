@@ -96,6 +96,9 @@ def _of_the_control(summary: Summary) -> str:
     text = "This is a negative control: the task is smoother than its label, so its exponents should not match."
     if any(summary.slopes[name].verdict.startswith("Matches") for name in ("h", "root_l2")):
         return f"{text} Yet one does, so a match on a rough task may reflect the learner and not p."
+    if unclear := [name for name in ("h", "root_l2") if summary.slopes[name].verdict == "Inconclusive"]:
+        slopes = " or ".join(quantity(name, summary) for name in unclear)
+        return f"{text} The slope of {slopes} is not told apart from the label's, so it says little about p."
     return text
 
 

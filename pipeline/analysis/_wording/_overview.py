@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from pipeline.analysis._contrast import Contrast
+from pipeline.analysis._contrast import Contrast, difference
+from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary
 from pipeline.analysis._wording._answer import Statement
+from pipeline.analysis._wording._phrases import quantity
 from pipeline.study import Study
 
 _HEADINGS = {
@@ -27,8 +29,9 @@ def overview(
     verdicts["The slope of the root L2 error, against that of study 1"] = {
         number: one.verdict for number, one in enumerate(contrasts, 2) if {1, number} <= known.keys()
     }
+    rough = {number: one for number, one in known.items() if not studies[number - 1].config.task.control}
     verdicts["Negative controls"] = {
-        number: "Smoother than its label, so its exponents should not match"
+        number: _of_a_control(summaries[number - 1], rough)
         for number, study in enumerate(studies, 1)
         if study.config.task.control
     }
@@ -36,6 +39,22 @@ def overview(
         number: "No verdict: p and K are unknown" for number in range(1, len(studies) + 1) if number not in known
     }
     return {heading: _grouped(by_study) for heading, by_study in verdicts.items() if by_study}
+
+
+def _of_a_control(control: Summary, others: Mapping[int, Summary]) -> str:
+    text = "Smoother than its label, so its exponents should not match"
+    for name in ("h", "root_l2"):
+        ours = control.slopes[name]
+        if alike := [number for number, other in others.items() if _is_alike(ours, other.slopes[name])]:
+            text += f". Its slope of {quantity(name, control)} is not told apart from that of {_named(alike).lower()}"
+            text += ", so there that slope is no evidence of p"
+    return text
+
+
+def _is_alike(first: Slope, second: Slope) -> bool:
+    """Whether they are judged against one exponent, and the interval of their difference holds 0."""
+    apart = difference(first, second)
+    return first.theory == second.theory and apart.low is not None and apart.low <= 0 <= (apart.high or 0)
 
 
 def _grouped(verdicts: Mapping[int, str]) -> list[Statement]:

@@ -8,6 +8,8 @@ from pipeline.analysis._wording._phrases import Verbatim, at
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
+_WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies"
+
 
 def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
     yield from _on_the_table(study, summary)
@@ -48,14 +50,14 @@ def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
 def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
     if not any(map(study.is_profiled, study.sample_sizes)):
         if len(summary.sizes) > 1 and study.config.seeds > 1:
-            yield "Without profiles, the intervals hold each search's winner fixed, and so leave out the search's luck."
+            yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}."
         return
     winners = [row.winner for row in summary.sizes if row.winner and row.profiles]
     if winners and study.profiling.reselect:
         yield "h is profiled with L_n and d_ff at their largest, so a best setting may leave those two caps idle."
     elif winners:
         yield (
-            "The best setting is the search's winner, so the errors' intervals leave out the search's luck. "
+            f"The best setting is the search's winner. No resample repeats the search's luck, {_WIDENED}. "
             "profile.reselect: true refits the profiles' best in its place."
         )
     for symbol in ("I", "N"):

@@ -9,7 +9,7 @@ from pipeline.report._findings import Findings, Lineup
 from pipeline.report._plots import _profiles, _rates, _search, _several, _task
 from pipeline.report._plots._canvas import Drawing, Drawn, styled
 
-FILE_FORMATS = ("pdf", "png")
+_FILE_FORMATS = ("pdf", "png")
 
 OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
     "root-l2": partial(_rates.errors, "root_l2"),
@@ -57,4 +57,4 @@ def draw(plots: Mapping[str, Callable[[_Subject], Drawn]], subject: _Subject, wi
 def _saved(drawn: Drawing | str, with_files: bool) -> Plot:
     if isinstance(drawn, str):
         return Plot("", drawn, {})
-    return Plot(drawn.inline(), drawn.caption, {kind: drawn.saved_as(kind) for kind in FILE_FORMATS if with_files})
+    return Plot(drawn.inline(), drawn.caption, {kind: drawn.saved_as(kind) for kind in _FILE_FORMATS if with_files})

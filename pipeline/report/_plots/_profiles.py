@@ -33,7 +33,7 @@ def profile(symbol: str, findings: Findings) -> Drawn:
         flaw = f" {reading.flaw}" if reading.flaw and label else ""
         dots(axes, points, color=colour, ls="-", mfc="white", ms=4, label=label + flaw)
         dots(axes, good, color=colour, ms=4)
-        if reading.flaw in ("edge", "floor"):
+        if reading.flaw in ("edge", "floor", "cut"):
             edges += [end for end in (points[0], points[-1])[: 2 if symbol == "h" else 1] if end in good]
     dots(axes, edges, color="black", marker="|", ms=14, mew=1.5)
     if symbol == "L_n":
