@@ -82,6 +82,6 @@ def _doubt(evidence: Evidence) -> str:
 
 
 def _flaw_of_the_best_h(profiles: Profiles) -> str:
-    """The errors and the caps are measured there. No wider range could have done better than one that reaches 1."""
+    """The errors and the caps are measured there."""
     flaw = read("h", profiles.of["h"]).flaw
-    return _FLAWS[flaw].format("h") if flaw and flaw != "floor" else ""
+    return _FLAWS[flaw].format("h") if flaw else ""
