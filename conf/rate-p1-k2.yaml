@@ -13,4 +13,4 @@ search: {trials: 10, warm_start: false}
 profile: {widen: 4}
 baselines: [constant, spline, proof]
 seeds: 10
-limits: {seconds: 15}
+limits: {seconds: 30}
