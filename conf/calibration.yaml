@@ -4,6 +4,7 @@ sizes: [250, 500, 1000, 2000, 4000, 8000, 16000, 32000, 64000]
 learner: {kind: spline}
 space: {I: 1, N: 1, L_n: 1024, d_ff: 1}
 search: {trials: 4, warm_start: false}
+profile: true
 theorem: false
 baselines: []
 seeds: 10

@@ -95,7 +95,7 @@ class StudyConfig(Schema):
     learner: LearnerConfig = Grow()
     space: Space = Space()
     search: Search = Search()
-    profile: _Profile | None = None  # None: where the posterior is known, and without reselecting
+    profile: _Profile | None = None  # None leaves it to the task and the learner
     theorem: _Theorem = True
     baselines: _Baselines | None = None  # None is the constant, and the spline where it can be told its inputs
     seeds: Annotated[Count, Field(le=1000)] = 5

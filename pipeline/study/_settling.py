@@ -50,12 +50,15 @@ def _learner(config: StudyConfig, facts: Facts) -> dict[str, Any]:
 
 
 def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
-    """A config that does not ask for profiles keeps its winners, so that they only add to what it gives."""
+    """A config that does not ask for profiles keeps its winners, so that they only add to what it gives.
+
+    The spline is there for its slopes alone, which need the better choice.
+    """
     is_known = facts.bayes_risk is not None
     if config.profile and not is_known:
         raise InputError("profile: a profile compares L2 errors, which need a known posterior; make it false")
     if config.profile is None:
-        return is_known and Profiling(reselect=False)
+        return is_known and Profiling(reselect=config.learner.kind == "spline")
     return config.profile
 
 
