@@ -1,11 +1,9 @@
 """The wall-clock time of the `quick` study, from an empty folder and with no compiled kernels cached.
 
-python benchmarks/quick.py [--plot docs/quick.svg]
+python benchmarks/quick.py
 """
 
-import argparse
 import os
-import re
 import subprocess
 import sys
 import time
@@ -16,18 +14,12 @@ import pandas as pd
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", type=Path, help="where to save the report's first plot")
-    arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pipeline", "run", "--tracking-uri", "sqlite:///mlflow.db"]
         start = time.perf_counter()
         subprocess.run(command, cwd=folder, env=os.environ | {"NUMBA_CACHE_DIR": f"{folder}/kernels"}, check=True)
         elapsed = time.perf_counter() - start
         trials = pd.read_csv(Path(folder, "runs/quick/trials.csv"))
-        if arguments.plot:
-            report = Path(folder, "runs/quick/report.html").read_text()
-            arguments.plot.write_text(re.search(r"<svg.*?</svg>", report, re.DOTALL)[0])
     print(f"{elapsed:.0f} s on {os.cpu_count()} cores; the {len(trials)} trials sum to {trials.seconds.sum():.0f} s")
 
 

@@ -56,7 +56,8 @@ def main():
     print("p  K       n  encoder   spline  ratio  spline's size  the winner")
     for p, K in [(1, 1), (2, 1), (1, 2), (2, 2)]:
         config = {"name": "rough", "task": {"kind": "rough", "p": p, "K": K}, "sizes": arguments.sizes}
-        config |= {"search": {"trials": arguments.trials, "repeats": arguments.repeats}, "theorem": False}
+        config |= {"search": {"trials": arguments.trials, "repeats": arguments.repeats}}
+        config |= {"theorem": False, "profile": False, "baselines": []}
         study, setup = prepare(StudyConfig.model_validate(config))
         results, test = run(study, setup), setup.source.test().take(np.arange(20_000))
         for n in study.sample_sizes:

@@ -24,6 +24,8 @@ def test_risks_by_hand():
             "excess_risk": 0.8 / 3,
             "squared_l2": (0.16 + 0.04 + 0.04) / 3,
             "brier": (0.24 + 0.09 + 0.16 + 0.24) / 3,
+            "bayes_risk": (0.1 + 0.2 + 0.4) / 3,
+            "excess_risk_se": 0.8 * (2 / 27) ** 0.5,
         }
     )
     assert risks(f, Dataset(x, np.array([0.0, 1, 0]))) == pytest.approx(
@@ -42,6 +44,8 @@ def test_a_refit_reports_the_risks_of_the_weights_that_it_keeps(tmp_path):
     assert result.root_l2 == pytest.approx(np.sqrt(np.mean((f.clip(0, 1) - test.posterior) ** 2)))
     assert result.misclassification_risk == pytest.approx(study.facts.bayes_risk + result.excess_risk)
     assert 0 < result.excess_risk <= 2 * result.root_l2
+    training = setup.source.training(300, derive_seed(0, "fresh", 0))
+    assert result.train_mse - result.train_mse_gap == pytest.approx(np.mean((training.posterior - training.y) ** 2))
     assert result.nnz == encoder.nnz <= SIZES.max_nonzeros
 
 
@@ -52,13 +56,16 @@ class Watched:
     source: object
     asked: list
 
+    def at(self, n_samples, replicate):
+        return Watched(self.source.at(n_samples, replicate), self.asked)
+
     def __getattr__(self, name):
         if name == "facts":
             return self.source.facts
         return lambda *arguments: self.asked.append((name, *arguments)) or getattr(self.source, name)(*arguments)
 
 
-def test_a_search_never_asks_for_test_data_and_refits_draw_afresh():
+def test_searches_and_profiles_never_ask_for_test_data_and_refits_draw_afresh():
     _, setup = tiny(search={"repeats": 2})
 
     def requests(phase, seed=None):
@@ -68,7 +75,10 @@ def test_a_search_never_asks_for_test_data_and_refits_draw_afresh():
 
     search, first, second = requests("search"), requests("refit", 0), requests("refit", 1)
     assert sorted(request[0] for request in search) == ["training"] * 2 + ["validation"] * 2
-    assert not search & (first | second)
+    profile = requests("profile", 0)
+    assert sorted(request[0] for request in profile) == ["training", "validation"]
+    assert not search & (profile | first | second)
+    assert not profile & (first | second)
     assert first & second == {("test",)}
     assert requests("theorem", 0) == first
 
