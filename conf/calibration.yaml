@@ -14,3 +14,5 @@ studies:
   p2-k1: {task: {kind: rough, p: 2, K: 1}, space: {h: {low: 3, high: 1024, log: true}}}
   p1-k2: {task: {kind: rough, p: 1, K: 2}, space: {h: {low: 9, high: 1024, log: true}}}
   p2-k2: {task: {kind: rough, p: 2, K: 2}, space: {h: {low: 9, high: 1024, log: true}}}
+  # Blind to the composition, so it should have the exponents of (1, 2), and not the task's own.
+  two-level: {task: {kind: two_level}, space: {h: {low: 9, high: 1024, log: true}}}
