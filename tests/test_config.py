@@ -41,6 +41,7 @@ def check(*overrides):
         ("baselines=false", "baselines: give a list, such as [constant, spline], or [] for none"),
         ("baselines=[splin]", "baselines: unknown value 'splin'; did you mean spline?"),
         ("learner={kind: spline, inputs: [0, 0]}", "learner.inputs: got 0; give a list, such as [[0, 1]]"),
+        ("learner={kind: spline, inputs: [[4, 0]]}", "learner.inputs: there is no [4, 0] with l = 4 and d = 2"),
         ("studies.a.seeds=3", "--set studies.a.seeds: --set changes every study alike"),
         ("profile.widen=0.5", "profile.widen: got 0.5; give at least 1"),
         ("search.sampler=tep", "search.sampler: unknown value 'tep'; did you mean tpe?"),

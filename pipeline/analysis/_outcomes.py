@@ -9,11 +9,10 @@ from pydantic import BaseModel
 
 from pipeline.analysis._bands import Reading, read
 from pipeline.analysis._evidence import Evidence
-from pipeline.core import Sizes
+from pipeline.core import USED_UP, Sizes
 from pipeline.trial import Phase, TrialResult
 
 _AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "brier")
-_NEARLY = 0.9
 
 
 class Outcome(BaseModel):
@@ -95,7 +94,7 @@ def edges(evidence: Evidence) -> list[str]:
         if evidence.profiles:
             is_held = symbol in evidence.profiles.of and read(symbol, evidence.profiles.of[symbol]).flaw == "edge"
         else:  # an idle cap holds nothing back
-            is_held = (used or 0) >= _NEARLY * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1)
+            is_held = (used or 0) >= USED_UP * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1)
         found += [symbol] * is_held
     if len(rates := axes.get("learning_rate", ())) > 2 and winner.learning_rate in (rates[0], rates[-1]):
         found.append("learning_rate")

@@ -13,12 +13,13 @@ from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
 from pipeline.core._seeds import derive_seed
-from pipeline.core._sizes import SYMBOLS, Setting, Sizes
+from pipeline.core._sizes import SYMBOLS, USED_UP, Setting, Sizes
 from pipeline.core._version import __version__
 
 __all__ = [
     "MAX_INPUTS",
     "SYMBOLS",
+    "USED_UP",
     "Dataset",
     "InputError",
     "Scaling",

@@ -3,6 +3,9 @@ from typing import Any, NamedTuple
 
 SYMBOLS = ("h", "I", "N", "L_n", "d_ff")
 
+USED_UP = 0.9
+"""The share of a cap from which it counts as binding, since a further term needs several nonzeros."""
+
 
 class Sizes(NamedTuple):
     """The five sizes that set an encoder's capacity, in the order of `SYMBOLS`."""

@@ -53,7 +53,7 @@ class Spline(Schema):
 
         from pipeline.splines import tensor_shape
 
-        inputs = self._inputs_within(*data.x.shape[1:])
+        inputs = self.inputs_within(*data.x.shape[1:])
         points, counts = _points(data.x, inputs), tensor_shape(min(size, MAX_SPLINE_SIZE), len(inputs))
         degrees = tuple(min(_DEGREE, count - 1) for count in counts)
         knots = tuple(map(_knots, points.T, counts, degrees))
@@ -63,7 +63,7 @@ class Spline(Schema):
         note = f"a spline has at most {MAX_SPLINE_SIZE} basis functions" if size > MAX_SPLINE_SIZE else ""
         return SplineClassifier(NdBSpline(knots, coefficients.reshape(counts), degrees), inputs, note)
 
-    def _inputs_within(self, seq_len: int, d_token: int) -> _Inputs:
+    def inputs_within(self, seq_len: int, d_token: int) -> _Inputs:
         if self.inputs is None:
             raise InputError("learner.inputs: a spline must be told its inputs; list each as [token, column]")
         for token, column in self.inputs:

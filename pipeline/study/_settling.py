@@ -1,10 +1,9 @@
 """From a config and its task to a study with nothing left open."""
 
-from typing import Any
-
 from pipeline.baselines import Baseline, obstacle
 from pipeline.core import InputError
 from pipeline.data import Facts
+from pipeline.fit import LearnerConfig, Spline
 from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, StudyConfig
 from pipeline.study._study import DEFAULT_TRIALS, Study
 from pipeline.trial import Setup
@@ -33,20 +32,16 @@ def settle(config: StudyConfig, facts: Facts) -> Study:
     return Study(StudyConfig.model_validate(settled | {"search": search}), facts)
 
 
-def _learner(config: StudyConfig, facts: Facts) -> dict[str, Any]:
+def _learner(config: StudyConfig, facts: Facts) -> LearnerConfig:
     """The spline is told the task's active inputs."""
-    learner = dict(config.learner)
-    if learner["kind"] != "spline":
+    learner = config.learner
+    if not isinstance(learner, Spline):
         return learner
-    if learner["inputs"] is None and (reason := obstacle("spline", config.task, facts)):
+    if learner.inputs is None and (reason := obstacle("spline", config.task, facts)):
         raise InputError(f"learner.kind: the spline cannot run, as {reason}; choose grow, or set learner.inputs")
-    inputs = learner["inputs"] or facts.active_inputs
-    if outside := [[token, column] for token, column in inputs if token >= facts.seq_len or column >= facts.d_token]:
-        raise InputError(
-            f"learner.inputs: there is no input {outside[0]} with l = {facts.seq_len} and d = {facts.d_token}; "
-            "count tokens and columns from 0"
-        )
-    return learner | {"inputs": inputs}
+    told = Spline.model_validate({"inputs": learner.inputs or facts.active_inputs})
+    told.inputs_within(facts.seq_len, facts.d_token)  # refuses now what every trial would
+    return told
 
 
 def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:

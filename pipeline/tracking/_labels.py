@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from pipeline.core import SYMBOLS, derive_seed
+from pipeline.core import SYMBOLS, USED_UP, derive_seed
 from pipeline.encoder import Architecture, Block
 from pipeline.study import Study
 from pipeline.trial import TrialResult, TrialSpec, data_seed
@@ -11,7 +11,6 @@ from pipeline.trial import TrialResult, TrialSpec, data_seed
 Findings = Mapping[str, Any]
 """The contents of summary.json."""
 
-_NEARLY = 0.9  # of a cap, since a further term needs several nonzeros
 _ENDINGS = {"estimate": ""} | {field: f"/{field}" for field in ("low", "high", "theory", "theory_with_logs")}
 
 
@@ -61,7 +60,7 @@ def result_tags(study: Study, result: TrialResult) -> dict[str, str]:
     tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
     if not result.baseline and result.nnz is not None:
         used = {"h": (result.h_used or 0) / result.h, "L_n": result.nnz / result.L_n}
-        tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= _NEARLY)
+        tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= USED_UP)
     if result.phase == "search":
         axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
         ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
