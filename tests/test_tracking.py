@@ -36,7 +36,7 @@ def mirrored(empty_store, tmp_path):
         mirror = Mirror(Store.named(f"sqlite:///{file}"), study, "id", pytest.fail)
         mirror.update(results)
         mirror.close({}, paths, "FINISHED", summary and summary.model_dump())
-        assert not mirror.failed
+        assert mirror.is_whole
         return {run.info.run_name: run for run in mlflow_runs(file)[1]}
 
     return mirror

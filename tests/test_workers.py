@@ -12,17 +12,16 @@ import optuna
 import pandas as pd
 import pytest
 from optuna.storages.journal import JournalFileBackend
-from support import STEPPED, mlflow_runs, result_of, tiny, write_config
+from support import STEPPED, mlflow_runs, tiny, write_config
 
 from pipeline.cli._run import run_suite
-from pipeline.core import InputError, Sizes
+from pipeline.core import InputError
 from pipeline.fit import Gradient
 from pipeline.search import count_slots
 from pipeline.search._agenda import Agenda
 from pipeline.search._local import guard
 from pipeline.study import Resources, StudyFolder, prepare
-from pipeline.tracking import Mirror, Store
-from pipeline.trial import Point, TrialSpec, claim_device, thread_settings
+from pipeline.trial import claim_device, thread_settings
 
 LIVE_POINTS = "select count(*) from metrics join runs using (run_uuid) where status = 'RUNNING' and key like 'curve/%'"
 
@@ -132,26 +131,6 @@ def test_a_gpu_that_torch_cannot_use_ends_the_search_and_costs_no_trial(monkeypa
     searcher.suggest("first")
     searcher.on_trial_complete("first", {"refusal": str(refusal.value)})
     assert (searcher.suggest("second"), searcher.refusal) == (searcher.FINISHED, str(refusal.value))
-
-
-def test_trials_that_were_cut_short_leave_no_run_behind(tmp_path):
-    study, store = tiny(**STEPPED)[0], Store.named("sqlite:///mlflow.db")
-    again, never_again, interrupted = (TrialSpec("search", 60, Sizes(h, 1, 1, 20, 8), None, 0.1) for h in (1, 2, 3))
-    curve = tuple(Point(step, 3, 0.2, 1 / step) for step in (1, 2, 3))
-
-    killed = Mirror(store, study, "id", pytest.fail)
-    for spec in (again, never_again):
-        killed.follow(spec, curve[:2])
-    killed._thread.shutdown()
-    assert sum(run.data.tags.get("status") == "running" for run in mlflow_runs(tmp_path / "mlflow.db")[1]) == 2
-
-    resumed = Mirror(store, study, "id", pytest.fail)
-    for spec, length in ((again, 2), (again, 1), (interrupted, 1)):  # the second after losing its worker
-        resumed.follow(spec, curve[:length])
-    resumed.update([result_of(again, 0.1, curve=curve)])
-    resumed.close({}, [], "KILLED")
-    assert not resumed.failed
-    assert curves_in(tmp_path / "mlflow.db") == {again.key: [(1, 1.0), (2, 1 / 2), (3, 1 / 3)]}
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def _run_study(job: _Job, store: Store, output: Literal["table", "json"] | None)
         return _INTERRUPTED
     if output:
         print_findings(folder, study, summary, search.results, output == "json")
-    if not mirror.failed:
+    if mirror.is_whole:
         say(f"Browse the runs: {_browse(store)}")
     if not has_result:
         say(f"error: no winner could be trained; {folder.trials} gives each cause under `note`", style="red")

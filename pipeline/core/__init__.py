@@ -12,6 +12,7 @@ from pipeline.core._dataset import MAX_INPUTS, Dataset, Tokens
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
+from pipeline.core._secrets import redact
 from pipeline.core._seeds import derive_seed
 from pipeline.core._sizes import SYMBOLS, USED_UP, Setting, Sizes
 from pipeline.core._version import __version__
@@ -29,5 +30,6 @@ __all__ = [
     "__version__",
     "derive_seed",
     "did_you_mean",
+    "redact",
     "write_atomically",
 ]

@@ -1,49 +1,72 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from threading import Event, Thread
+from typing import NamedTuple
 
 from pipeline.study import Study
 from pipeline.tracking._labels import Findings
+from pipeline.tracking._links import study_link
 from pipeline.tracking._store import Store, guard
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
-if TYPE_CHECKING:
-    from pipeline.tracking._runs import Runs
+_LONGEST_PAUSE = 30.0  # seconds between attempts
+_PATIENCE = 60.0  # seconds; at the end, a store that takes fewer trials than this in as long is left behind
+_PATIENCE_WHEN_STOPPED = 3.0
+
+
+class _Ending(NamedTuple):
+    curves: Mapping[str, Mapping[int, float]]
+    paths: Iterable[Path]
+    status: str
+    findings: Findings | None
 
 
 class Mirror:
     """Copies results to MLflow on one thread, so that a slow or broken store never holds up training.
 
-    After an error it warns once and rests. At the next start it adds whatever the store lacks.
-    It connects at the first update and not before: while Ray starts, HOME does not hold the user's login.
+    Each connection starts by comparing the store with the results, so catching up after an error is no different
+    from resuming. The first is made at the first update and not before: while Ray starts, HOME does not hold the
+    user's login. `announce` hears once where a browser finds the study, if the store has a server.
     """
 
-    def __init__(self, store: Store, study: Study, study_id: str, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        study: Study,
+        study_id: str,
+        warn: Callable[[str], None],
+        announce: Callable[[str], None] = lambda link: None,
+    ) -> None:
         guard()
         self._store = store
         self._study = study
         self._study_id = study_id
         self._warn = warn
-        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="mlflow")
-        self._n_sent = 0
-        self._started: float | None = None  # of the study's first trial, once there is anything to write
-        self.failed = False
+        self._announce = announce
+        self._results: list[TrialResult] = []
+        self._curves: dict[str, tuple[TrialSpec, Curve, float]] = {}  # the latest that is not yet written
+        self._ending: _Ending | None = None
+        self._began = time.time()
+        self._n_written = 0
+        self._has_warned = self._is_abandoned = False
+        self._news, self._closing = Event(), Event()
+        self._thread = Thread(target=self._persist, name="mlflow", daemon=True)
+        self.link: str | None = None
+        self.is_whole = False
 
     def update(self, results: Sequence[TrialResult]) -> None:
         """`results` is all of the study's so far, in a list that only grows."""
-        if new := results[self._n_sent :]:
-            self._n_sent = len(results)
-            self._started = self._started or min(result.finished_at - result.seconds for result in new)
-            self._thread.submit(self._attempt, lambda: self._runs.add(new))
+        new = results[len(self._results) :]
+        for result in new:
+            self._curves.pop(result.key, None)
+        self._results += new
+        self._wake()
 
     def follow(self, spec: TrialSpec, curve: Curve) -> None:
         """Show a running trial's learning curve so far."""
-        now = time.time()
-        self._started = self._started or now
-        self._thread.submit(self._attempt, lambda: self._runs.follow(spec, curve, now))
+        self._curves[spec.key] = spec, curve, time.time()
+        self._wake()
 
     def close(
         self,
@@ -52,23 +75,85 @@ class Mirror:
         status: str,
         findings: Findings | None = None,
     ) -> None:
-        """Log the findings and these files and folders, end the study's run with this MLflow status, and wait."""
-        self._thread.submit(self._attempt, lambda: self._runs.close(curves, paths, status, findings))
-        self._thread.shutdown()
+        """Log the findings and these files and folders, and end the study's run with this MLflow status.
 
-    @cached_property
-    def _runs(self) -> "Runs":
+        Waits for as long as the store keeps up, or for a moment if the study was stopped.
+        """
+        if not self._thread.ident:
+            return
+        self._ending = _Ending(curves, paths, status, findings)
+        self._closing.set()
+        self._wake()
+        try:
+            if status == "KILLED":
+                self._thread.join(_PATIENCE_WHEN_STOPPED)
+            else:
+                self._wait_while_it_keeps_up()
+        finally:
+            self._is_abandoned = True
+
+    def _wait_while_it_keeps_up(self) -> None:
+        while self._thread.is_alive():
+            before = self._n_written
+            self._thread.join(_PATIENCE)
+            if self._thread.is_alive() and self._n_written - before < _PATIENCE:
+                self._complain("it is too slow")
+                return
+
+    def _wake(self) -> None:
+        self._news.set()
+        if not self._thread.ident:
+            self._thread.start()
+
+    def _persist(self) -> None:
+        """A single error is no news: two studies that start together may both try to make the experiment."""
+        failures = 0
+        while not (self.is_whole or self._is_abandoned):
+            is_last, before = self._closing.is_set(), self._n_written
+            try:
+                self._write(after_error=failures > 0)
+            except Exception as error:
+                failures = 1 if self._n_written > before else failures + 1
+                if failures > 1:
+                    self._complain(self._store.redact(" ".join(str(error).split()))[:300])
+                    if is_last:
+                        return
+                self._closing.wait(min(failures**2, _LONGEST_PAUSE))
+
+    def _write(self, after_error: bool) -> None:
         from pipeline.tracking._runs import Runs  # imports MLflow, so only once that is guarded
 
-        assert self._started
-        return Runs(self._store, self._study, self._study_id, self._started)
+        runs, n_sent = Runs(self._store, self._study, self._study_id, self._results[:], self._began), 0
+        self._link_to(study_link(runs.experiment_id, self._study_id))
+        while not (self.is_whole or self._is_abandoned):
+            self._news.clear()
+            ending = self._ending  # read first, as every result comes before it
+            if n_sent < len(self._results):
+                runs.add(self._results[n_sent])
+                n_sent += 1
+                self._n_written = max(self._n_written, n_sent)
+            elif followed := list(self._curves):
+                if latest := self._curves.pop(followed[0], None):
+                    runs.follow(*latest)
+            elif ending:
+                if after_error:  # a request that timed out may have been served since
+                    runs.reconcile(self._results)
+                runs.close(*ending)
+                self.is_whole = True
+            else:
+                self._news.wait()
 
-    def _attempt(self, write: Callable[[], None]) -> None:
-        if self.failed or not self._started:
-            return
-        try:
-            write()
-        except Exception as error:
-            self.failed = True
-            reason = self._store.redact(" ".join(str(error).split()))[:300]
-            self._warn(f"MLflow is not being updated ({reason}). No result is lost; once it works, run this again.")
+    def _complain(self, reason: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            self._warn(
+                f"MLflow is not being updated ({reason}). No result is lost: it catches up once it works, "
+                "while the study runs or when the study is run again."
+            )
+            self._link_to("")
+
+    def _link_to(self, page: str) -> None:
+        if self._store.front_page:
+            is_first, self.link = not self.link, self._store.front_page + page
+            if is_first:
+                self._announce(self.link)

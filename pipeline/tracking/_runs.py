@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,29 +17,58 @@ from pipeline.trial import Curve, TrialResult, TrialSpec
 Curves = Mapping[str, Mapping[int, float]]
 """Values by name and sample size."""
 
+_Role = tuple[str | None, ...]
 _STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 
 class Runs:
-    def __init__(self, store: Store, study: Study, study_id: str, started: float) -> None:
+    def __init__(self, store: Store, study: Study, study_id: str, results: Sequence[TrialResult], began: float) -> None:
+        """`results` are all of the study's so far. They are not yet added."""
         self._client = store.client()
         self._study = study
         self._study_id = study_id
         self._task_parameters = _labels.task_parameters(study)
-        self._experiment = self._open_experiment(store)
-        self._runs = {_role(run.data.tags): run for run in self._existing_runs()}
-        self._points_logged: dict[str, int] = {}  # of each trial that is being followed
-        self._discard([run for run in self._runs.values() if _is_unfinished_trial(run)])
+        self.experiment_id = self._open_experiment(store)
+        self.reconcile(results)
         # A millisecond apart and before the first trial, so that the UI lists them in order.
+        started = min((result.finished_at - result.seconds for result in results), default=began)
         start = int(started * 1000) - len(study.sample_sizes) - 1
         self._root = self._run({"level": "study"}, study.config.name, None, start)
+        self._client.update_run(self._root, "RUNNING")
         self._describe(self._root, study.identity() | self._task_parameters)
         for place, n in enumerate(study.sample_sizes, 1):
             self._describe(self._size_run(n, start + place), _labels.size_parameters(study, n))
 
-    def add(self, results: Iterable[TrialResult]) -> None:
-        for result in results:
-            self._add_trial(result)
+    def reconcile(self, results: Sequence[TrialResult]) -> None:
+        """Read what the store has. Of each role one run stays, and of trials only the whole run of a result."""
+        ends = {result.key: _end(result) for result in results}
+        self._runs: dict[_Role, Run] = {}
+        self._points_logged: dict[str, int] = {}  # of each trial that is being followed
+        # A run that was made twice got its parameters once.
+        for run in sorted(self._existing_runs(), key=lambda run: -len(run.data.params)):
+            tags = run.data.tags
+            is_whole = run.info.status != "RUNNING" and tags.get("status") != "running"
+            is_sound = tags["level"] != "trial" or (is_whole and run.info.end_time == ends.get(tags["trial_key"]))
+            if is_sound and _role(tags) not in self._runs:
+                self._runs[_role(tags)] = run
+            else:
+                self._discard(run)
+
+    def add(self, result: TrialResult) -> None:
+        """In three calls, the fewest that MLflow allows. Tags are cheapest when they go with the first."""
+        was_followed = result.key in self._points_logged
+        if _role(_trial_tags(result.key)) in self._runs and not was_followed:
+            return
+        end, tags = _end(result), _labels.result_tags(self._study, result)
+        run_id = self._trial_run(result.spec, end - int(result.seconds * 1000), tags | {"version": result.version})
+        metrics = _metrics(result.metrics, end) + self._new_points(result.key, result.curve, end)
+        if was_followed:
+            self._log(run_id, metrics=metrics, tags=tags)
+        else:
+            self._log(run_id, self._parameters(result.spec), metrics)
+        # Last, so that a run that has ended is known to be whole.
+        self._client.set_terminated(run_id, _STATUSES[result.status], end)
+        del self._points_logged[result.key]
 
     def follow(self, spec: TrialSpec, curve: Curve, now: float) -> None:
         is_new = spec.key not in self._points_logged
@@ -48,7 +77,8 @@ class Runs:
 
     def close(self, curves: Curves, paths: Iterable[Path], status: str, findings: _labels.Findings | None) -> None:
         """Put the curves on the study's run, with n as the step, and on each size's run."""
-        self._discard([self._runs[_role(_trial_tags(key))] for key in self._points_logged])
+        for key in self._points_logged:
+            self._discard(self._runs.pop(_role(_trial_tags(key))))
         now, size_tags = int(time.time() * 1000), _labels.size_tags(findings) if findings else {}
         for n in self._study.sample_sizes:
             size_run = self._size_run(n)
@@ -66,22 +96,6 @@ class Runs:
         for run in self._runs.values():
             if run.data.tags["level"] != "trial":
                 self._client.set_terminated(run.info.run_id, status)
-
-    def _add_trial(self, result: TrialResult) -> None:
-        """In three calls, the fewest that MLflow allows. Tags are cheapest when they go with the first."""
-        was_followed = result.key in self._points_logged
-        if _role(_trial_tags(result.key)) in self._runs and not was_followed:
-            return
-        end, tags = int(result.finished_at * 1000), _labels.result_tags(self._study, result)
-        run_id = self._trial_run(result.spec, end - int(result.seconds * 1000), tags | {"version": result.version})
-        metrics = _metrics(result.metrics, end) + self._new_points(result.key, result.curve, end)
-        if was_followed:
-            self._log(run_id, metrics=metrics, tags=tags)
-        else:
-            self._log(run_id, self._parameters(result.spec), metrics)
-        # Last, so that a run that has ended is known to be whole.
-        self._client.set_terminated(run_id, _STATUSES[result.status], end)
-        del self._points_logged[result.key]
 
     def _trial_run(self, spec: TrialSpec, start: int, tags: dict[str, str]) -> str:
         tags = _trial_tags(spec.key) | {"phase": spec.phase} | tags
@@ -111,12 +125,10 @@ class Runs:
         names = {"train_mse": "curve/train_mse", "score": f"curve/{self._study.score_name}"}
         return [Metric(name, getattr(point, field), now, point.step) for point in new for field, name in names.items()]
 
-    def _discard(self, runs: Iterable[Run]) -> None:
-        """Of trials that were cut short. The journal has no such trial, and a sampler may never choose it again."""
-        for run in runs:
-            self._client.set_terminated(run.info.run_id, "KILLED")
-            self._client.delete_run(run.info.run_id)
-            del self._runs[_role(run.data.tags)]
+    def _discard(self, run: Run) -> None:
+        """As of a trial that was cut short: the journal has no such trial, and it may never be chosen again."""
+        self._client.set_terminated(run.info.run_id, "KILLED")
+        self._client.delete_run(run.info.run_id)
 
     def _open_experiment(self, store: Store) -> str:
         name = self._study.config.name
@@ -131,7 +143,9 @@ class Runs:
     def _existing_runs(self) -> Iterable[Run]:
         token = None
         while True:
-            page = self._client.search_runs([self._experiment], f"tags.study_id = '{self._study_id}'", page_token=token)
+            page = self._client.search_runs(
+                [self.experiment_id], f"tags.study_id = '{self._study_id}'", page_token=token
+            )
             yield from page
             if not (token := page.token):
                 return
@@ -144,7 +158,7 @@ class Runs:
         if (role := _role(tags)) not in self._runs:
             tags = {"study_id": self._study_id, "version": __version__, "selected_on": self._study.score_name} | tags
             tags |= {"mlflow.parentRunId": parent} if parent else {}
-            self._runs[role] = self._client.create_run(self._experiment, start, tags, name)
+            self._runs[role] = self._client.create_run(self.experiment_id, start, tags, name)
         return self._runs[role].info.run_id
 
     def _log(
@@ -166,10 +180,9 @@ def _trial_tags(key: str) -> dict[str, str]:
     return {"level": "trial", "trial_key": key}
 
 
-def _is_unfinished_trial(run: Run) -> bool:
-    tags = run.data.tags
-    return tags["level"] == "trial" and (run.info.status == "RUNNING" or tags["status"] == "running")
+def _end(result: TrialResult) -> int:
+    return int(result.finished_at * 1000)
 
 
-def _role(tags: Mapping[str, str]) -> tuple[str | None, ...]:
+def _role(tags: Mapping[str, str]) -> _Role:
     return tags.get("level"), tags.get("size"), tags.get("trial_key")

@@ -12,6 +12,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from pipeline.core import InputError
+from pipeline.tracking._links import EXPERIMENTS, study_link
 from pipeline.tracking._store import Store
 
 _HOST = "127.0.0.1"
@@ -58,12 +59,7 @@ def _newest_runs(store: Store) -> str:
     except Exception as error:
         reason = store.redact(str(error)).partition("\n")[0]
         raise InputError(f"--tracking-uri: the store does not open ({reason}); check the URI") from None
-    if not studies:
-        return "#/experiments?workflowType=machine_learning"
-    newest, *others = (study.info.experiment_id for study in studies)
-    # The UI loads a hundred runs at first. From the oldest on they include a lone study's own run, and its report.
-    order = "" if newest in others else "&orderByKey=attributes.start_time&orderByAsc=true"
-    return f"#/experiments/{newest}/runs?workflowType=machine_learning{order}"
+    return study_link(studies[0].info.experiment_id, studies[0].data.tags["study_id"]) if studies else EXPERIMENTS
 
 
 def _refuse_taken(port: int) -> None:

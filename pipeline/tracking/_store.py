@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from pipeline.core import InputError
+from pipeline.core import InputError, redact
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -23,8 +23,8 @@ def guard() -> None:
     """No telemetry and no price list from GitHub, for this process and any server it starts."""
     os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
     os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"  # stdout is for results
-    # By default a server that is down holds each call for minutes.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    # By default a server that is down holds each call for minutes, and a repeated call may make a run twice.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
 
 
@@ -64,10 +64,15 @@ class Store:
         """A server has its own. With a database, MLflow would put artifacts wherever it was first run."""
         return None if self.is_server else (self.file or _DEFAULT_FILE.absolute()).parent / ".mlflow-artifacts"
 
+    @property
+    def front_page(self) -> str | None:
+        """Where a browser finds the UI. A cluster may know its server by a name that works nowhere else."""
+        is_own = self.uri == os.environ.get("MLFLOW_TRACKING_URI")
+        address = (is_own and os.environ.get("HARDMAX_MLFLOW_URL")) or self.uri
+        return re.sub("://.*@", "://", address).rstrip("/") + "/" if address.startswith("http") else None
+
     def redact(self, text: str) -> str:
-        """The text without this store's password."""
-        credentials = re.match(r".+?://[^:/]*:(.+)@", self.uri)
-        return text.replace(credentials[1], "***") if credentials else text
+        return redact(text, self.uri)
 
     def client(self) -> "MlflowClient":
         guard()
