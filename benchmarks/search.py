@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 import optuna
 from rich.console import Console
 from rich.table import Table
@@ -21,7 +22,7 @@ from pipeline.core import SYMBOLS, Setting
 from pipeline.search._agenda import Agenda
 from pipeline.search._caps import Tried
 from pipeline.study import Space, Study, StudyConfig, prepare
-from pipeline.trial import TrialResult, TrialSpec, claim_threads
+from pipeline.trial import TrialResult, TrialSpec
 
 # The default space, with its two ranges in steps of a factor of two: 432 points.
 SPACE = Space(h=[2, 4, 8, 16, 32, 64], L_n=[16, 32, 64, 128, 256, 512, 1024, 2048])
@@ -45,7 +46,7 @@ def read(path):
 
 def rebuild(path, tasks, sizes):
     """Into a draft, which takes the table's place when it is whole."""
-    claim_threads(1)
+    threadpool_limits(1)
     if not (draft := path.with_suffix(".draft")).exists():
         draft.write_text(",".join(COLUMNS) + "\n")
     table = read(draft)

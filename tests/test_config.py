@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from support import hardmax, write_config, write_table
 
+from pipeline.cluster import count_slots
 from pipeline.core import InputError
-from pipeline.search import count_slots
 from pipeline.study import load_config, prepare
 
 

@@ -1,6 +1,5 @@
 """Arguments and exit codes. Each command imports its own work, so that --help is quick."""
 
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +7,13 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli._output import say
+from pipeline.cli._output import as_typed, say
+from pipeline.cli._signals import stop_on_signals
 from pipeline.core import InputError, __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+job = typer.Typer(no_args_is_help=True, help="Look after the studies that were submitted to a cluster.")
+app.add_typer(job, name="job")
 
 _TrackingUri = Annotated[
     str | None,
@@ -23,6 +25,16 @@ _Overrides = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Change a config key, such as search.trials=40. Repeatable."),
 ]
 _Json = Annotated[bool, typer.Option("--json", help="Print summary.json in place of the table.")]
+_Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run at most N trials at a time.")]
+_Waits = Annotated[
+    bool, typer.Option("--wait-for-nodes", help="Ask an autoscaler for nodes, and wait if none can run a trial yet.")
+]
+_Dashboard = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The head's dashboard, such as http://127.0.0.1:8265. By default RAY_ADDRESS."),
+]
+_JobId = Annotated[str, typer.Argument(metavar="JOB", help="The id that `submit` printed.")]
+_Follow = Annotated[bool, typer.Option("--follow", "-f", help="Print the log until the job ends.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -56,12 +68,95 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The study's folder. By default runs/NAME.")] = None,
     overrides: _Overrides = None,
     tracking_uri: _TrackingUri = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="Use the cluster that this machine is in: auto, or HOST:PORT.")
+    ] = None,
+    workers: _Workers = None,
+    waits: _Waits = False,
     as_json: _Json = False,
 ) -> None:
-    """Run a study on this machine. The same command again resumes or extends it."""
-    from pipeline.cli._run import run_suite
+    """Run a study, on this machine unless told otherwise. The same command again resumes or extends it."""
+    from pipeline.cli._run import Request, run_suite
+    from pipeline.cluster import Cluster
+    from pipeline.study import load_suite, usual_folder
+    from pipeline.tracking import Store
 
-    raise typer.Exit(run_suite(config, overrides or [], out, tracking_uri, as_json))
+    suite, store = load_suite(config, overrides or []), Store.named(tracking_uri)
+    root, cluster = out or usual_folder(suite.name), Cluster(address, workers, waits)
+    raise typer.Exit(run_suite(Request(suite, root, store, cluster, as_typed(), as_json)))
+
+
+@app.command()
+def submit(
+    config: _Config,
+    address: _Dashboard = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder on the head. By default runs/NAME.")
+    ] = None,
+    overrides: _Overrides = None,
+    tracking_uri: Annotated[
+        str | None, typer.Option(metavar="URI", help="MLflow, as the head reaches it. By default the head's own.")
+    ] = None,
+    workers: _Workers = None,
+    waits: _Waits = False,
+    follow: _Follow = False,
+) -> None:
+    """Send a study to a Ray cluster, with its code and data. The same command again resumes or extends it."""
+    from pipeline.cli._submit import submit_suite
+    from pipeline.study import load_suite
+
+    raise typer.Exit(
+        submit_suite(load_suite(config, overrides or []), address, out, tracking_uri, workers, waits, follow)
+    )
+
+
+@job.command()
+def status(
+    job_id: Annotated[str | None, typer.Argument(metavar="[JOB]", help="Without it, all are listed.")] = None,
+    address: _Dashboard = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
+) -> None:
+    """Show a job's state and how far it has come."""
+    from pipeline.cli._job import print_status
+
+    print_status(address, job_id, as_json)
+
+
+@job.command()
+def logs(job_id: _JobId, address: _Dashboard = None, follow: _Follow = False) -> None:
+    """Print what a job has printed."""
+    from pipeline.cli._job import print_log
+
+    raise typer.Exit(print_log(address, job_id, follow))
+
+
+@job.command()
+def stop(job_id: _JobId, address: _Dashboard = None) -> None:
+    """Stop a job. Its finished trials are kept."""
+    from pipeline.cli._job import stop_job
+
+    stop_job(address, job_id)
+
+
+@job.command()
+def fetch(
+    job_id: _JobId,
+    address: _Dashboard = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to put it. By default runs/NAME.")] = None,
+    as_json: _Json = False,
+) -> None:
+    """Copy a job's study to this machine, finished or not, and write its report."""
+    from pipeline.cli._job import fetch_study
+
+    fetch_study(address, job_id, out, as_json)
+
+
+@job.command(hidden=True)
+def drive() -> None:
+    """Private. What a submitted job runs on the head."""
+    from pipeline.cli._order import carry_out
+
+    raise typer.Exit(carry_out())
 
 
 @app.command()
@@ -96,7 +191,7 @@ def ui(
 
 def main() -> None:
     """Exits with 0 when done, 2 on bad input, 1 on failure and 130 when interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_on_signals()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="hardmax")

@@ -1,4 +1,13 @@
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
 from rich.console import Console
+
+from pipeline.core import redact
+
+MLFLOW_LINE = "MLflow: "
 
 # Without markup, so that brackets in a user's names and paths stay text.
 stdout = Console(markup=False, highlight=False, emoji=False)
@@ -12,3 +21,26 @@ def say(message: str, style: str | None = None) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}", style="yellow")
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+
+
+def program() -> str:
+    """As the user can type it: .venv/bin/hardmax after `make run`, which activates nothing."""
+    return sys.argv[0] if Path(sys.argv[0]).name == "hardmax" and not shutil.which("hardmax") else "hardmax"
+
+
+def as_typed() -> str:
+    """This command, without its passwords."""
+    return _command(*sys.argv[1:])
+
+
+def job_command(verb: str, job_id: str, address: str | None) -> str:
+    return _command("job", verb, job_id, *(["--address", address] if address else []))
+
+
+def _command(*arguments: str) -> str:
+    return shlex.join([program(), *(redact(argument, argument) for argument in arguments)])

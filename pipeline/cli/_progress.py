@@ -9,40 +9,46 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from pipeline.cli._output import say, stderr
+from pipeline.cli._output import clock, say, stderr
 from pipeline.search import Progress
 
 _SECONDS_BETWEEN_LINES = 10
 
 
 @contextmanager
-def show_progress(cells: list[Progress], score_name: str, slots: int) -> Iterator[Callable[[list[Progress]], None]]:
-    """Gives the function to call whenever there is news."""
-    display = _Display(cells, score_name, slots)
+def show_progress(read: Callable[[], list[Progress]], score_name: str) -> Iterator[Callable[[int], None]]:
+    """Gives the function to call now and then, with the number of trials that can run at once."""
+    display = _Display(read, score_name)
     if stderr.is_interactive:
         with Live(display, console=stderr, transient=True, refresh_per_second=2):
             yield display.update
     else:
-        yield display.update_and_print
-    say(f"{display.count()} in {_clock(time.monotonic() - display.started)}")
+        yield display.print_if_due
+    display.update(None)
+    say(f"{display.count()} in {clock(time.monotonic() - display.started)}")
 
 
 class _Display:
-    def __init__(self, cells: list[Progress], score_name: str, slots: int) -> None:
-        self.started = time.monotonic()
+    def __init__(self, read: Callable[[], list[Progress]], score_name: str) -> None:
+        self.started = self._changed = time.monotonic()
+        self._read = read
         self._score_name = score_name
-        self._slots = slots
+        self._cells = read()
+        self._slots: int | None = None
         self._printed = -float("inf")
-        self.update(cells)
 
-    def update(self, cells: list[Progress]) -> None:
-        self._cells, self._updated = cells, time.monotonic()
+    def update(self, slots: int | None) -> None:
+        cells = self._read()
+        if (cells, slots) != (self._cells, self._slots):
+            self._cells, self._slots, self._changed = cells, slots, time.monotonic()
 
-    def update_and_print(self, cells: list[Progress]) -> None:
-        self.update(cells)
-        if self._updated - self._printed >= _SECONDS_BETWEEN_LINES:
-            self._printed = self._updated
-            best = [f"{cell.best.score:.4f} at n={cell.n_samples}" for cell in cells if cell.best]
+    def print_if_due(self, slots: int) -> None:
+        if time.monotonic() - self._printed < _SECONDS_BETWEEN_LINES:
+            return
+        self.update(slots)
+        if self._changed > self._printed:
+            self._printed = time.monotonic()
+            best = [f"{cell.best.score:.4f} at n={cell.n_samples}" for cell in self._cells if cell.best]
             so_far = f", best {self._score_name} so far {best[-1]}" if best else ""
             say(f"{self.count()}{so_far}, {self._time_left()}")
 
@@ -60,15 +66,13 @@ class _Display:
             total = cell.done + cell.left
             best = (f"{cell.best.score:.4f}", str(cell.best.setting)) if cell.best else ()
             table.add_row(f"{cell.n_samples:,}", ProgressBar(total, cell.done, width=12), f"{cell.done}/{total}", *best)
-        return Group(table, f"{self.count()} in {_clock(time.monotonic() - self.started)}, {self._time_left()}")
+        return Group(table, f"{self.count()} in {clock(time.monotonic() - self.started)}, {self._time_left()}")
 
     def _time_left(self) -> str:
         work = [cell.work_left for cell in self._cells if cell.work_left is not None]
-        if not work:
-            return "starting the workers"
-        return f"about {_clock(max(sum(work) / self._slots - (time.monotonic() - self._updated), 1))} left"
-
-
-def _clock(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
+        if self._slots == 0:
+            return "waiting for a node that can run a trial"
+        if not work or not self._slots:
+            return "waiting for the first worker"
+        left = clock(max(sum(work) / self._slots - (time.monotonic() - self._changed), 1))
+        return f"about {left} left with {self._slots} at a time"

@@ -1,79 +1,98 @@
 """`hardmax run`: check everything, then search, mirror and report."""
 
-import re
 import shlex
-import shutil
-import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from pipeline.cli._destination import refuse_to_overwrite
 from pipeline.cli._findings import print_findings, report_on, write_findings
-from pipeline.cli._output import say, warn
+from pipeline.cli._output import MLFLOW_LINE, program, say, warn
 from pipeline.cli._progress import show_progress
-from pipeline.core import InputError, __version__
-from pipeline.search import Search, count_slots
-from pipeline.study import Study, StudyFolder, load_suite, prepare
+from pipeline.cli._signals import INTERRUPTED, heed_signals
+from pipeline.cluster import Cluster
+from pipeline.core import __version__
+from pipeline.search import Search
+from pipeline.study import Study, StudyFolder, Suite, prepare
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import Curve, Setup, TrialSpec
 
-_INTERRUPTED = 130
+
+@dataclass(frozen=True)
+class Request:
+    suite: Suite
+    root: Path
+    store: Store
+    cluster: Cluster
+    command: str  # which resumes it
+    as_json: bool = False
+    copies: Mapping[str, Path] = field(default_factory=dict)  # of a study's data file, where that is elsewhere
 
 
-class _Job(NamedTuple):
-    folder: StudyFolder
-    slots: int
-    study: Study
-    setup: Setup
-
-
-def run_suite(name: str, overrides: Sequence[str], out: Path | None, tracking_uri: str | None, as_json: bool) -> int:
+def run_suite(request: Request) -> int:
     """Returns the exit code. Bad input is raised before anything is written or started."""
-    suite = load_suite(name, overrides)
-    root = out or Path("runs", re.sub(r"[^\w.-]+", "-", suite.name).strip("-.") or "study")
-    store, jobs = Store.named(tracking_uri), []
-    for member, config in suite.configs.items():
-        folder = StudyFolder(root / member)
-        jobs.append(_Job(folder, count_slots(config.resources), *prepare(folder.continuing(config))))
-    if "" in suite.configs:
-        return _run_study(jobs[0], store, "json" if as_json else "table")
-    refuse_to_overwrite(StudyFolder(root))
-    worst = 0
-    for job in jobs:
-        if (code := _run_study(job, store, None)) == _INTERRUPTED:
-            return code
-        worst = max(worst, code)
-    report_on([job.folder.path for job in jobs], root, as_json)
+    try:
+        return _run_studies(request)
+    except KeyboardInterrupt:
+        say(f"Stopped; finished trials are kept. To resume: {request.command}")
+        return INTERRUPTED
+    except OSError as error:
+        cause = f"{error.filename or request.root}: {error.strerror}" if error.strerror else error
+        say(f"error: {cause}. Finished trials are kept; mend that, then resume: {request.command}", style="red")
+        return 1
+
+
+def _run_studies(request: Request) -> int:
+    studies = {}
+    for member, config in request.suite.configs.items():
+        folder = StudyFolder(request.root / member)
+        studies[folder] = prepare(folder.continuing(config), request.copies.get(member))
+    # A finished study may only be here for its report or for MLflow, and then needs no GPU.
+    if request.cluster.address or not all(folder.manifest.exists() for folder in studies):
+        request.cluster.check([config.resources for config in request.suite.configs.values()])
+    if "" in request.suite.configs:
+        return _run_study(request, folder, *studies[folder], "json" if request.as_json else "table")
+    refuse_to_overwrite(StudyFolder(request.root))
+    worst = max(_run_study(request, folder, *studies[folder], None) for folder in studies)
+    report_on([folder.path for folder in studies], request.root, request.as_json)
     return worst
 
 
-def _run_study(job: _Job, store: Store, output: Literal["table", "json"] | None) -> int:
-    folder, slots, study, setup = job
+def _run_study(
+    request: Request, folder: StudyFolder, study: Study, setup: Setup, output: Literal["table", "json"] | None
+) -> int:
     with folder.claimed(study) as study_id:
         search = Search(study, folder)
         say(study.facts.description if output else f"{study.config.name}: {study.facts.description}", style="bold")
         _say_what_is_kept(folder, search)
-        mirror = Mirror(store, study, study_id, warn)
-        finished = _train(search, study, setup, slots, mirror)
-        mirror.update(search.results)
-        summary = write_findings(folder, study, search.results)
+        mirror = Mirror(request.store, study, study_id, warn, lambda link: say(MLFLOW_LINE + link))
+        if request.cluster.address and not request.store.front_page:
+            say(f"{MLFLOW_LINE}no server was named, so runs go to {request.store.redact(request.store.uri)}")
+        try:
+            if not search.is_done:
+                _train(search, study, setup, request.cluster, mirror)
+            mirror.update(search.results)
+            summary = write_findings(folder, study, search.results)
+        except KeyboardInterrupt:
+            mirror.update(search.results)
+            mirror.close({}, [], "KILLED")
+            raise
+        except Exception:
+            mirror.update(search.results)
+            mirror.close({}, [], "FAILED")
+            raise
+        if output:
+            print_findings(folder, study, summary, search.results, output == "json")
         has_result = any(row.best and row.best.trials for row in summary.sizes)
-        status = "KILLED" if not finished else "FINISHED" if has_result else "FAILED"
         mirror.close(
             summary.curves(),
             [folder.config, folder.trials, folder.summary, folder.report, folder.figures, folder.tables],
-            status,
+            "FINISHED" if has_result else "FAILED",
             summary.model_dump(),
         )
-
-    if not finished:
-        say(f"Stopped; finished trials are kept. To resume: {store.redact(shlex.join([_program(), *sys.argv[1:]]))}")
-        return _INTERRUPTED
-    if output:
-        print_findings(folder, study, summary, search.results, output == "json")
     if mirror.is_whole:
-        say(f"Browse the runs: {_browse(store)}")
+        say(f"Browse the runs: {mirror.link or _browse(request.store)}")
     if not has_result:
         say(f"error: no winner could be trained; {folder.trials} gives each cause under `note`", style="red")
     return 0 if has_result else 1
@@ -89,36 +108,22 @@ def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:
         )
 
 
-def _train(search: Search, study: Study, setup: Setup, slots: int, mirror: Mirror) -> bool:
-    """Whether the search ran to its end."""
-    if search.is_done:
-        return True
-    try:
-        with show_progress(search.progress(), study.score_name, slots) as show:
+def _train(search: Search, study: Study, setup: Setup, cluster: Cluster, mirror: Mirror) -> None:
+    with show_progress(search.progress, study.score_name) as show:
 
-            def on_result() -> None:
-                mirror.update(search.results)
-                show(search.progress())
+        def on_beat(slots: int) -> None:
+            heed_signals()
+            mirror.update(search.results)
+            show(slots)
 
-            def on_curve(spec: TrialSpec, curve: Curve) -> None:
-                mirror.update(search.results)
-                mirror.follow(spec, curve)
+        def on_curve(spec: TrialSpec, curve: Curve) -> None:
+            mirror.update(search.results)
+            mirror.follow(spec, curve)
 
-            search.run(setup, slots, on_result, on_curve)
-    except KeyboardInterrupt:
-        return False
-    except InputError:
-        mirror.close({}, [], "FAILED")
-        raise
-    return True
-
-
-def _program() -> str:
-    """As the user can type it: .venv/bin/hardmax after `make run`, which activates nothing."""
-    return sys.argv[0] if Path(sys.argv[0]).name == "hardmax" and not shutil.which("hardmax") else "hardmax"
+        search.run(cluster, setup, on_curve, on_beat)
 
 
 def _browse(store: Store) -> str:
     if store.is_server:
         return store.redact(store.uri)
-    return shlex.join([_program(), "ui", *([] if store.is_default else ["--tracking-uri", store.redact(store.uri)])])
+    return shlex.join([program(), "ui", *([] if store.is_default else ["--tracking-uri", store.redact(store.uri)])])

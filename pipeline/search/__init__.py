@@ -1,8 +1,7 @@
-"""Private. Runs a study: Optuna chooses, Ray Tune trains, and a journal remembers."""
+"""Private. Runs a study: Optuna chooses, a cluster trains, and a journal remembers."""
 
 from pipeline.search._agenda import Progress
 from pipeline.search._importance import importances
-from pipeline.search._local import count_slots
 from pipeline.search._search import Search
 
-__all__ = ["Progress", "Search", "count_slots", "importances"]
+__all__ = ["Progress", "Search", "importances"]

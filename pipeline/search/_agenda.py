@@ -1,5 +1,6 @@
 """Which trial runs next. For each sample size: the search, the profiles around its winner, then fresh seeds."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from pipeline.study import Profiles, Study, usual_profile_trials
 from pipeline.trial import Phase, TrialResult, TrialSpec, bars_set_by
 
 _ABREAST = 2  # search trials of one size that run together while there is other work
+_ROUNDS = 4  # however many workers there are, a sampler that learns gets to choose in this many
 _TWINS: dict[Phase, Phase] = {"refit": "theorem", "theorem": "refit"}
 
 
@@ -77,12 +79,18 @@ class _Cell:
         self.results: dict[str, TrialResult] = {}
         self.running: dict[str, TrialSpec] = {}
         self._smaller = smaller
+        self._n_trials = study.n_search_trials(n_samples)
+        learns = study.config.search.sampler not in ("random", "grid")
+        self._most_abreast = max(_ABREAST, self._n_trials // _ROUNDS) if learns else math.inf
+        self._tally: Counter[str] = Counter()  # of phases and statuses
         self._history: dict[Setting, TrialResult | None] = {}
         self._best: TrialResult | None = None
         self._owed: list[TrialSpec] | None = None  # kept, as Tune asks many times a second
 
     def has_work(self) -> bool:
-        return self._can_search() or next(self.startable(), None) is not None
+        if self._can_search():
+            return len(self.running) < self._most_abreast
+        return next(self.startable(), None) is not None
 
     def place_in_line(self) -> tuple[int, int, int]:
         """Searches go first, smallest size first, as each hands its winner to the next.
@@ -103,6 +111,7 @@ class _Cell:
     def finish(self, result: TrialResult) -> None:
         self.running.pop(result.key, None)
         self.results[result.key] = result
+        self._tally.update([result.phase, result.status])
         owed = [spec for spec in self._owed or () if spec.key != result.key]
         # What is owed can change only with a setting's last seed.
         self._owed = owed if any((spec.phase, spec.sizes) == (result.phase, result.sizes) for spec in owed) else None
@@ -119,18 +128,16 @@ class _Cell:
         searches, owed = self._searches_left(), self._owed_trials()
         fresh: list[Sizes | None] = [spec.sizes for spec in owed]
         if searches or any(spec.phase == "profile" for spec in owed):  # the best setting is not known yet
-            profiled = sum(spec.phase == "profile" for spec in owed)
-            profiled += sum(result.phase == "profile" for result in self.results.values())
+            profiled = self._tally["profile"] + sum(spec.phase == "profile" for spec in owed)
             fresh += [None] * (
                 self.study.config.seeds + max(usual_profile_trials(self.study, self.n_samples) - profiled, 0)
             )
-        statuses = Counter(result.status for result in self.results.values())
         done, left, work = len(self.results), searches + len(fresh), pace.seconds_for(self.n_samples, searches, fresh)
-        return Progress(self.n_samples, done, left, statuses["failed"], statuses["stopped"], self._best, work)
+        return Progress(self.n_samples, done, left, self._tally["failed"], self._tally["stopped"], self._best, work)
 
     def _can_search(self) -> bool:
         """A search that starts early keeps its last trial for the smaller size's winner."""
-        return len(self._history) + self._awaits_smaller() < self.study.n_search_trials(self.n_samples)
+        return len(self._history) + self._awaits_smaller() < self._n_trials
 
     def _awaits_smaller(self) -> bool:
         return self._smaller is not None and self._smaller._searches_left() > 0
@@ -176,4 +183,4 @@ class _Cell:
 
     def _searches_left(self) -> int:
         running = sum(spec.phase == "search" for spec in self.running.values())
-        return max(self.study.n_search_trials(self.n_samples) - len(self._history), 0) + running
+        return max(self._n_trials - len(self._history), 0) + running

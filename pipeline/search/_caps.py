@@ -34,7 +34,6 @@ _LAYER_PRICE = 6  # about the fewest nonzeros that put a layer to work; a stage 
 
 _N_CANDIDATES = 256  # anywhere, and as many again near the best trials
 _N_LEADERS = 3
-_MOST_MODELLED = 200  # the best trials; time grows with the cube
 
 
 class Tried(NamedTuple):
@@ -53,7 +52,7 @@ class Tried(NamedTuple):
 def propose(space: Space, tried: Sequence[Tried], rng: np.random.Generator) -> Setting | None:
     """The candidate of greatest expected improvement, if any should give a new model. Some trial has finished."""
     finished = sorted((trial for trial in tried if trial.loss is not None), key=lambda trial: trial.loss or 0)
-    modelled = finished[:_MOST_MODELLED] + [trial for trial in tried if trial.loss is None]
+    modelled = finished + [trial for trial in tried if trial.loss is None]
     settings = np.log([_values(trial.setting) for trial in modelled])
     candidates = _candidates(space, settings[: min(len(finished), _N_LEADERS)], rng)
     if not len(candidates := candidates[~_are_known(candidates, tried)]):

@@ -23,6 +23,7 @@ History = Mapping[Setting, TrialResult | None]
 
 _RANDOM_START = {"caps": 3, "tpe": 6, "gp": 6}  # Optuna's 10 would be half of a default search
 _ATTEMPTS = 10
+_MOST_TOLD = 100  # finished trials, so that a choice takes no longer late in a long search
 
 
 def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setting:
@@ -31,7 +32,7 @@ def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setti
         coding = _Coding(space)
         study = optuna.create_study(sampler=_optuna_sampler(sampler, coding, seed))
         if sampler != "random":
-            study.add_trials(coding.trial(tried) for tried in _as_told(history))
+            study.add_trials(coding.trial(tried) for tried in _as_told(_abridged(history, seed)))
         for _ in range(_ATTEMPTS):
             with warnings.catch_warnings(action="ignore"):  # GPSampler warns of each infinite score
                 setting = coding.setting(study.ask(coding.distributions).params)
@@ -42,6 +43,16 @@ def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setti
     while space.point(number) in history:
         number = (number + 1) % space.n_points
     return space.point(number)
+
+
+def _abridged(history: History, seed: int) -> History:
+    """The running trials, the best ones, and as many drawn from the rest, in their order."""
+    finished = sorted(filter(None, history.values()), key=lambda result: result.score)
+    if len(finished) <= _MOST_TOLD:
+        return history
+    half = _MOST_TOLD // 2
+    kept = {result.key for result in finished[:half] + random.Random(seed).sample(finished[half:], half)}
+    return {setting: result for setting, result in history.items() if not result or result.key in kept}
 
 
 def _as_told(history: History) -> list[Tried]:

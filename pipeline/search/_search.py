@@ -1,9 +1,9 @@
 from collections.abc import Callable
 
+from pipeline.cluster import Cluster, Work
 from pipeline.core import InputError, write_atomically
 from pipeline.search._agenda import Agenda, Progress
 from pipeline.search._journal import Journal
-from pipeline.search._local import local_cluster
 from pipeline.study import Study, StudyFolder
 from pipeline.trial import Curve, Finished, Setup, TrialResult, TrialSpec
 
@@ -30,20 +30,17 @@ class Search:
         return self._agenda.progress()
 
     def run(
-        self, setup: Setup, slots: int, on_result: Callable[[], None], on_curve: Callable[[TrialSpec, Curve], None]
+        self,
+        cluster: Cluster,
+        setup: Setup,
+        on_curve: Callable[[TrialSpec, Curve], None],
+        on_beat: Callable[[int], None],
     ) -> None:
-        """Run what is left on a local Ray cluster, `slots` trials at a time."""
-
         def record(finished: Finished) -> None:
             self._record(*finished)
             self._record_twins()
-            on_result()
 
-        resources = self._study.config.resources
-        with local_cluster(resources):
-            from pipeline.search._tune import run_on_tune  # imports Ray, so only once that is guarded
-
-            run_on_tune(self._agenda, setup, resources, slots, record, on_curve)
+        cluster.run(Work(self._agenda.start_next, record, on_curve, on_beat), setup, self._study.config.resources)
 
     def _record(self, result: TrialResult, model: bytes | None) -> None:
         if model:  # before the journal, so that a recorded winner always has its weights

@@ -1,7 +1,8 @@
 """Private. A study as data: its config, the rules by which trials count and win, and its folder."""
 
 from pipeline.study._config import Resources, Sampler, StudyConfig
-from pipeline.study._folder import StudyFolder
+from pipeline.study._copies import take_in
+from pipeline.study._folder import StudyFolder, usual_folder
 from pipeline.study._loading import Suite, load_config, load_suite
 from pipeline.study._profiles import NEAR_OPTIMAL, SUFFICIENT, Profile, Profiles, Rung, usual_profile_trials
 from pipeline.study._settling import prepare
@@ -28,5 +29,7 @@ __all__ = [
     "load_config",
     "load_suite",
     "prepare",
+    "take_in",
+    "usual_folder",
     "usual_profile_trials",
 ]

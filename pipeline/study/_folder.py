@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,10 +24,14 @@ from pipeline.study._settling import settle
 from pipeline.study._study import Study
 from pipeline.trial import Curve, Point, TrialResult
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")
+
+
+def usual_folder(name: str) -> Path:
+    return Path("runs", re.sub(r"[^\w.-]+", "-", name).strip("-.") or "study")
 
 
 class StudyFolder:
@@ -42,9 +48,13 @@ class StudyFolder:
         self.figures = path / "figures"
         self.tables = path / "tables"
 
+    @property
+    def id(self) -> str:
+        return self._read_manifest()["id"]
+
     @contextmanager
-    def claimed(self, study: Study) -> Iterator[str]:
-        """Hold the folder for a new study, or for more of the one it has. Gives the study's id."""
+    def locked(self) -> Iterator[None]:
+        """The system holds the lock, and lets it go when its holder dies."""
         if not self.manifest.exists():
             self._refuse_to_overwrite()
         try:
@@ -55,6 +65,12 @@ class StudyFolder:
         except OSError as error:
             raise InputError(f"--out: cannot write to {self.path} ({error.strerror}); choose another") from None
         with lock:
+            yield
+
+    @contextmanager
+    def claimed(self, study: Study) -> Iterator[str]:
+        """Hold the folder for a new study, or for more of the one it has. Gives the study's id."""
+        with self.locked():
             manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
             if changes := _changes(manifest["identity"], study.identity()):
                 raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
@@ -90,8 +106,13 @@ class StudyFolder:
 
     def append_result(self, result: TrialResult) -> None:
         for path, rows in ((self.curves, _curve_rows([result])), (self.trials, _trial_rows([result]))):
-            with path.open("ab") as file:
-                file.write(_as_csv(rows))
+            length = path.stat().st_size
+            try:
+                with path.open("ab") as file:
+                    file.write(_as_csv(rows))
+            except OSError:
+                os.truncate(path, length)  # a full disk would leave half a row
+                raise
 
     def model(self, key: str) -> Path:
         return self.models / f"{key}.safetensors"

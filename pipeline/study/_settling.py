@@ -1,5 +1,7 @@
 """From a config and its task to a study with nothing left open."""
 
+from pathlib import Path
+
 from pipeline.baselines import Baseline, obstacle
 from pipeline.core import InputError
 from pipeline.data import Facts
@@ -13,8 +15,9 @@ _DEFAULT_BASELINES: tuple[Baseline, ...] = ("constant", "spline")
 _MAX_NUMBERS = 10**9  # in one training set
 
 
-def prepare(config: StudyConfig) -> tuple[Study, Setup]:
-    source = config.task.open(config.seed)
+def prepare(config: StudyConfig, copy: Path | None = None) -> tuple[Study, Setup]:
+    """A `copy` of the task's file is read in its place."""
+    source = config.task.model_copy(update={"path": copy} if copy else {}).open(config.seed)
     study = settle(config, source.facts)
     return study, Setup(config.task, source, study.config.learner, config.seed, config.search.repeats)
 

@@ -1,7 +1,7 @@
 """Private. One trial: a specification in, a plain record out. It needs no Ray and writes nothing."""
 
 from pipeline.trial._curve import Curve, Point, bars_set_by
-from pipeline.trial._hardware import claim_device, claim_threads, thread_settings
+from pipeline.trial._hardware import claim_device, thread_settings
 from pipeline.trial._records import Phase, TrialResult, TrialSpec
 from pipeline.trial._setup import Finished, Setup, data_seed
 
@@ -15,7 +15,6 @@ __all__ = [
     "TrialSpec",
     "bars_set_by",
     "claim_device",
-    "claim_threads",
     "data_seed",
     "thread_settings",
 ]

@@ -1,7 +1,5 @@
 """Holding a worker's process to what its trials reserved. Ray keeps the accounts, but enforces nothing."""
 
-from threadpoolctl import threadpool_limits
-
 from pipeline.core import InputError
 
 _POOLS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
@@ -9,16 +7,8 @@ _USABLE_MEMORY = 0.9  # of a share of a card; each process also has a CUDA conte
 
 
 def thread_settings(cpus: float) -> dict[str, str]:
-    """The environment for a new worker. Libraries size their pools when loaded, and Numba's heeds nothing else."""
-    return {f"{pool}_NUM_THREADS": str(_threads(cpus)) for pool in _POOLS}
-
-
-def claim_threads(cpus: float) -> None:
-    """Limit the pools that are loaded already. OpenMP's limit holds for the calling thread."""
-    import torch
-
-    torch.set_num_threads(_threads(cpus))
-    threadpool_limits(_threads(cpus))
+    """The environment for a new worker. Libraries size their pools from it when they are loaded."""
+    return {f"{pool}_NUM_THREADS": str(max(1, int(cpus))) for pool in _POOLS}
 
 
 def claim_device(gpus: float) -> str:
@@ -38,7 +28,3 @@ def claim_device(gpus: float) -> str:
             "install a build of PyTorch that matches the card's driver, or set resources.gpus to 0"
         ) from None
     return "cuda"
-
-
-def _threads(cpus: float) -> int:
-    return max(1, int(cpus))

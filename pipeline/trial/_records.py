@@ -104,6 +104,8 @@ class TrialResult(BaseModel):
     validation_brier: float | None = None
     train_mse_gap: float | None = None
     brier_blocks: _InOneCell = ()
+    # Nor format 3 this.
+    node: str = ""
     curve: Curve = ()
 
     @classmethod

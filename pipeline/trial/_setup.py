@@ -49,6 +49,7 @@ class Setup:
     seed: int
     repeats: int
     device: str = "cpu"
+    node: str = ""
 
     def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
         """Never raises: a trial that does is a failed trial. `on_curve` sees the learning curve as it grows."""
@@ -66,8 +67,8 @@ class Setup:
                 fields |= {"status": "stopped", "note": f"at step {watch.curve[-1].step} of {watch.curve[-1].n_steps}"}
         except Exception as error:
             fields = {"status": "failed", "note": " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_NOTE]}
-        seconds = time.perf_counter() - start
-        return Finished(TrialResult.of(spec, seconds=seconds, device=self.device, curve=watch.curve, **fields), model)
+        fields |= {"seconds": time.perf_counter() - start, "device": self.device, "node": self.node}
+        return Finished(TrialResult.of(spec, curve=watch.curve, **fields), model)
 
     def warm_up(self) -> None:
         """Load the kernels of the learner and of the engine, so that no trial's time includes that."""

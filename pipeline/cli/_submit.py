@@ -1,0 +1,81 @@
+"""`hardmax submit`: check the study here, send it, and see it through its first seconds."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from pipeline.cli._job import exit_code, last_words
+from pipeline.cli._order import FILE, Order
+from pipeline.cli._output import MLFLOW_LINE, as_typed, job_command, say
+from pipeline.cli._signals import INTERRUPTED
+from pipeline.cluster import Jobs
+from pipeline.study import Suite, prepare, usual_folder
+from pipeline.tracking import Store
+
+_LOGIN = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN")
+
+
+def submit_suite(
+    suite: Suite,
+    address: str | None,
+    out: Path | None,
+    tracking_uri: str | None,
+    most_workers: int | None,
+    waits_for_nodes: bool,
+    follow: bool,
+) -> int:
+    """Prints the job's id, and then the link to MLflow. Returns the exit code."""
+    for config in suite.configs.values():
+        prepare(config)
+    if tracking_uri and "://" not in tracking_uri:  # whether the rest will do, only the head can tell
+        Store.named(tracking_uri)
+    sources = {member: path for member, config in suite.configs.items() if (path := getattr(config.task, "path", None))}
+    uploads = {path: Path("data", str(place), path.name) for place, path in enumerate(set(sources.values()))}
+    order = Order(
+        name=suite.name,
+        configs={member: config.model_dump(mode="json") for member, config in suite.configs.items()},
+        copies={member: uploads[path] for member, path in sources.items()},
+        out=out or usual_folder(suite.name),
+        tracking_uri=tracking_uri,
+        tracking_environment=_tracking_environment(),
+        most_workers=most_workers,
+        waits_for_nodes=waits_for_nodes,
+        command=as_typed(),
+    )
+    files = {upload.as_posix(): path.read_bytes() for path, upload in uploads.items()}
+    jobs = Jobs(address)
+    job_id = jobs.submit(suite.name, order.out, "job drive", files | {FILE: order.model_dump_json().encode()})
+    print(job_id, flush=True)
+    try:
+        _relay(jobs.follow(job_id), follow)
+    except KeyboardInterrupt:
+        say(f"The job goes on. To stop it: {job_command('stop', job_id, address)}")
+        return INTERRUPTED
+    job = jobs.find(job_id)
+    if code := exit_code(job):
+        say(f"The job {job.state}." if follow else last_words(jobs, job), style="red")
+        return code
+    if not job.is_over:
+        say(f"To see how it goes: {job_command('status', job_id, address)}")
+    say(f"To bring it home: {job_command('fetch', job_id, address)}")
+    return 0
+
+
+def _relay(lines: Iterable[str], follow: bool) -> None:
+    """The driver names MLflow once the cluster and the study's folder have passed their checks."""
+    has_link = False
+    for line in lines:
+        if line.startswith(f"{MLFLOW_LINE}http") and not has_link:
+            has_link = True
+            print(line.removeprefix(MLFLOW_LINE), flush=True)
+        elif follow or line.startswith((MLFLOW_LINE, "warning: ")):
+            say(line)
+        if line.startswith(MLFLOW_LINE) and not follow:
+            return
+
+
+def _tracking_environment() -> dict[str, str]:
+    """A file on this machine is of no use to the head."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    server = {"MLFLOW_TRACKING_URI": uri} if uri.startswith(("http://", "https://")) else {}
+    return server | {name: os.environ[name] for name in _LOGIN if name in os.environ}

@@ -1,0 +1,68 @@
+"""A running cluster, joined from one of its nodes. Workers get this very code, and need only its dependencies."""
+
+import json
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pipeline.cluster._guards import TOKEN_ADVICE, guard, init_quietly
+from pipeline.cluster._jobs import PACKAGE, STUDY_KEY
+from pipeline.cluster._slots import Node
+from pipeline.core import InputError, redact
+from pipeline.study import Resources
+from pipeline.trial import thread_settings
+
+_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+_ELSEWHERE = "From outside the cluster, use hardmax submit --address http://HOST:8265"
+
+
+@contextmanager
+def attached(address: str, resources: Resources) -> Iterator[None]:
+    _refuse_unreachable(address)
+    guard(is_local=False)
+    import ray
+
+    _leave_the_upload_on_the_head()
+    code = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
+    with TemporaryDirectory(prefix="hardmax-") as empty:
+        try:
+            init_quietly(Path(empty), address=address, runtime_env=code | {"env_vars": thread_settings(resources.cpus)})
+        except ray.exceptions.AuthenticationError:
+            raise InputError(f"--address: {TOKEN_ADVICE}") from None
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            reason = redact(" ".join(str(error).split()))[:300]
+            raise InputError(f"--address: cannot join the cluster at {address} ({reason}). {_ELSEWHERE}") from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [Node(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]
+
+
+def _refuse_unreachable(address: str) -> None:
+    """Ray itself would try for minutes."""
+    if address == "auto":
+        return
+    if not (parts := re.fullmatch(r"\[?([^/@\s]+?)\]?:(\d{1,5})", address)):
+        raise InputError(f"--address: give auto, or the head's HOST:PORT such as head:6379. {_ELSEWHERE}")
+    try:
+        socket.create_connection((parts[1], int(parts[2])), timeout=5).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"--address: nothing answers at {address} ({error}); is the head running?") from None
+
+
+def _leave_the_upload_on_the_head() -> None:
+    """Ray would copy a submitted job's files to every node. They hold a login, and data that workers get anyway."""
+    config = json.loads(os.environ.get(_JOB_CONFIG, "{}"))
+    if STUDY_KEY in config.get("metadata", ()):
+        os.environ[_JOB_CONFIG] = json.dumps(config | {"runtime_env": {}})

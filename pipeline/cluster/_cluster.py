@@ -1,0 +1,53 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipeline.cluster._attached import attached, live_nodes
+from pipeline.cluster._local import count_slots, local_cluster
+from pipeline.cluster._slots import refuse_odd_shares, refuse_unmet, slots_on
+from pipeline.cluster._work import Work
+from pipeline.core import InputError
+from pipeline.study import Resources
+from pipeline.trial import Setup
+
+_LEAST_DEMAND = 8  # trials that wait for an autoscaler
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str | None = None  # None is this machine
+    most_workers: int | None = None
+    waits_for_nodes: bool = False
+
+    def __post_init__(self) -> None:
+        if self.waits_for_nodes and not self.address:
+            raise InputError("--wait-for-nodes: no node can join a study on this machine; give --address too")
+
+    def check(self, requests: Sequence[Resources]) -> None:
+        """Refuse what could never start."""
+        for resources in requests:
+            if not self.address:
+                count_slots(resources)
+            refuse_odd_shares(resources)
+        if self.address and not self.waits_for_nodes:
+            with attached(self.address, requests[0]):
+                nodes = live_nodes()
+            for resources in requests:
+                refuse_unmet(resources, nodes, "no node has more than", ", or pass --wait-for-nodes for an autoscaler")
+
+    def run(self, work: Work, setup: Setup, resources: Resources) -> None:
+        """Until there is nothing left to start, and nothing running."""
+        if not self.address:
+            self.check([resources])
+        with attached(self.address, resources) if self.address else local_cluster(resources):
+            from pipeline.cluster._tune import run_on_tune  # imports Ray, so only once that is guarded
+
+            run_on_tune(work, setup, resources, lambda: self._room(resources), names_nodes=bool(self.address))
+
+    def _room(self, resources: Resources) -> tuple[int, int]:
+        """How many trials can run at once, and how many to start. An autoscaler sees only those that must wait."""
+        slots = slots_on(live_nodes(), resources)
+        wanted = max(slots, 1)
+        if self.waits_for_nodes:
+            wanted = self.most_workers or slots + max(slots, _LEAST_DEMAND)
+        wanted = min(wanted, self.most_workers or wanted)
+        return min(slots, wanted), wanted

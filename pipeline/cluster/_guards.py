@@ -1,0 +1,45 @@
+"""Ray reads its settings when it is imported, so nothing may import it before `guard` has run."""
+
+import logging
+import os
+import secrets
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+_ANYWHERE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled:",  # or a head may still report that reporting is off
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or under `uv run` it uploads the working directory
+}
+_ON_THIS_MACHINE = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray from swapping 127.0.0.1 for the LAN address
+    "RAY_AUTH_MODE": "token",
+}
+
+TOKEN_ADVICE = (
+    "the cluster did not accept this machine's token; put the cluster's in RAY_AUTH_TOKEN or ~/.ray/auth_token, "
+    "or set RAY_AUTH_MODE=disabled if it has none"
+)
+
+
+def guard(is_local: bool) -> None:
+    os.environ.update(_ANYWHERE)
+    if is_local:
+        os.environ.update(_ON_THIS_MACHINE)
+        # Other users of this machine can reach loopback too.
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+
+
+def init_quietly(folder: Path, **options: Any) -> None:
+    """Workers import first from the folder that Ray starts in. In the user's there may well be a pipeline.py."""
+    import ray
+
+    with (
+        chdir(folder),
+        # With Ray's handlers, SIGTERM would abort with a stack dump.
+        patch("ray._private.utils.set_sigterm_handler"),
+        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
+        ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)

@@ -1,0 +1,48 @@
+"""How many trials fit on some nodes. Ray would wait for ever on a request that it cannot meet."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pipeline.core import InputError
+from pipeline.study import Resources
+
+_LEAST_SHARE = {"cpus": 0.1, "gpus": 0.01}
+
+
+class Node(NamedTuple):
+    cpus: float
+    gpus: float
+
+
+def slots_on(nodes: Sequence[Node], wanted: Resources) -> int:
+    return sum(min(_how_many(wanted.cpus, within=node.cpus), _on_cards(wanted.gpus, node.gpus)) for node in nodes)
+
+
+def refuse_odd_shares(wanted: Resources) -> None:
+    for name, amount in wanted:
+        if amount and (amount < _LEAST_SHARE[name] or (amount > 1 and not amount.is_integer())):
+            fix = f"give a whole number, or a fraction from {_LEAST_SHARE[name]} to 1"
+            raise InputError(f"resources.{name}: got {amount:g}; {fix}")
+
+
+def refuse_unmet(wanted: Resources, nodes: Sequence[Node], holder: str, other_fix: str = "") -> None:
+    if slots_on(nodes, wanted):
+        return
+    for name, amount in wanted:
+        if amount > (most := max((getattr(node, name) for node in nodes), default=0)):
+            fix = f"lower it to {most:g}" if most or name == "gpus" else "start a worker node"
+            raise InputError(f"resources.{name}: a trial asks for {amount:g}, but {holder} {most:g}; {fix}{other_fix}")
+    asked = f"a trial asks for {wanted.cpus:g} CPUs and {wanted.gpus:g} GPUs"
+    raise InputError(f"resources: {asked}, and no node has both; lower one of them{other_fix}")
+
+
+def _on_cards(share: float, cards: float) -> int:
+    if not share:
+        return 2**31
+    # A share cannot be pieced together from what two cards have left.
+    return int(cards) * _how_many(share, within=1) if share < 1 else _how_many(share, within=cards)
+
+
+def _how_many(share: float, within: float) -> int:
+    return math.floor(round(within / share, 9))  # 7 / 0.14 comes out a hair below 50

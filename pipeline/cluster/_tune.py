@@ -1,0 +1,163 @@
+"""Ray Tune as the executor: one Tuner for the whole study, on actors that are reused.
+
+Tune keeps no state that matters. It has no checkpoints and no loggers, and is never restored.
+"""
+
+import logging
+import os
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.search import Searcher
+
+from pipeline.cluster._reuse import Reuse
+from pipeline.cluster._work import Work
+from pipeline.cluster._worker import Worker
+from pipeline.core import InputError
+from pipeline.study import Resources
+from pipeline.trial import Finished, Setup, TrialResult, TrialSpec
+
+_RETRIES = 3  # of a trial whose worker died; a trial that raises is not tried again
+_BEAT = 0.25  # seconds
+
+_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "31536000",
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000000",  # Tune's limit is fixed at the start, and ours follows the nodes
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when asked for silence
+}
+
+Room = Callable[[], tuple[int, int]]
+"""How many trials can run at once, and how many to start."""
+
+
+def run_on_tune(work: Work, setup: Setup, resources: Resources, room: Room, names_nodes: bool) -> None:
+    """The caller disconnects from Ray afterwards, which ends the workers."""
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported as trials
+    # Through the object store, from which a node takes one copy for all its workers.
+    worker = tune.with_parameters(Worker, setup=setup, resources=resources, names_nodes=names_nodes)
+    dispatcher = _Dispatcher(work, room, "cuda" if resources.gpus else "cpu")
+    with TemporaryDirectory(prefix="hardmax-") as scratch, patch.dict(os.environ, _SETTINGS), suppress(_Done):
+        tune.Tuner(
+            tune.with_resources(worker, {"cpu": resources.cpus, "gpu": resources.gpus}),
+            tune_config=tune.TuneConfig(
+                search_alg=_Relay(dispatcher),
+                scheduler=Reuse(),
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name="study",
+                storage_path=scratch,
+                verbose=0,
+                callbacks=[dispatcher],
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            ),
+        ).fit()
+
+
+class _Done(BaseException):
+    """Leaves Tune's loop before it writes every trial to disk and reads them all back."""
+
+
+class _Dispatcher(tune.Callback):
+    """Hands out trials while there is room, and again if their worker is lost.
+
+    Tune's own retries would blame a trial for a worker that died while idle, or that could not start at all.
+    """
+
+    def __init__(self, work: Work, room: Room, device: str) -> None:
+        self._work = work
+        self._room = room
+        self._device = device
+        self._slots, self._wanted = room()
+        self._most_wanted = self._wanted
+        self._last_beat = 0.0
+        self._handed_out: dict[str, TrialSpec] = {}
+        self._begun: set[str] = set()
+        self._again: deque[TrialSpec] = deque()
+        self._deaths: Counter[str] = Counter()
+        self._false_starts = 0  # in a row
+        self._finished: deque[Finished] = deque()
+        self._refusal = ""  # why a worker can train nothing; that is no trial's fault, so none is recorded as failed
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        if len(self._handed_out) >= self._wanted:
+            return None
+        if spec := self._again.popleft() if self._again else self._work.start_next():
+            self._handed_out[trial_id] = spec
+            return {"spec": spec}
+        if not self._handed_out:
+            raise _Done
+        return None
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        self._begun.add(trial.trial_id)
+        self._false_starts = 0
+
+    def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any) -> None:
+        if "curve" in result:
+            self._work.on_curve(self._handed_out[trial.trial_id], result["curve"])
+        elif "refusal" in result:
+            self._refusal = result["refusal"]
+        else:
+            del self._handed_out[trial.trial_id]
+            self._begun.remove(trial.trial_id)
+            self._finished.append(result.pop("finished"))  # or Tune would keep every model
+
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        spec = self._handed_out.pop(trial.trial_id)
+        if trial.trial_id in self._begun:
+            self._deaths[spec.key] += 1
+        else:
+            self._false_starts += 1
+        if self._false_starts > self._most_wanted + _RETRIES:  # more than a lost node's idle workers explain
+            cause = Path(trial.error_file).read_text().strip().splitlines()[-1][:300]
+            self._refusal = f"no worker starts ({cause}); install hardmax's dependencies on every node"
+        if self._deaths[spec.key] <= _RETRIES:
+            self._again.append(spec)
+        else:
+            note = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
+            self._finished.append(Finished(TrialResult.of(spec, status="failed", note=note, device=self._device)))
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        """The one hook whose exceptions Tune passes on as they are."""
+        while self._finished:
+            self._work.record(self._finished.popleft())
+        if self._refusal:
+            raise InputError(self._refusal)
+        if time.monotonic() - self._last_beat > _BEAT:
+            self._slots, self._wanted = self._room()
+            self._most_wanted = max(self._most_wanted, self._wanted)
+            self._work.on_beat(self._slots)
+            self._last_beat = time.monotonic()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Tuner pickles its arguments for a restore that is never made; locks and threads would not pickle.
+        return {}
+
+
+class _Relay(Searcher):
+    def __init__(self, dispatcher: _Dispatcher) -> None:
+        super().__init__()
+        self._dispatcher = dispatcher
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        return self._dispatcher.suggest(trial_id)
+
+    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+        """The dispatcher hears of it as a callback."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The journal is the state."""
