@@ -1,43 +1,36 @@
-"""The mirror on a real SQLite store, with made-up results in place of Ray's."""
+"""Which stores are accepted, and what the mirror logs to a real one, with made-up results in place of Ray's."""
 
 import math
-import shutil
+import sys
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 from support import mlflow_runs, play, result_of, tiny, write_table
 
 from pipeline.analysis import summarize
-from pipeline.core import Sizes, derive_seed
+from pipeline.core import InputError, Sizes, derive_seed
 from pipeline.fit import Spline
 from pipeline.study import Study
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import TrialSpec
 
+pytest_plugins = ["stores"]
+
 SIZES = Sizes(n_heads=8, n_copies=1, n_layers=2, max_nonzeros=60, d_ff=8)
 ROUGH = {"task": {"kind": "rough", "p": 2, "l": 3, "d": 5, "draws": 2}, "search": {"trials": 2, "repeats": 2}}
 
 
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    file = tmp_path_factory.mktemp("store") / "mlflow.db"
-    Store.named(f"sqlite:///{file}").client()
-    return file
-
-
 @pytest.fixture
-def mirrored(empty_store, tmp_path):
+def mirrored(store):
     """Mirrors results as one start of a study would, and gives all runs by name."""
-    file = Path(shutil.copy(empty_store, tmp_path))
 
     def mirror(study, results, paths=(), summary=None):
-        mirror = Mirror(Store.named(f"sqlite:///{file}"), study, "id", pytest.fail)
+        mirror = Mirror(store, study, "id", pytest.fail)
         mirror.update(results)
         mirror.close({}, paths, "FINISHED", summary and summary.model_dump())
         assert mirror.is_whole
-        return {run.info.run_name: run for run in mlflow_runs(file)[1]}
+        return {run.info.run_name: run for run in mlflow_runs(store.file)[1]}
 
     return mirror
 
@@ -45,7 +38,7 @@ def mirrored(empty_store, tmp_path):
 def test_a_trial_has_its_task_shape_seeds_and_tags(mirrored):
     study, setup = tiny(**ROUGH, seed=7)
     specs = [TrialSpec("search", 60, SIZES), TrialSpec("profile", 60, SIZES, 1), TrialSpec.of_baseline("spline", 60, 1)]
-    uses = [{"h_used": 8}, {"nnz": 58, "train_mse_gap": -0.01}, {}]
+    uses = [{"h_used": 8, "node": "a1b2"}, {"nnz": 58, "train_mse_gap": -0.01}, {}]
     runs = mirrored(study, [result_of(spec, 0.1, **used) for spec, used in zip(specs, uses, strict=True)])
     names = (f"search n=60 {SIZES}", f"profile n=60 {SIZES} seed=1", "baseline n=60 spline seed=1")
     search, profile, baseline = (runs[name].data for name in names)
@@ -55,6 +48,7 @@ def test_a_trial_has_its_task_shape_seeds_and_tags(mirrored):
     assert (search.params["function_id"], profile.params["function_id"]) == ("rough-0 rough-1", "rough-1")
     assert (search.tags["edge"], search.tags["cap_binding"], profile.tags["cap_binding"]) == ("h N L_n", "h", "L_n")
     assert (profile.tags["selected_on"], profile.tags["device"]) == ("root_l2", "cpu")
+    assert (search.tags["node"], "node" in profile.tags) == ("a1b2", False)
     assert profile.metrics["train_mse_gap"] == -0.01
     assert baseline.params["baseline"] == "spline"
     assert not {"d_model", "init_seed"} & baseline.params.keys()
@@ -114,3 +108,39 @@ def test_folders_are_logged_whole_and_changed_parameters_do_no_harm(mirrored, tm
     assert len(runs) == 4
     assert [file.path for file in client.list_artifacts(root.info.run_id)] == ["figures", "report.html"]
     assert len(client.list_artifacts(root.info.run_id, "figures")) == 2
+
+
+@pytest.mark.parametrize(
+    ("uri", "advice"),
+    [
+        ("mlruns", "write sqlite:///{here}/mlruns/mlflow.db"),
+        ("runs/mlflow.db", "write sqlite:///{here}/runs/mlflow.db"),
+        ("file:///data/my%20runs", "write sqlite:////data/my runs/mlflow.db"),
+        ("file:./mlruns", "write sqlite:///{here}/mlruns/mlflow.db"),
+        ("sqlite:///.", "such as sqlite:///{here}/mlflow.db"),
+        ("localhost:5000", "write http://localhost:5000"),
+        ("postgres://me:secret@localhost/runs", "write postgresql:// in place of postgres://"),
+        ("postgresql://me:secret@localhost/runs", "run `pip install psycopg2-binary`"),
+        ("postgresql+psycopg://me:secret@localhost/runs", "run `pip install 'psycopg[binary]'`"),
+        ("postgresql://me:a@secret@localhost/runs", "write each @ in the password as %40"),
+        ("postgresql://me:secret/runs", "write postgresql://USER:PASSWORD@HOST:PORT/DATABASE"),
+        ("me:secret@localhost", "write sqlite:///FOLDER/mlflow.db or http://HOST:PORT"),
+    ],
+)
+def test_an_unusable_uri_is_refused_with_what_to_write(uri, advice, tmp_path, monkeypatch):
+    for driver in ("psycopg", "psycopg2"):
+        monkeypatch.setitem(sys.modules, driver, None)
+    with pytest.raises(InputError) as refusal:
+        Store.named(uri)
+    assert str(refusal.value).endswith(advice.format(here=tmp_path))
+    assert "secret" not in str(refusal.value)
+    assert not list(tmp_path.iterdir())
+
+
+def test_plain_postgresql_gets_the_driver_that_is_installed(monkeypatch):
+    from sqlalchemy import make_url
+
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    monkeypatch.setitem(sys.modules, "psycopg2", Mock())
+    url = make_url(Store.named("postgresql://me:a%40b@localhost/runs").uri)
+    assert (url.get_driver_name(), url.password, url.database) == ("psycopg2", "a@b", "runs")

@@ -1,16 +1,21 @@
-"""What a run is called, and its parameters, tags and findings. docs/studies.md lists them."""
+"""What a run is called, and its parameters, tags and findings. docs/mlflow.md lists them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pipeline.core import SYMBOLS, USED_UP, derive_seed
 from pipeline.encoder import Architecture, Block
 from pipeline.study import Study
+from pipeline.tracking._links import artifact_link, chart_link, nested_link, study_link
 from pipeline.trial import TrialResult, TrialSpec, data_seed
 
 Findings = Mapping[str, Any]
 """The contents of summary.json."""
 
+DESCRIPTION = "mlflow.note.content"
+
+_MARKUP = re.compile(r"""[^\w ,.:;=()'"%/+-]|^\W|:(?! )|(?<![^\W_])_|_(?![^\W_])""")
 _ENDINGS = {"estimate": ""} | {field: f"/{field}" for field in ("low", "high", "theory", "theory_with_logs")}
 
 
@@ -58,6 +63,8 @@ def size_parameters(study: Study, n_samples: int) -> dict[str, Any]:
 
 def result_tags(study: Study, result: TrialResult) -> dict[str, str]:
     tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
+    if result.node:
+        tags["node"] = result.node
     if not result.baseline and result.nnz is not None:
         used = {"h": (result.h_used or 0) / result.h, "L_n": result.nnz / result.L_n}
         tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= USED_UP)
@@ -65,7 +72,19 @@ def result_tags(study: Study, result: TrialResult) -> dict[str, str]:
         axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
         ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
         tags["edge"] = _listed(symbol for symbol in ends if sizes[symbol] in ends[symbol])
-    return tags | ({"mlflow.note.content": result.note} if result.note else {})
+    return tags | ({DESCRIPTION: _verbatim(result.note)} if result.note else {})
+
+
+def study_description(study: Study, experiment_id: str, study_id: str, run_id: str) -> str:
+    links = {
+        "Report": artifact_link(experiment_id, run_id, "report.html"),
+        "Curves over n": chart_link(experiment_id, study_id, "curves"),
+        "Parallel coordinates": chart_link(experiment_id, study_id, "compare"),
+        "Trials": study_link(experiment_id, study_id),
+        "Trials by n": nested_link(experiment_id, study_id),
+    }
+    menu = " | ".join(f"[{name}]({link})" for name, link in links.items())
+    return f"{menu}\n\nThe report and the curves appear when the study ends.\n\n{_verbatim(study.facts.description)}"
 
 
 def study_metrics(findings: Findings) -> dict[str, float | None]:
@@ -85,6 +104,11 @@ def study_tags(findings: Findings) -> dict[str, str]:
 
 def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
     return {row["n_samples"]: {"edge": _listed(row["edges"])} for row in findings["sizes"]}
+
+
+def _verbatim(text: str) -> str:
+    """The UI renders a description as Markdown, HTML included."""
+    return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
 
 
 def _listed(symbols: Iterable[str]) -> str:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from pipeline.study import Study
 from pipeline.tracking._labels import Findings
-from pipeline.tracking._links import study_link
+from pipeline.tracking._links import EXPERIMENTS, study_link
 from pipeline.tracking._store import Store, guard
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
 _LONGEST_PAUSE = 30.0  # seconds between attempts
-_PATIENCE = 60.0  # seconds; at the end, a store that takes fewer trials than this in as long is left behind
-_PATIENCE_WHEN_STOPPED = 3.0
+_PATIENCE, _FEWEST = 60.0, 30  # at the end, a store that takes fewer trials in as many seconds is left behind
+_TO_CATCH_UP, _TO_END = 1.0, 3.0  # seconds, when the study was stopped
 
 
 class _Ending(NamedTuple):
@@ -49,7 +49,7 @@ class Mirror:
         self._ending: _Ending | None = None
         self._began = time.time()
         self._n_written = 0
-        self._has_warned = self._is_abandoned = False
+        self._has_warned = self._is_hurried = self._is_over = False
         self._news, self._closing = Event(), Event()
         self._thread = Thread(target=self._persist, name="mlflow", daemon=True)
         self.link: str | None = None
@@ -86,17 +86,19 @@ class Mirror:
         self._wake()
         try:
             if status == "KILLED":
-                self._thread.join(_PATIENCE_WHEN_STOPPED)
+                self._thread.join(_TO_CATCH_UP)
+                self._is_hurried = True
+                self._thread.join(_TO_END)
             else:
                 self._wait_while_it_keeps_up()
         finally:
-            self._is_abandoned = True
+            self._is_over = True
 
     def _wait_while_it_keeps_up(self) -> None:
         while self._thread.is_alive():
             before = self._n_written
             self._thread.join(_PATIENCE)
-            if self._thread.is_alive() and self._n_written - before < _PATIENCE:
+            if self._thread.is_alive() and self._n_written - before < _FEWEST:
                 self._complain("it is too slow")
                 return
 
@@ -108,7 +110,7 @@ class Mirror:
     def _persist(self) -> None:
         """A single error is no news: two studies that start together may both try to make the experiment."""
         failures = 0
-        while not (self.is_whole or self._is_abandoned):
+        while not self._is_over:
             is_last, before = self._closing.is_set(), self._n_written
             try:
                 self._write(after_error=failures > 0)
@@ -125,32 +127,33 @@ class Mirror:
 
         runs, n_sent = Runs(self._store, self._study, self._study_id, self._results[:], self._began), 0
         self._link_to(study_link(runs.experiment_id, self._study_id))
-        while not (self.is_whole or self._is_abandoned):
+        while not self._is_over:
             self._news.clear()
             ending = self._ending  # read first, as every result comes before it
-            if n_sent < len(self._results):
+            if n_sent < len(self._results) and not self._is_hurried:
                 runs.add(self._results[n_sent])
                 n_sent += 1
                 self._n_written = max(self._n_written, n_sent)
-            elif followed := list(self._curves):
+            elif (followed := list(self._curves)) and not ending:
                 if latest := self._curves.pop(followed[0], None):
                     runs.follow(*latest)
             elif ending:
                 if after_error:  # a request that timed out may have been served since
                     runs.reconcile(self._results)
                 runs.close(*ending)
-                self.is_whole = True
+                self.is_whole, self._is_over = n_sent == len(self._results), True
             else:
                 self._news.wait()
 
     def _complain(self, reason: str) -> None:
-        if not self._has_warned:
+        if not (self._has_warned or self._is_over):
             self._has_warned = True
             self._warn(
                 f"MLflow is not being updated ({reason}). No result is lost: it catches up once it works, "
                 "while the study runs or when the study is run again."
             )
-            self._link_to("")
+            if not self.link:
+                self._link_to(EXPERIMENTS)
 
     def _link_to(self, page: str) -> None:
         if self._store.front_page:

@@ -11,13 +11,17 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from pipeline.core import __version__
 from pipeline.study import Study
 from pipeline.tracking import _labels
+from pipeline.tracking._links import study_filter
 from pipeline.tracking._store import Store
+from pipeline.tracking._views import view_tags
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
 Curves = Mapping[str, Mapping[int, float]]
 """Values by name and sample size."""
 
 _Role = tuple[str | None, ...]
+_LEVELS = ("study", "size", "trial")
+_PARENT = "mlflow.parentRunId"
 _STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 
@@ -29,28 +33,31 @@ class Runs:
         self._study_id = study_id
         self._task_parameters = _labels.task_parameters(study)
         self.experiment_id = self._open_experiment(store)
+        self._save_views(int(began * 1000))
         self.reconcile(results)
         # A millisecond apart and before the first trial, so that the UI lists them in order.
         started = min((result.finished_at - result.seconds for result in results), default=began)
         start = int(started * 1000) - len(study.sample_sizes) - 1
         self._root = self._run({"level": "study"}, study.config.name, None, start)
         self._client.update_run(self._root, "RUNNING")
-        self._describe(self._root, study.identity() | self._task_parameters)
+        description = _labels.study_description(study, self.experiment_id, study_id, self._root)
+        self._describe(self._root, study.identity() | self._task_parameters, {_labels.DESCRIPTION: description})
         for place, n in enumerate(study.sample_sizes, 1):
-            self._describe(self._size_run(n, start + place), _labels.size_parameters(study, n))
+            self._describe(self._size_run(n, start + place), _labels.size_parameters(study, n), {})
 
     def reconcile(self, results: Sequence[TrialResult]) -> None:
-        """Read what the store has. Of each role one run stays, and of trials only the whole run of a result."""
+        """Read what the store has. Of each role one run stays, but no orphan, and of trials only a result's own."""
         ends = {result.key: _end(result) for result in results}
         self._runs: dict[_Role, Run] = {}
         self._points_logged: dict[str, int] = {}  # of each trial that is being followed
-        # A run that was made twice got its parameters once.
-        for run in sorted(self._existing_runs(), key=lambda run: -len(run.data.params)):
+        kept: set[str | None] = {None}
+        for run in sorted(self._existing_runs(), key=_precedence):
             tags = run.data.tags
-            is_whole = run.info.status != "RUNNING" and tags.get("status") != "running"
-            is_sound = tags["level"] != "trial" or (is_whole and run.info.end_time == ends.get(tags["trial_key"]))
-            if is_sound and _role(tags) not in self._runs:
+            # A trial's run gets its end time last, and one that was redone has another.
+            is_sound = tags["level"] != "trial" or run.info.end_time == ends.get(tags["trial_key"], -1)
+            if is_sound and tags.get(_PARENT) in kept and _role(tags) not in self._runs:
                 self._runs[_role(tags)] = run
+                kept.add(run.info.run_id)
             else:
                 self._discard(run)
 
@@ -72,6 +79,8 @@ class Runs:
 
     def follow(self, spec: TrialSpec, curve: Curve, now: float) -> None:
         is_new = spec.key not in self._points_logged
+        if is_new and _role(_trial_tags(spec.key)) in self._runs:  # a point that arrived after the result
+            return
         run_id = self._trial_run(spec, int(now * 1000), {"status": "running"})
         self._log(run_id, self._parameters(spec) if is_new else {}, self._new_points(spec.key, curve, int(now * 1000)))
 
@@ -106,10 +115,15 @@ class Runs:
     def _parameters(self, spec: TrialSpec) -> dict[str, Any]:
         return _labels.trial_parameters(self._study, spec) | self._task_parameters
 
-    def _describe(self, run_id: str, parameters: Mapping[str, Any]) -> None:
-        """MLflow refuses to change a parameter, and an older release may have worded one differently."""
-        logged = self._client.get_run(run_id).data.params
-        self._log(run_id, {key: value for key, value in parameters.items() if key not in logged})
+    def _describe(self, run_id: str, parameters: Mapping[str, Any], tags: Mapping[str, str]) -> None:
+        """Only adds. MLflow refuses to change a parameter that an older release worded differently; users edit tags."""
+        logged = self._client.get_run(run_id).data
+        self._log(run_id, _without(parameters, logged.params), tags=_without(tags, logged.tags))
+
+    def _save_views(self, now: int) -> None:
+        saved = self._client.get_experiment(self.experiment_id).tags
+        for key, view in _without(view_tags(self._study, self._study_id, now), saved).items():
+            self._client.set_experiment_tag(self.experiment_id, key, view)
 
     def _news(self, run_id: str, figures: Mapping[str, float | None]) -> dict[str, float]:
         """What differs from the run's metrics. One cannot be deleted, so NaN withdraws it."""
@@ -143,10 +157,8 @@ class Runs:
     def _existing_runs(self) -> Iterable[Run]:
         token = None
         while True:
-            page = self._client.search_runs(
-                [self.experiment_id], f"tags.study_id = '{self._study_id}'", page_token=token
-            )
-            yield from page
+            page = self._client.search_runs([self.experiment_id], study_filter(self._study_id), page_token=token)
+            yield from (run for run in page if run.data.tags.get("level") in _LEVELS)
             if not (token := page.token):
                 return
 
@@ -157,7 +169,7 @@ class Runs:
         """The id of the run with these tags, created if there is none."""
         if (role := _role(tags)) not in self._runs:
             tags = {"study_id": self._study_id, "version": __version__, "selected_on": self._study.score_name} | tags
-            tags |= {"mlflow.parentRunId": parent} if parent else {}
+            tags |= {_PARENT: parent} if parent else {}
             self._runs[role] = self._client.create_run(self.experiment_id, start, tags, name)
         return self._runs[role].info.run_id
 
@@ -176,12 +188,21 @@ def _metrics(values: Mapping[str, float], when: int, step: int = 0) -> list[Metr
     return [Metric(name, value, when, step) for name, value in values.items()]
 
 
+def _without(wanted: Mapping[str, Any], present: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in wanted.items() if key not in present}
+
+
 def _trial_tags(key: str) -> dict[str, str]:
     return {"level": "trial", "trial_key": key}
 
 
 def _end(result: TrialResult) -> int:
     return int(result.finished_at * 1000)
+
+
+def _precedence(run: Run) -> tuple[int, int]:
+    """Parents before their children. Of a run that was made twice, the copy that got the parameters."""
+    return _LEVELS.index(run.data.tags["level"]), -len(run.data.params)
 
 
 def _role(tags: Mapping[str, str]) -> _Role:

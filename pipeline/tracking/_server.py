@@ -12,8 +12,9 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from pipeline.core import InputError
-from pipeline.tracking._links import EXPERIMENTS, study_link
+from pipeline.tracking._links import EXPERIMENTS, nested_link, study_link
 from pipeline.tracking._store import Store
+from pipeline.tracking._views import view_tag
 
 _HOST = "127.0.0.1"
 
@@ -54,12 +55,16 @@ def serve(store: Store, port: int) -> Iterator[Server]:
 def _newest_runs(store: Store) -> str:
     try:
         client = store.client()
-        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        studies = client.search_runs(experiments, "tags.level = 'study'", order_by=["attributes.start_time DESC"])
+        experiments = {experiment.experiment_id: experiment.tags for experiment in client.search_experiments()}
+        studies = client.search_runs([*experiments], "tags.level = 'study'", max_results=1)  # the newest comes first
     except Exception as error:
         reason = store.redact(str(error)).partition("\n")[0]
         raise InputError(f"--tracking-uri: the store does not open ({reason}); check the URI") from None
-    return study_link(studies[0].info.experiment_id, studies[0].data.tags["study_id"]) if studies else EXPERIMENTS
+    if not studies:
+        return EXPERIMENTS
+    experiment_id, study_id = studies[0].info.experiment_id, studies[0].data.tags["study_id"]
+    has_views = view_tag(study_id, "trials") in experiments[experiment_id]  # older releases saved none
+    return (study_link if has_views else nested_link)(experiment_id, study_id)
 
 
 def _refuse_taken(port: int) -> None:

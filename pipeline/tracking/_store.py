@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
-from pipeline.core import InputError, redact
+from pipeline.core import redact
+from pipeline.tracking._uris import SQLITE, usable
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _DEFAULT_FILE = Path("runs/mlflow.db")
-_SQLITE = "sqlite:///"
 
 
 def guard() -> None:
@@ -26,6 +26,7 @@ def guard() -> None:
     # By default a server that is down holds each call for minutes, and a repeated call may make a run twice.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    os.environ.setdefault("PGCONNECT_TIMEOUT", "20")
 
 
 @dataclass(frozen=True)
@@ -36,20 +37,11 @@ class Store:
     def named(cls, uri: str | None) -> "Store":
         """The given URI, or else MLFLOW_TRACKING_URI, or else SQLite under runs/."""
         origin = "--tracking-uri" if uri else "MLFLOW_TRACKING_URI"
-        uri = uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{_DEFAULT_FILE}"
-        if not re.match(r"(sqlite:///.|(https?|postgresql|mysql|mssql)(\+\w+)?://|databricks)", uri):
-            raise InputError(
-                f"{origin}: MLflow needs a database or a server; write sqlite:///FOLDER/mlflow.db or http://HOST:PORT"
-            )
-        if file := cls(uri).file:
-            if file.is_dir():
-                raise InputError(f"{origin}: {file} is a folder; name a file in it, such as mlflow.db")
-            return cls(f"{_SQLITE}{Path(os.path.expanduser(file)).absolute()}")
-        return cls(uri)
+        return cls(usable(uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{_DEFAULT_FILE}", origin))
 
     @property
     def file(self) -> Path | None:
-        return Path(self.uri.removeprefix(_SQLITE)) if self.uri.startswith(_SQLITE) else None
+        return Path(self.uri.removeprefix(SQLITE)) if self.uri.startswith(SQLITE) else None
 
     @property
     def is_server(self) -> bool:
@@ -79,13 +71,18 @@ class Store:
         from mlflow import MlflowClient
 
         for name in ("mlflow", "alembic"):
-            logging.getLogger(name).setLevel(logging.ERROR)
+            logging.getLogger(name).setLevel(logging.CRITICAL)  # they log, with tracebacks, what they then raise
+        if not (self.file or self.is_server):
+            from sqlalchemy import NullPool, create_engine
+
+            # MLflow would try a database that refuses it for 100 seconds before it gives the reason.
+            create_engine(self.uri, poolclass=NullPool).connect().close()
         if self.file and not self.file.exists():
             # MLflow takes seconds to make its tables, and can never open a store in which that was cut short.
             self.file.parent.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(prefix=".mlflow-", dir=self.file.parent) as folder:
                 draft = Path(folder, "mlflow.db")
-                MlflowClient(f"{_SQLITE}{draft}").search_experiments()
+                MlflowClient(f"{SQLITE}{draft}").search_experiments()
                 with FileLock(self.file.with_name(f".{self.file.name}.lock")):
                     if not self.file.exists():  # another study may have been quicker
                         draft.rename(self.file)
