@@ -13,10 +13,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 import optuna
 from rich.console import Console
 from rich.table import Table
+from threadpoolctl import threadpool_limits
 
 from pipeline.core import SYMBOLS, Setting
 from pipeline.search._agenda import Agenda

@@ -1,4 +1,5 @@
 import os
+import secrets
 
 import pytest
 
@@ -8,12 +9,20 @@ os.environ.update(
     RAY_USAGE_STATS_REPORT_URL="disabled:",
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+    RAY_AUTH_TOKEN=secrets.token_hex(32),
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
 )
 # Tests run two at a time, and Ray's workers would by default yield to the other test.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
-os.environ.pop("MLFLOW_TRACKING_URI", None)
+for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "HARDMAX_HOME", "HARDMAX_MLFLOW_URL"):
+    os.environ.pop(name, None)
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files first, so that both processes end together."""
+    slow = {item.path for item in items if item.get_closest_marker("ray")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(autouse=True)

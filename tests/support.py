@@ -3,11 +3,17 @@
 import json
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
+from io import BytesIO, StringIO, TextIOWrapper
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pytest
+from servers import wait_until
 
+from pipeline.core import write_atomically
 from pipeline.study import StudyConfig, prepare
 from pipeline.trial import TrialResult, TrialSpec
 
@@ -23,6 +29,9 @@ TINY = {
     "baselines": [],
     "seeds": 2,
 }
+
+SPLINES = {"learner": {"kind": "spline"}, "space": {"h": {"low": 2, "high": 32}, "I": 1, "N": 1, "L_n": 64, "d_ff": 1}}
+"""What makes its workers start without PyTorch and Numba."""
 
 STEPPED = {
     "learner": {"kind": "gradient", "steps": 54, "batch_size": 32},
@@ -52,9 +61,43 @@ def write_table(path, rows=300, seed=0):
     return path
 
 
-def hardmax(*arguments, cwd=None):
+def hardmax(*arguments):
+    """The command, in this process: another would spend most of its time on imports."""
+    from pipeline.cli import main
+
     command = [*HARDMAX, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
+    with (
+        patch("sys.argv", command),
+        patch("pipeline.cli._commands.stop_on_signals"),
+        redirect_stdout(out := TextIOWrapper(BytesIO(), write_through=True)),
+        redirect_stderr(errors := StringIO()),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    return subprocess.CompletedProcess(command, ending.value.code, out.buffer.getvalue().decode(), errors.getvalue())
+
+
+class Gate:
+    """The test's end of tests/gate.py."""
+
+    def __init__(self):
+        self._folder = Path.cwd()
+        script = Path(__file__).with_name("gate.py").read_text()
+        Path("gate.py").write_text(script.replace('"FOLDER"', repr(str(self._folder))))
+        Path("begun").touch()
+        self.task = {"kind": "python", "path": "gate.py", "l": 1, "d": 1, "inputs": [[0, 0]], "pairs": [[2, 1]]}
+        self._n_seen = 0
+
+    def hold(self, phase, after):
+        write_atomically(self._folder / "hold", json.dumps([phase, after]).encode())
+
+    def begun(self):
+        return [json.loads(line) for line in (self._folder / "begun").read_text().splitlines()]
+
+    def next_held(self):
+        held = wait_until(lambda: [trial for trial in self.begun() if trial["held"]][self._n_seen :])
+        self._n_seen += 1
+        return held[0]
 
 
 def result_of(spec: TrialSpec, root_l2, **changes):
@@ -88,5 +131,24 @@ def play(study, results, train, slots=1, stop_after=None):
 def mlflow_runs(database):
     from mlflow import MlflowClient
 
-    client = MlflowClient(f"sqlite:///{database}")
+    client = MlflowClient(database if "://" in str(database) else f"sqlite:///{database}")
     return client, client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
+
+
+def assert_recorded_once(folder, database):
+    """In the journal, trials.csv and MLflow alike, with nothing left running. Gives the table."""
+    import optuna
+    from optuna.storages.journal import JournalFileBackend
+
+    storage = optuna.storages.JournalStorage(JournalFileBackend(f"{folder}/journal.log"))
+    studies = [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
+    in_journal = [trial for study in studies for trial in study.trials]
+    study_id = json.loads(Path(folder, "study.json").read_text())["id"]
+    runs = [run for run in mlflow_runs(database)[1] if run.data.tags["study_id"] == study_id]
+    in_mlflow = [run.data.tags["trial_key"] for run in runs if "trial_key" in run.data.tags]
+    trials = pd.read_csv(f"{folder}/trials.csv", dtype={"node": str}).set_index("key")
+    assert sorted(trial.user_attrs["key"] for trial in in_journal) == sorted(in_mlflow) == sorted(trials.index)
+    assert trials.index.is_unique
+    assert all(trial.state.is_finished() for trial in in_journal)
+    assert "RUNNING" not in {run.info.status for run in runs}
+    return trials

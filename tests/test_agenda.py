@@ -12,6 +12,7 @@ from support import result_of, tiny
 from pipeline.core import Sizes
 from pipeline.search._agenda import Agenda
 from pipeline.search._journal import Journal
+from pipeline.search._sampling import _abridged
 from pipeline.study import Space
 from pipeline.trial import TrialSpec
 
@@ -89,6 +90,21 @@ def test_no_worker_idles_while_a_size_waits_for_a_winner():
     started = [spec.n_samples for spec in iter(agenda.start_next, None)]
     assert started[:3] == [60, 60, 120]
     assert Counter(started) == {60: 6, 120: 5, 240: 5}
+
+
+@pytest.mark.parametrize(("sampler", "trials", "at_once"), [("caps", 30, 8), ("tpe", 60, 15), ("random", 30, 30)])
+def test_on_a_large_cluster_a_sampler_still_sees_scores_before_it_has_chosen_all(sampler, trials, at_once):
+    agenda = Agenda(tiny(sizes=[60], space={}, search={"sampler": sampler, "trials": trials})[0], [])
+    assert len(list(iter(agenda.start_next, None))) == at_once
+
+
+def test_a_long_search_shows_its_sampler_the_best_the_running_and_a_sample_of_the_rest():
+    space = tiny(space={})[0].space_at(60)
+    specs = [TrialSpec.of("search", 60, space.point(number)) for number in range(1000)]
+    history = {spec.setting: result_of(spec, 1 / number) if number else None for number, spec in enumerate(specs)}
+    told, other = (_abridged(history, seed) for seed in (0, 1))
+    assert len(told) == 101
+    assert {spec.setting for spec in specs[:1] + specs[-50:]} <= told.keys() & other.keys() < told.keys()
 
 
 @pytest.mark.parametrize("search", [{"sampler": "random"}, {"sampler": "grid"}, {"warm_start": False}])

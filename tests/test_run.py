@@ -2,23 +2,17 @@
 
 import itertools
 import json
-import os
 import shutil
-import signal
 import socket
 import subprocess
-import time
 from collections import Counter
-from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-import optuna
 import pandas as pd
-import psutil
 import pytest
-from optuna.storages.journal import JournalFileBackend
-from support import HARDMAX, hardmax, mlflow_runs, write_config, write_table
+from servers import PIPES, descendants, started, wait_until
+from support import HARDMAX, assert_recorded_once, hardmax, mlflow_runs, write_config
 
 from pipeline import SparseEncoder
 
@@ -33,7 +27,7 @@ def finished(tmp_path_factory):
     """A folder in which the tiny study has run, and what the command printed."""
     folder = tmp_path_factory.mktemp("finished")
     (folder / "pipeline.py").write_text("raise SystemExit('a script of the user, which no worker may import')")
-    done = hardmax("run", write_config(folder), cwd=folder)
+    done = subprocess.run([*HARDMAX, "run", write_config(folder)], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return folder, done
 
@@ -42,45 +36,9 @@ def trials_of(folder):
     return pd.read_csv(folder / "runs/tiny/trials.csv").set_index("key")
 
 
-def assert_recorded_once(folder):
-    storage = optuna.storages.JournalStorage(JournalFileBackend(str(folder / "runs/tiny/journal.log")))
-    studies = [optuna.load_study(study_name=name, storage=storage) for name in optuna.get_all_study_names(storage)]
-    in_journal = [trial.user_attrs["key"] for study in studies for trial in study.trials if trial.state.is_finished()]
-    _, runs = mlflow_runs(folder / "runs/mlflow.db")
-    in_mlflow = [run.data.tags["trial_key"] for run in runs if "trial_key" in run.data.tags]
-    assert sorted(in_journal) == sorted(in_mlflow) == sorted(trials_of(folder).index) == sorted(set(in_journal))
-    assert {run.info.status for run in runs} == {"FINISHED"}
-
-
-@contextmanager
-def started(*arguments):
-    """The running command. Whatever it leaves behind is ended afterwards."""
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    process = psutil.Popen([*HARDMAX, *map(str, arguments)], text=True, start_new_session=True, **pipes)
-    try:
-        yield process
-    finally:
-        for straggler in descendants(process):
-            with suppress(psutil.NoSuchProcess):
-                straggler.kill()
-        process.communicate()
-
-
-def descendants(process):
-    """The living members of its session, which keeps those whose parent has died."""
-    found = []
-    for other in psutil.process_iter():
-        with suppress(ProcessLookupError, psutil.NoSuchProcess):
-            if os.getsid(other.pid) == process.pid and other.status() != psutil.STATUS_ZOMBIE:
-                found.append(other)
-    return found
-
-
-def wait_until(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+def assert_all_finished_once(folder):
+    assert_recorded_once(folder / "runs/tiny", folder / "runs/mlflow.db")
+    assert {run.info.status for run in mlflow_runs(folder / "runs/mlflow.db")[1]} == {"FINISHED"}
 
 
 def test_every_size_is_searched_refitted_and_set_beside_the_theorem(finished):
@@ -107,7 +65,7 @@ def by_phase(trials):
 
 def test_mlflow_nests_study_size_and_trial_with_the_same_figures(finished):
     folder, _ = finished
-    assert_recorded_once(folder)
+    assert_all_finished_once(folder)
     client, runs = mlflow_runs(folder / "runs/mlflow.db")
     by_id, trials = {run.info.run_id: run for run in runs}, trials_of(folder)
     (root,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
@@ -128,7 +86,7 @@ def test_the_same_command_trains_nothing_and_refills_a_new_store(finished, tmp_p
     shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
     for _ in range(2):
         assert hardmax("run", write_config()).stdout == finished[1].stdout
-        assert_recorded_once(tmp_path)
+        assert_all_finished_once(tmp_path)
     pd.testing.assert_frame_equal(trials_of(tmp_path), trials_of(finished[0]), check_like=True)
 
 
@@ -171,7 +129,7 @@ def test_the_ui_serves_the_runs_on_loopback_and_ends_cleanly(finished):
         port = taken.getsockname()[1]
         arguments = ["ui", "--port", port, "--tracking-uri", "sqlite:///copy.db"]
         assert "--port: cannot listen" in hardmax(*arguments).stderr
-    with started(*arguments) as ui:
+    with started(*HARDMAX, *arguments, **PIPES) as ui:
         assert ui.stdout.readline().startswith(f"http://127.0.0.1:{port}/#/experiments/1/runs?workflowType=machine_")
         connection = HTTPConnection("127.0.0.1", port)
         query = json.dumps({"experiment_ids": ["1"]})
@@ -186,36 +144,3 @@ def test_the_ui_serves_the_runs_on_loopback_and_ends_cleanly(finished):
         ui.terminate()
         assert ui.wait(60) == 0
         wait_until(lambda: not descendants(ui), 30)
-
-
-def test_a_table_is_interrupted_killed_resumed_and_extended(tmp_path):
-    task = {"kind": "file", "path": str(write_table("t.csv", rows=2000))}
-    config = write_config(task=task, sizes=[200, "all"], search={"trials": 30})
-    path = Path("runs/tiny/trials.csv")
-
-    def lines():
-        return path.read_text().splitlines() if path.exists() else []
-
-    kept = []
-    for stop in (lambda run: os.killpg(run.pid, signal.SIGINT), lambda run: run.terminate()):
-        with started("run", config) as run:
-            wait_until(lambda kept=kept: len(lines()) > len(kept) + 3)
-            stop(run)
-            assert run.wait(60) == 130
-            wait_until(lambda: not descendants(run), 30)
-            assert "hardmax run study.yaml" in run.stderr.read()
-        kept = lines()
-    with started("run", config) as run:
-        wait_until(lambda: len(lines()) > len(kept) + 3)
-        run.kill()
-    kept = lines()
-    assert len(kept) < 60
-
-    done = hardmax("run", config, "--set", "search.trials=31", "--set", "seeds=3")
-    assert done.returncode == 0, done.stderr
-    assert lines()[: len(kept)] == kept
-    assert_recorded_once(tmp_path)
-    trials = trials_of(tmp_path)
-    assert trials[trials.n_samples == 1400].phase.value_counts().to_dict() == {"search": 31, "refit": 3, "theorem": 3}
-    assert trials[trials.phase == "refit"].misclassification_risk.max() < 0.15
-    assert "assumes (p, K) = (2, 2)" in done.stdout

@@ -25,7 +25,7 @@ def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
     assert names["predictions"] == ["no", "no", "yes"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4"])
 def test_a_study_gives_the_figures_that_it_gave(version):
     shutil.copytree(STORED.with_name(version) / "study", "study")
     then, now = (
@@ -37,7 +37,7 @@ def test_a_study_gives_the_figures_that_it_gave(version):
         assert SparseEncoder.load(f"study/models/{old['best']['trials'][0]}.safetensors").nnz == old["best"]["nnz"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4"])
 def test_a_finished_study_resumes_with_its_records_and_nothing_to_run(version):
     folder = StudyFolder(shutil.copytree(STORED.with_name(version) / "study", Path("study")))
     study, stored = prepare(folder.continuing(load_config("study/config.yaml")))[0], folder.read_results()
@@ -59,4 +59,4 @@ def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     for text in (done.stdout, Path("study/report.html").read_text()):
         assert f"8 by 0.1.0 and 4 by {__version__}" in text
     then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
-    assert (now["format_version"], now["id"], now["identity"]) == (3, then["id"], then["identity"])
+    assert (now["format_version"], now["id"], now["identity"]) == (4, then["id"], then["identity"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import hardmax, mlflow_runs, write_config
+from support import SPLINES, hardmax, mlflow_runs, write_config
 
 from pipeline.core import InputError
 from pipeline.study import load_suite, prepare
@@ -62,8 +62,7 @@ def test_a_shipped_config_can_run_its_smallest_setting(name):
 
 @pytest.mark.ray
 def test_two_studies_run_through_every_phase_and_are_set_side_by_side(tmp_path):
-    space = {"h": {"low": 2, "high": 32}, "I": 1, "N": 1, "L_n": 64, "d_ff": 1}
-    shared = {"learner": {"kind": "spline"}, "space": space, "sizes": [1000], "profile": True, "baselines": "constant"}
+    shared = SPLINES | {"sizes": [1000], "profile": True, "baselines": "constant"}
     studies = {"rough": {"task": {"kind": "rough", "draws": 2}}, "sine": {"task": {"kind": "smooth"}}}
     config = write_config(studies=studies, **shared)
     done = hardmax("run", config)

@@ -12,14 +12,12 @@ import optuna
 import pandas as pd
 import pytest
 from optuna.storages.journal import JournalFileBackend
-from support import STEPPED, mlflow_runs, tiny, write_config
+from support import STEPPED, hardmax, mlflow_runs, write_config
 
-from pipeline.cli._run import run_suite
+from pipeline.cluster import Cluster, count_slots
+from pipeline.cluster._slots import Node, refuse_unmet, slots_on
 from pipeline.core import InputError
 from pipeline.fit import Gradient
-from pipeline.search import count_slots
-from pipeline.search._agenda import Agenda
-from pipeline.search._local import guard
 from pipeline.study import Resources, StudyFolder, prepare
 from pipeline.trial import claim_device, thread_settings
 
@@ -29,14 +27,14 @@ LIVE_POINTS = "select count(*) from metrics join runs using (run_uuid) where sta
 def run_on_part_of_a_gpu(monkeypatch, learner):
     """The part leaves room for one trial at a time, so that the seed decides which are stopped."""
 
-    def prepare_with_learner(config):
+    def prepare_with_learner(config, copy):
         study, setup = prepare(config)
         return study, replace(setup, learner=learner)
 
-    monkeypatch.setattr("pipeline.search._local._n_gpus", lambda resources: 1)
+    monkeypatch.setattr("pipeline.cluster._local._n_gpus", lambda resources: 1)
     monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_learner)
     config = write_config(**STEPPED, sizes=[200], seeds=1, theorem={"p": 1, "K": 1}, resources={"cpus": 1, "gpus": 0.6})
-    return run_suite(str(config), [], None, None, as_json=False)
+    return hardmax("run", config)
 
 
 def spy(folder):
@@ -87,10 +85,11 @@ def curves_in(database):
 
 
 @pytest.mark.ray
-def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trials(monkeypatch, tmp_path, capsys):
+def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trials(monkeypatch, tmp_path):
     for name in thread_settings(1):
         monkeypatch.setenv(name, "2")
-    assert run_on_part_of_a_gpu(monkeypatch, spy(tmp_path)) == 0
+    done = run_on_part_of_a_gpu(monkeypatch, spy(tmp_path))
+    assert done.returncode == 0, done.stderr
     assert set(Path("given").read_text().splitlines()) == {"cuda 1"}
     assert 0.5 < float(Path("share").read_text()) <= 0.6
     assert Path("streamed").exists()
@@ -98,7 +97,7 @@ def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trial
     trials = pd.read_csv("runs/tiny/trials.csv").set_index("key")
     assert (len(trials), set(trials.device), set(trials.status)) == (10, {"cuda"}, {"complete", "stopped"})
     stopped = trials.index[trials.status == "stopped"]
-    assert f"10/10 trials done ({len(stopped)} stopped early)" in capsys.readouterr().err
+    assert f"10/10 trials done ({len(stopped)} stopped early)" in done.stderr
     assert json.loads(Path("runs/tiny/summary.json").read_text())["trials"]["stopped"] == len(stopped)
 
     storage = optuna.storages.JournalStorage(JournalFileBackend("runs/tiny/journal.log"))
@@ -113,32 +112,49 @@ def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trial
 
     results = StudyFolder(Path("runs/tiny")).read_results()
     recorded = {result.key: [(point.step, point.score) for point in result.curve] for result in results}
-    assert run_suite("runs/tiny/config.yaml", [], None, "sqlite:///rebuilt.db", as_json=False) == 0
+    monkeypatch.setattr("pipeline.cluster._local._n_gpus", lambda resources: 0)  # as on a laptop, after a fetch
+    assert hardmax("run", "runs/tiny/config.yaml", "--tracking-uri", "sqlite:///rebuilt.db").returncode == 0
     assert curves_in(tmp_path / "runs/mlflow.db") == curves_in(tmp_path / "rebuilt.db") == recorded
 
 
-def test_a_gpu_that_torch_cannot_use_ends_the_search_and_costs_no_trial(monkeypatch):
+def test_a_gpu_that_torch_cannot_use_is_refused(monkeypatch):
     monkeypatch.setattr("torch.cuda.synchronize", Mock(side_effect=RuntimeError("no driver\nand advice")))
-    with pytest.raises(
-        InputError, match=r"resources\.gpus: .* PyTorch .* cannot use \(no driver\); install"
-    ) as refusal:
+    with pytest.raises(InputError, match=r"resources\.gpus: .* PyTorch .* cannot use \(no driver\); install"):
         claim_device(1)
     assert claim_device(0) == "cpu"
-    guard()
-    from pipeline.search._tune import _AgendaSearcher  # imports Ray
 
-    searcher = _AgendaSearcher(Agenda(tiny()[0], []), "cuda", record=pytest.fail, on_curve=pytest.fail)
-    searcher.suggest("first")
-    searcher.on_trial_complete("first", {"refusal": str(refusal.value)})
-    assert (searcher.suggest("second"), searcher.refusal) == (searcher.FINISHED, str(refusal.value))
+
+def test_a_trial_fits_on_one_node_or_not_at_all():
+    nodes = [Node(cpus=0, gpus=0), Node(cpus=16, gpus=0), Node(cpus=3, gpus=2)]
+    assert [slots_on(nodes, Resources(cpus=cpus, gpus=gpus)) for cpus, gpus in [(2, 0), (1, 0.25), (1, 1)]] == [9, 3, 2]
+    with pytest.raises(InputError, match="a trial asks for 17, but the most is 16; lower it to 16"):
+        refuse_unmet(Resources(cpus=17), nodes, "the most is")
+    with pytest.raises(InputError, match="no node has both"):
+        refuse_unmet(Resources(cpus=4, gpus=1), nodes, "")
+
+
+@pytest.mark.parametrize(
+    ("cpus", "most", "waits", "room"),
+    [
+        (20, None, False, (20, 20)),
+        (20, 3, False, (3, 3)),
+        (0, None, False, (0, 1)),
+        (0, None, True, (0, 8)),
+        (20, None, True, (20, 40)),
+        (20, 50, True, (20, 50)),
+    ],
+)
+def test_trials_wait_in_line_only_for_an_autoscaler(monkeypatch, cpus, most, waits, room):
+    monkeypatch.setattr("pipeline.cluster._cluster.live_nodes", lambda: [Node(cpus, 0)])
+    assert Cluster("auto", most, waits)._room(Resources()) == room
 
 
 @pytest.mark.parametrize(
     ("cpus", "gpus", "slots"), [(1, 0, 64), (0.4, 0, 160), (1, 0.4, 6), (1, 0.05, 60), (1, 2, 1), (32, 0.1, 2)]
 )
 def test_slots_on_64_cores_and_three_cards(monkeypatch, cpus, gpus, slots):
-    monkeypatch.setattr("pipeline.search._local._n_cpus", lambda: 64)
-    monkeypatch.setattr("pipeline.search._local._n_gpus", lambda resources: 3)
+    monkeypatch.setattr("pipeline.cluster._local._n_cpus", lambda: 64)
+    monkeypatch.setattr("pipeline.cluster._local._n_gpus", lambda resources: 3)
     assert count_slots(Resources(cpus=cpus, gpus=gpus)) == slots
 
 

@@ -22,10 +22,11 @@ _ELSEWHERE = "From outside the cluster, use hardmax submit --address http://HOST
 
 @contextmanager
 def attached(address: str, resources: Resources) -> Iterator[None]:
-    _refuse_unreachable(address)
     guard(is_local=False)
     import ray
 
+    address = _find_head() if address == "auto" else address
+    _refuse_unreachable(address)
     _leave_the_upload_on_the_head()
     code = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
     with TemporaryDirectory(prefix="hardmax-") as empty:
@@ -49,11 +50,19 @@ def live_nodes() -> list[Node]:
     return [Node(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]
 
 
+def _find_head() -> str:
+    from ray._private.services import get_ray_address_from_environment
+
+    try:
+        return get_ray_address_from_environment("auto", None)
+    except ConnectionError:
+        raise InputError(f"--address: this machine is in no Ray cluster; run `ray start` first. {_ELSEWHERE}") from None
+
+
 def _refuse_unreachable(address: str) -> None:
     """Ray itself would try for minutes."""
-    if address == "auto":
-        return
-    if not (parts := re.fullmatch(r"\[?([^/@\s]+?)\]?:(\d{1,5})", address)):
+    parts = re.fullmatch(r"\[?([^/@\s]+?)\]?:(\d{1,5})", address)
+    if not parts or parts[2] == "8265":
         raise InputError(f"--address: give auto, or the head's HOST:PORT such as head:6379. {_ELSEWHERE}")
     try:
         socket.create_connection((parts[1], int(parts[2])), timeout=5).close()

@@ -113,8 +113,6 @@ class Jobs:
         command = f"python parcel.py {shlex.quote(job.folder)}"
         carrier = self._wait(self._start(f"fetch-{secrets.token_hex(6)}", command, script, {}))
         log = self.log(carrier.id)
-        with self._explained():
-            self._client.delete_job(carrier.id)
         if carrier.state != "succeeded":
             cause = (log.strip() or carrier.message).rpartition("\n")[2][:300]
             raise ChildProcessError(f"the head could not read {job.folder} ({cause}); try again")

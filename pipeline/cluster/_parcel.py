@@ -6,12 +6,14 @@ This file is also run alone on the head, so it needs the standard library only.
 import base64
 import io
 import os
+import re
 import sys
 import zipfile
 from pathlib import Path
 
 _MARK = "parcel "
 _WIDTH = 2**16
+_LEFT_OUT = re.compile(r"\..*|.*\.lock|figures|tables|report\.html")  # drafts, locks, and what is quickly written anew
 
 
 def home() -> Path:
@@ -23,9 +25,9 @@ def pack(folder: Path) -> str:
     """A running study writes weights, journal and trials.csv in that order. Read the other way round, they agree."""
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for parent, subfolders, names in os.walk(folder):
-            subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            subfolders[:] = [name for name in subfolders if not _LEFT_OUT.fullmatch(name)]
             for name in sorted(names, reverse=True):
-                if not name.startswith(".") and not name.endswith(".lock"):
+                if not _LEFT_OUT.fullmatch(name):
                     path = Path(parent, name)
                     archive.writestr(path.relative_to(folder).as_posix(), path.read_bytes())
     text = base64.b64encode(content.getvalue()).decode()

@@ -12,7 +12,7 @@ from pipeline.study import Profiles, Study, usual_profile_trials
 from pipeline.trial import Phase, TrialResult, TrialSpec, bars_set_by
 
 _ABREAST = 2  # search trials of one size that run together while there is other work
-_ROUNDS = 4  # however many workers there are, a sampler that learns gets to choose in this many
+_WIDEST = 8  # and on a large cluster, or a quarter of them; all at once would be a random search
 _TWINS: dict[Phase, Phase] = {"refit": "theorem", "theorem": "refit"}
 
 
@@ -81,7 +81,7 @@ class _Cell:
         self._smaller = smaller
         self._n_trials = study.n_search_trials(n_samples)
         learns = study.config.search.sampler not in ("random", "grid")
-        self._most_abreast = max(_ABREAST, self._n_trials // _ROUNDS) if learns else math.inf
+        self._most_abreast = max(_WIDEST, self._n_trials // 4) if learns else math.inf
         self._tally: Counter[str] = Counter()  # of phases and statuses
         self._history: dict[Setting, TrialResult | None] = {}
         self._best: TrialResult | None = None

@@ -47,12 +47,14 @@ def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setti
 
 def _abridged(history: History, seed: int) -> History:
     """The running trials, the best ones, and as many drawn from the rest, in their order."""
-    finished = sorted(filter(None, history.values()), key=lambda result: result.score)
-    if len(finished) <= _MOST_TOLD:
+    if len(history) <= _MOST_TOLD:
         return history
-    half = _MOST_TOLD // 2
-    kept = {result.key for result in finished[:half] + random.Random(seed).sample(finished[half:], half)}
-    return {setting: result for setting, result in history.items() if not result or result.key in kept}
+    scores = np.array([math.nan if result is None else result.score for result in history.values()])
+    ranked = scores.argsort(kind="stable")  # NaN sorts last
+    best, rest, running = np.split(ranked, np.minimum([_MOST_TOLD // 2, len(scores)], np.sum(~np.isnan(scores))))
+    drawn = np.random.default_rng(seed).permutation(rest)[: _MOST_TOLD // 2]
+    settings = list(history)
+    return {settings[place]: history[settings[place]] for place in sorted([*best, *drawn, *running])}
 
 
 def _as_told(history: History) -> list[Tried]:
@@ -99,13 +101,20 @@ class _CapsSampler(RandomSampler):
         return self._coding.params(setting) if setting else {}
 
 
+class _Shared(dict[str, BaseDistribution]):
+    """Optuna copies each trial that it is given, and most of that time would go on the same distributions."""
+
+    def __deepcopy__(self, memo: Any) -> "_Shared":
+        return _Shared(self)
+
+
 class _Coding:
     """The space as Optuna sees it. A list is searched by place, so that samplers know its order."""
 
     def __init__(self, space: Space) -> None:
         self.space = space
         self._lists = space.axes()
-        self.distributions: dict[str, BaseDistribution] = {}
+        self.distributions = _Shared()
         for symbol, dimension in space.dimensions().items():
             if isinstance(dimension, Range):
                 self.distributions[symbol] = IntDistribution(dimension.low, dimension.high, log=dimension.log)

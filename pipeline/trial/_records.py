@@ -1,3 +1,4 @@
+import math
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -146,8 +147,8 @@ class TrialResult(BaseModel):
     @property
     def score(self) -> float:
         """What a search minimises: root L2 error where the posterior is known, else the Brier score."""
-        known = (score for score in (self.root_l2, self.brier) if score is not None)
-        return next(known, float("inf"))
+        score = self.brier if self.root_l2 is None else self.root_l2
+        return math.inf if score is None else score
 
     @property
     def metrics(self) -> dict[str, float]:
