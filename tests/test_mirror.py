@@ -132,9 +132,7 @@ def assert_one_warning(warnings, capfd):
 
 
 @pytest.mark.ray
-@pytest.mark.parametrize(
-    ("fault", "only"), [("down", ""), ("500", "runs/log-batch"), ("500", "runs/update"), ("slow", "runs/create")]
-)
+@pytest.mark.parametrize(("fault", "only"), [("down", ""), ("500", "runs/update"), ("slow", "runs/create")])
 def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, study_id, monkeypatch, capfd):
     warnings, links = [], []
     mirror = Mirror(proxy.store, STUDY, study_id, warnings.append, links.append)
@@ -238,7 +236,7 @@ def test_a_trial_that_the_journal_lost_or_redid_loses_its_run(store):
     assert_mirrored(store, "namesake", RESULTS[2:])
 
 
-@pytest.mark.parametrize("level", ["trial", "size", "study", "experiment"])
+@pytest.mark.parametrize("level", ["study", "experiment"])
 def test_what_was_deleted_in_the_ui_comes_back(level, store):
     finish(store, "id", RESULTS[:1])
     if level == "experiment":

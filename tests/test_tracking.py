@@ -1,7 +1,9 @@
 """Which stores are accepted, and what the mirror logs to a real one, with made-up results in place of Ray's."""
 
 import math
+import sqlite3
 import sys
+from contextlib import closing
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -108,6 +110,21 @@ def test_folders_are_logged_whole_and_changed_parameters_do_no_harm(mirrored, tm
     assert len(runs) == 4
     assert [file.path for file in client.list_artifacts(root.info.run_id)] == ["figures", "report.html"]
     assert len(client.list_artifacts(root.info.run_id, "figures")) == 2
+
+
+def test_sqlite_gets_statistics_once_it_has_many_runs(mirrored, store, monkeypatch):
+    def has_statistics():
+        with closing(sqlite3.connect(store.file)) as database:
+            return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_stat1'").fetchone())
+
+    study = tiny()[0]
+    for module in ("_store", "_runs"):
+        monkeypatch.setattr(f"pipeline.tracking.{module}.MANY_RUNS", 4)
+    mirrored(study, [])
+    store.gather_statistics()
+    assert not has_statistics()
+    mirrored(study, [result_of(TrialSpec("search", 60, SIZES), 0.1)])
+    assert has_statistics()
 
 
 @pytest.mark.parametrize(

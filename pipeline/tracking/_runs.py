@@ -12,7 +12,7 @@ from pipeline.core import __version__
 from pipeline.study import Study
 from pipeline.tracking import _labels
 from pipeline.tracking._links import study_filter
-from pipeline.tracking._store import Store
+from pipeline.tracking._store import MANY_RUNS, Store
 from pipeline.tracking._views import view_tags
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
@@ -28,11 +28,12 @@ _STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 class Runs:
     def __init__(self, store: Store, study: Study, study_id: str, results: Sequence[TrialResult], began: float) -> None:
         """`results` are all of the study's so far. They are not yet added."""
+        self._store = store
         self._client = store.client()
         self._study = study
         self._study_id = study_id
         self._task_parameters = _labels.task_parameters(study)
-        self.experiment_id = self._open_experiment(store)
+        self.experiment_id = self._open_experiment()
         self._save_views(int(began * 1000))
         self.reconcile(results)
         # A millisecond apart and before the first trial, so that the UI lists them in order.
@@ -144,13 +145,13 @@ class Runs:
         self._client.set_terminated(run.info.run_id, "KILLED")
         self._client.delete_run(run.info.run_id)
 
-    def _open_experiment(self, store: Store) -> str:
+    def _open_experiment(self) -> str:
         name = self._study.config.name
         if experiment := self._client.get_experiment_by_name(name):
             if experiment.lifecycle_stage == "deleted":  # it would keep the name and take no runs
                 self._client.restore_experiment(experiment.experiment_id)
             return experiment.experiment_id
-        location = store.artifact_root.as_uri() if store.artifact_root else None
+        location = root.as_uri() if (root := self._store.artifact_root) else None
         # Without this tag the UI opens on its pages for generative AI, which show no training runs.
         return self._client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
@@ -171,6 +172,8 @@ class Runs:
             tags = {"study_id": self._study_id, "version": __version__, "selected_on": self._study.score_name} | tags
             tags |= {_PARENT: parent} if parent else {}
             self._runs[role] = self._client.create_run(self.experiment_id, start, tags, name)
+            if len(self._runs) % MANY_RUNS == 0:
+                self._store.gather_statistics()
         return self._runs[role].info.run_id
 
     def _log(

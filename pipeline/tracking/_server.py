@@ -33,9 +33,11 @@ def serve(store: Store, port: int) -> Iterator[Server]:
         raise InputError(f"there are no runs in {store.file}; start with `hardmax run`, or give --tracking-uri")
     _refuse_taken(port)
     link = f"http://{_HOST}:{port}/{_newest_runs(store)}"
+    store.gather_statistics()
     # One worker and no job runner: by default MLflow starts sixteen processes.
     command = [sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    settings["MLFLOW_SQLALCHEMYSTORE_POOL_RECYCLE"] = "60"  # only a new connection reads a growing store's statistics
     folder.mkdir(parents=True, exist_ok=True)  # as its working directory, which it imports from and writes to
     with (
         TemporaryFile("w+") as log,

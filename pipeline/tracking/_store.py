@@ -3,6 +3,8 @@
 import logging
 import os
 import re
+import sqlite3
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +17,8 @@ from pipeline.tracking._uris import SQLITE, usable
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+
+MANY_RUNS = 500
 
 _DEFAULT_FILE = Path("runs/mlflow.db")
 
@@ -65,6 +69,13 @@ class Store:
 
     def redact(self, text: str) -> str:
         return redact(text, self.uri)
+
+    def gather_statistics(self) -> None:
+        """Without them, SQLite sorts runs in quadratic time. Those of a small store would mislead it later."""
+        if self.file:
+            with suppress(sqlite3.Error), closing(sqlite3.connect(self.file)) as database:
+                if database.execute("SELECT count(*) FROM runs").fetchone()[0] >= MANY_RUNS:
+                    database.executescript("PRAGMA analysis_limit = 400; ANALYZE")
 
     def client(self) -> "MlflowClient":
         guard()
