@@ -7,7 +7,6 @@ kill NODE        kill -9 all that runs on it
 import json
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 from ray.cluster_utils import Cluster
@@ -17,11 +16,9 @@ from servers import free_port
 def add(cpus, gpus):
     options = {"dashboard_agent_listen_port": free_port(), "object_store_memory": 2**27}
     if not cluster.head_node:
-        options |= {"include_dashboard": sys.argv[2] == "dashboard", "dashboard_port": free_port()}
-        options |= {"temp_dir": sys.argv[1], "gcs_server_port": free_port()}
+        options |= {"include_dashboard": sys.argv[1] == "dashboard", "dashboard_port": free_port()}
+        options |= {"gcs_server_port": free_port()}
     node = cluster.add_node(num_cpus=int(cpus), num_gpus=int(gpus), **options)
-    # As `ray start` does. Without it, a job would join whichever cluster it finds on this machine.
-    Path(sys.argv[1], "ray_current_cluster").write_text(cluster.address)
     nodes[node.node_id[:8]] = node
     return {"node": node.node_id[:8], "address": cluster.address, "url": f"http://{cluster.head_node.webui_url}"}
 

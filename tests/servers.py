@@ -86,8 +86,8 @@ def ray_cluster(head_cpus, dashboard=False, **environment):
     with TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        environment = os.environ | {"HOME": folder, "PATH": path} | environment
-        command = [sys.executable, Path(__file__).with_name("nodes.py"), folder, "dashboard" if dashboard else "plain"]
+        environment = os.environ | {"HOME": folder, "RAY_TMPDIR": folder, "PATH": path} | environment
+        command = [sys.executable, Path(__file__).with_name("nodes.py"), "dashboard" if dashboard else "plain"]
         with started(*command, env=environment, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             yield RayCluster(process, Path(folder), head_cpus)
 

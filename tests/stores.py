@@ -1,28 +1,11 @@
-"""A pytest plugin: one empty MLflow store and one server for all tests that want them, as each takes seconds.
-
-Tests import it too, hence PYTEST_DONT_REWRITE.
-"""
+"""A pytest plugin: one empty MLflow store and one server for all tests that want them, as each takes seconds."""
 
 import shutil
-import socket
-import time
 
 import pytest
+from servers import free_port
 
 from pipeline.tracking import Store, serve
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return outcome
 
 
 @pytest.fixture(scope="session")

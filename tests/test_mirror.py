@@ -10,7 +10,7 @@ from threading import Event, Thread
 from uuid import uuid4
 
 import pytest
-from stores import eventually, free_port
+from servers import free_port, wait_until
 from support import STEPPED, result_of, tiny
 
 from pipeline.core import Sizes
@@ -39,7 +39,7 @@ class Proxy(ThreadingHTTPServer):
     def release(self):
         """Let the server have the requests that were held, though nobody waits for their answers."""
         self.released.set()
-        eventually(lambda: not self.held)
+        wait_until(lambda: not self.held)
 
 
 class Relay(BaseHTTPRequestHandler):
@@ -137,16 +137,16 @@ def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, 
     warnings, links = [], []
     mirror = Mirror(proxy.store, STUDY, study_id, warnings.append, links.append)
     mirror.update(RESULTS[:1])
-    eventually(lambda: ended_trials(server, study_id))
+    wait_until(lambda: ended_trials(server, study_id))
 
     proxy.fault, proxy.only = fault, only
     with monkeypatch.context() as impatient:
         impatient.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1" if fault == "slow" else "20")
         mirror.update(RESULTS[:2])
-        eventually(lambda: warnings and (proxy.held or fault != "slow"))
+        wait_until(lambda: warnings and (proxy.held or fault != "slow"))
         mirror.update(RESULTS)
     proxy.fault = None
-    eventually(lambda: len(ended_trials(server, study_id)) == len(RESULTS))
+    wait_until(lambda: len(ended_trials(server, study_id)) == len(RESULTS))
 
     proxy.release()
     assert bool(runs_of(server, study_id, "tags.level = 'trial' and attributes.status = 'RUNNING'")) == (
@@ -169,7 +169,7 @@ def test_the_study_ends_without_its_store_and_the_next_start_catches_up(
     store = Store.named(f"http://me:{PASSWORD}@127.0.0.1:{free_port()}") if fault == "refused" else proxy.store
     mirror = Mirror(store, STUDY, study_id, warnings.append)
     mirror.update(RESULTS[:1])
-    eventually(lambda: warnings or proxy.held)
+    wait_until(lambda: warnings or proxy.held)
     mirror.update(RESULTS)
     with monkeypatch.context() as impatient:
         impatient.setattr(_mirror, "_PATIENCE", 0.2)
@@ -188,13 +188,13 @@ def test_the_study_ends_without_its_store_and_the_next_start_catches_up(
 def test_a_stopped_study_ends_its_runs_before_it_has_caught_up(proxy, server, study_id, monkeypatch):
     mirror = Mirror(proxy.store, STUDY, study_id, pytest.fail)
     mirror.update(RESULTS[:1])
-    eventually(lambda: ended_trials(server, study_id))
+    wait_until(lambda: ended_trials(server, study_id))
     proxy.fault, proxy.only = "slow", "runs/create"
     mirror.update(RESULTS)
-    eventually(lambda: proxy.held)
+    wait_until(lambda: proxy.held)
     monkeypatch.setattr(_mirror, "_TO_CATCH_UP", 0.1)
     monkeypatch.setattr(_mirror, "_TO_END", 120)
-    Thread(target=lambda: eventually(lambda: mirror._is_hurried) and proxy.release()).start()
+    Thread(target=lambda: wait_until(lambda: mirror._is_hurried) and proxy.release()).start()
     mirror.close({}, [], "KILLED")
     assert not mirror.is_whole
     assert sorted(run.info.status for run in runs_of(server, study_id)) == 2 * ["FINISHED"] + 3 * ["KILLED"]
@@ -209,15 +209,15 @@ def test_trials_that_were_cut_short_leave_no_run_behind(store):
     killed = Mirror(store, STUDY, "id", pytest.fail)  # and never closed
     for spec in (again, never_again):
         killed.follow(spec, CURVE[:2])
-    eventually(lambda: n_running() == 2)
+    wait_until(lambda: n_running() == 2)
 
     resumed = Mirror(store, STUDY, "id", pytest.fail)
     for spec, length, expected in ((again, 2, 1), (again, 1, 1), (interrupted, 1, 2)):  # the second lost its worker
         resumed.follow(spec, CURVE[:length])
-        eventually(lambda expected=expected: resumed._curves == {} and n_running() == expected)
+        wait_until(lambda expected=expected: resumed._curves == {} and n_running() == expected)
     resumed.update(results := [result_of(again, 0.1, curve=CURVE)])
     resumed.follow(again, CURVE[:2])  # overtaken by its result
-    eventually(lambda: resumed._curves == {})
+    wait_until(lambda: resumed._curves == {})
     resumed.close({}, [], "FINISHED")
 
     assert_mirrored(store, "id", results)

@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
-from stores import eventually, free_port
+from servers import free_port, wait_until
 from support import play, result_of, tiny
 
 from pipeline.analysis import summarize
@@ -60,8 +60,8 @@ def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, t
     namesake.close({}, [], "FINISHED")
     mirror = Mirror(server, study, "browsed", pytest.fail)
     mirror.update(results)
-    query = [eventually(lambda: mirror.link).split("/")[5]], "tags.study_id = 'browsed' and status = 'FINISHED'"
-    eventually(lambda: len(server.client().search_runs(*query)) == len(results))
+    query = [wait_until(lambda: mirror.link).split("/")[5]], "tags.study_id = 'browsed' and status = 'FINISHED'"
+    wait_until(lambda: len(server.client().search_runs(*query)) == len(results))
     requests = []
     page.on("request", lambda request: requests.append(request.url))
 
@@ -74,7 +74,7 @@ def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, t
     expect(top.get_by_role("link")).to_have_text(study.config.name)
     study_run = top.get_by_role("link").get_attribute("href")
     assert len(set(names.all_inner_texts())) == 1 + len(results)
-    eventually(lambda: names.evaluate_all("names => names.every(name => name.scrollWidth <= name.clientWidth)"), 30)
+    wait_until(lambda: names.evaluate_all("names => names.every(name => name.scrollWidth <= name.clientWidth)"), 30)
 
     risks = [result.misclassification_risk for result in results]
     for risk in (max(risks), min(risks)):
@@ -128,7 +128,7 @@ def test_optuna_dashboard_shows_the_journal_and_leaves_it_alone(tmp_path):
 
     with subprocess.Popen([program, folder.journal, "--host", "127.0.0.1", "--port", str(port)]) as dashboard:
         try:
-            studies = eventually(lambda: get("/api/studies"))["study_summaries"]
+            studies = wait_until(lambda: get("/api/studies"))["study_summaries"]
             trials = [trial for study in studies for trial in get(f"/api/studies/{study['study_id']}")["trials"]]
         finally:
             dashboard.terminate()
