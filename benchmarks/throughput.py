@@ -163,9 +163,7 @@ def growth():
     for trials in (500, 5000):
         took, _ = measure(hardmax, trials, "caps")
         costs.append(1000 * took.cpu / took.trials)
-        print(
-            f"{trials} trials: {costs[-1]:.1f} ms of CPU each, {took.trials / took.seconds:.1f} a second"
-        )
+        print(f"{trials} trials: {costs[-1]:.1f} ms of CPU each, {took.trials / took.seconds:.1f} a second")
     print(f"ratio: {costs[1] / costs[0]:.2f}")
 
 

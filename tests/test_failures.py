@@ -3,7 +3,9 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from support import SPLINES, assert_recorded_once, hardmax, mlflow_runs, write_config
 
@@ -24,7 +26,7 @@ def run_with_faults(monkeypatch, heads, **changes):
                 marker.touch()
                 os._exit(1)
             if sizes.n_heads == 3:
-                data = replace(data, y=data.y * float("nan"))
+                return Mock(regress=lambda x: np.full(len(x), np.nan))
             return Spline(inputs=((0, 0),)).fit(data, sizes, seed)
 
     def prepare_with_faults(config, copy):
@@ -32,16 +34,18 @@ def run_with_faults(monkeypatch, heads, **changes):
         return study, replace(setup, learner=Faulty())
 
     monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_faults)
-    space = SPLINES["space"] | {"h": heads}
+    space = SPLINES["space"] | {"h": heads, "L_n": 10**6}
     done = hardmax("run", write_config(sizes=[100], space=space, theorem=False, **changes))
     return done, assert_recorded_once("runs/tiny", Path("runs/mlflow.db").absolute())
 
 
 def test_failures_are_recorded_and_a_small_grid_goes_on_to_its_end(monkeypatch, tmp_path):
     search = {"sampler": "grid", "trials": 50}
-    done, trials = run_with_faults(monkeypatch, heads=[2, 3, 5], search=search)
+    done, trials = run_with_faults(monkeypatch, heads=[2, 3, 5, 10**5], search=search)
     search = trials[trials.phase == "search"].set_index("h")
-    assert (done.returncode, search.status.to_dict()) == (0, {2: "failed", 3: "failed", 5: "complete"})
+    assert done.returncode == 0, done.stderr
+    assert search.status.to_dict() == {2: "failed", 3: "failed", 5: "complete", 10**5: "stopped"}
+    assert search.note[10**5].startswith("skipped: one fit is estimated at")
     assert search.note[2] == "RuntimeError: two is no good"
     assert "diverged" in search.note[3]
     assert Path("died").exists()

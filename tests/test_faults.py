@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,9 +13,10 @@ import pandas as pd
 import psutil
 import pytest
 from servers import PIPES, descendants, ray_cluster, started, wait_until
-from support import HARDMAX, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config
+from support import HARDMAX, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config, write_table
 
 from pipeline.study import load_config, prepare
+from pipeline.trial import Setup
 
 pytestmark = pytest.mark.ray
 
@@ -109,6 +111,33 @@ def test_workers_that_cannot_start_end_the_study_and_cost_no_trial(cluster, monk
     done = hardmax("run", write_config(), "--address", cluster.address)
     assert (done.returncode, len(pd.read_csv(OUT / "trials.csv"))) == (2, 0)
     assert "no worker starts (ModuleNotFoundError: No module named 'missing_on_the_nodes')" in done.stderr
+
+
+def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch, tmp_path):
+    class Locating(Setup):  # defined here, so that it travels to the workers by value
+        def run(self, spec, on_curve):
+            address = self.source.test().x.ctypes.data
+            for line in Path("/proc/self/maps").read_text().splitlines():
+                span, _, offset, _, inode, *name = line.split()
+                low, high = (int(end, 16) for end in span.split("-"))
+                if low <= address < high:
+                    (tmp_path / f"worker-{os.getpid()}").write_text(f"{name} {inode} {address - low + int(offset, 16)}")
+            while len(list(tmp_path.glob("worker-*"))) < 2:
+                time.sleep(0.1)
+            return super().run(spec)
+
+    def prepare_with_it(config, copy):
+        study, setup = prepare(config)
+        return study, Locating(**vars(setup))
+
+    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_it)
+    changes = SPLINES | {"learner": {"kind": "spline", "inputs": [[0, 0]]}, "resources": {"cpus": 0.5}}
+    config = write_config(
+        **changes, task={"kind": "file", "path": str(write_table("a.csv"))}, sizes=[100], theorem=False
+    )
+    assert hardmax("run", config, "--address", cluster.address).returncode == 0
+    first, second = (path.read_text() for path in tmp_path.glob("worker-*"))
+    assert (first, "plasma" in first) == (second, True)
 
 
 def test_a_local_study_is_stopped_killed_resumed_and_extended(tmp_path):

@@ -1,10 +1,11 @@
+import shutil
 from pathlib import Path
 
 import pytest
 from support import result_of, tiny, write_table
 
 from pipeline.core import InputError, Sizes
-from pipeline.study import StudyFolder
+from pipeline.study import StudyFolder, take_in
 from pipeline.trial import Point, TrialSpec
 
 
@@ -74,3 +75,23 @@ def test_the_folder_gives_back_its_study_and_trials():
     with folder.trials.open("a") as file:
         file.write("refit-n60-h1,ref")
     assert (folder.read_study(), folder.read_results()) == (study, results)
+
+
+def test_a_copy_from_a_cluster_is_taken_in_unless_that_would_lose_something():
+    stored = Path(__file__).parent / "stored"
+    copy, home = Path(shutil.copytree(stored / "v3/study", "copy")), StudyFolder(Path("home"))
+    whole = (copy / "trials.csv").read_bytes()
+    early = b"".join(whole.splitlines(keepends=True)[:3])
+    for trials in (early, whole):
+        (copy / "trials.csv").write_bytes(trials)
+        assert (take_in(copy, home.path), home.trials.read_bytes()) == ([home.path], trials)
+    assert sorted(path.name for path in home.models.iterdir()) == sorted(path.name for path in copy.glob("models/*"))
+
+    (copy / "trials.csv").write_bytes(early)
+    with pytest.raises(InputError, match=f"has {len(whole.splitlines()) - 3} trials that the cluster lacks"):
+        take_in(copy, home.path)
+    with pytest.raises(InputError, match="holds another study"):
+        take_in(stored / "v2/study", home.path)
+    with home.locked(), pytest.raises(InputError, match="a study is running"):
+        take_in(stored / "v3/study", home.path)
+    assert home.trials.read_bytes() == whole
