@@ -4,6 +4,7 @@ import itertools
 import math
 import statistics
 from collections import Counter
+from statistics import median
 
 import pytest
 import support
@@ -12,7 +13,7 @@ from support import result_of, tiny
 from pipeline.core import Sizes
 from pipeline.search._agenda import Agenda
 from pipeline.search._journal import Journal
-from pipeline.search._sampling import _abridged
+from pipeline.search._sampling import _abridged, choose
 from pipeline.study import Space
 from pipeline.trial import TrialSpec
 
@@ -105,6 +106,18 @@ def test_a_long_search_shows_its_sampler_the_best_the_running_and_a_sample_of_th
     told, other = (_abridged(history, seed) for seed in (0, 1))
     assert len(told) == 101
     assert {spec.setting for spec in specs[:1] + specs[-50:]} <= told.keys() & other.keys() < told.keys()
+
+
+@pytest.mark.parametrize("sampler", ["caps", "tpe"])
+def test_late_in_a_long_search_the_choices_are_new_in_the_space_and_good(sampler):
+    space, history = tiny(space={})[0].space_at(60), {}
+    for seed in range(130):
+        setting = choose(space, "random" if seed <= 100 else sampler, history, seed)
+        assert (setting in space, setting in history, {type(size) for size in setting.sizes}) == (True, False, {int})
+        spec = TrialSpec.of("search", 60, setting)
+        history[setting] = result_of(spec, bowl(spec), h_used=spec.sizes.n_heads, nnz=spec.sizes.max_nonzeros)
+    scores = [result.score for result in history.values()]
+    assert median(scores[101:]) < median(scores[:101]) / 2
 
 
 @pytest.mark.parametrize("search", [{"sampler": "random"}, {"sampler": "grid"}, {"warm_start": False}])

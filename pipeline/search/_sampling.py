@@ -4,6 +4,8 @@ import math
 import random
 import warnings
 from collections.abc import Mapping
+from copy import copy
+from datetime import datetime
 from statistics import median
 from typing import Any
 
@@ -13,7 +15,7 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 from optuna.samplers import BaseSampler, GPSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
-from pipeline.core import Setting
+from pipeline.core import SYMBOLS, Setting
 from pipeline.search._caps import Tried, propose
 from pipeline.study import Range, RateRange, Sampler, Space
 from pipeline.trial import TrialResult
@@ -23,13 +25,14 @@ History = Mapping[Setting, TrialResult | None]
 
 _RANDOM_START = {"caps": 3, "tpe": 6, "gp": 6}  # Optuna's 10 would be half of a default search
 _ATTEMPTS = 10
+_ALMOST_HALF = 0.499  # so that the ends of a range get their share, and nothing rounds past them
 _MOST_TOLD = 100  # finished trials, so that a choice takes no longer late in a long search
 
 
 def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setting:
     """A point of the space that is not in the history. There must be one left."""
     if sampler != "grid":
-        coding = _Coding(space)
+        coding = _Coding(space, rounds=sampler == "tpe" and len(history) > _MOST_TOLD)
         study = optuna.create_study(sampler=_optuna_sampler(sampler, coding, seed))
         if sampler != "random":
             study.add_trials(coding.trial(tried) for tried in _as_told(_abridged(history, seed)))
@@ -101,22 +104,28 @@ class _CapsSampler(RandomSampler):
         return self._coding.params(setting) if setting else {}
 
 
-class _Shared(dict[str, BaseDistribution]):
-    """Optuna copies each trial that it is given, and most of that time would go on the same distributions."""
+class _Told(FrozenTrial):
+    """Optuna copies each trial that it is given, which would take as long as the choice. It changes only its number."""
 
-    def __deepcopy__(self, memo: Any) -> "_Shared":
-        return _Shared(self)
+    def __deepcopy__(self, memo: Any) -> "_Told":
+        return copy(self)
 
 
 class _Coding:
-    """The space as Optuna sees it. A list is searched by place, so that samplers know its order."""
+    """The space as Optuna sees it. A list is searched by place, so that samplers know its order.
 
-    def __init__(self, space: Space) -> None:
+    With `rounds`, a range of sizes is searched as real numbers. Over integers, TPE takes twice as long.
+    """
+
+    def __init__(self, space: Space, rounds: bool) -> None:
         self.space = space
         self._lists = space.axes()
-        self.distributions = _Shared()
+        self.distributions: dict[str, BaseDistribution] = {}
         for symbol, dimension in space.dimensions().items():
-            if isinstance(dimension, Range):
+            if isinstance(dimension, Range) and rounds:
+                ends = dimension.low - _ALMOST_HALF, dimension.high + _ALMOST_HALF
+                self.distributions[symbol] = FloatDistribution(*ends, log=dimension.log)
+            elif isinstance(dimension, Range):
                 self.distributions[symbol] = IntDistribution(dimension.low, dimension.high, log=dimension.log)
             elif isinstance(dimension, RateRange):
                 self.distributions[symbol] = FloatDistribution(dimension.low, dimension.high, log=dimension.log)
@@ -127,7 +136,8 @@ class _Coding:
 
     def setting(self, params: Mapping[str, Any]) -> Setting:
         listed = {symbol: axis[params[symbol]] for symbol, axis in self._lists.items()}
-        setting = Setting.from_symbols({**params, **listed})
+        sizes = {symbol: round(params[symbol]) for symbol in SYMBOLS}
+        setting = Setting.from_symbols({**params, **sizes, **listed})
         return self.space.nearest(setting) if setting.learning_rate else setting
 
     def params(self, setting: Setting) -> dict[str, Any]:
@@ -135,10 +145,17 @@ class _Coding:
         return values | {symbol: axis.index(values[symbol]) for symbol, axis in self._lists.items()}
 
     def trial(self, tried: Tried) -> FrozenTrial:
-        return optuna.create_trial(
-            state=TrialState.RUNNING if tried.loss is None else TrialState.COMPLETE,
+        now, is_running = datetime.now(), tried.loss is None
+        return _Told(
+            number=-1,
+            trial_id=-1,
+            state=TrialState.RUNNING if is_running else TrialState.COMPLETE,
             value=tried.loss,
+            datetime_start=now,
+            datetime_complete=None if is_running else now,
             params=self.params(tried.setting),
             distributions=self.distributions,
             user_attrs={"h_used": tried.h_used, "nnz": tried.nnz},
+            system_attrs={},
+            intermediate_values={},
         )
