@@ -34,9 +34,14 @@ trap clean_up EXIT
 
 # Even with statistics off, Ray's head asks cloud metadata addresses who hosts it, unless this file is in HOME.
 echo '{}' >"$scratch/ray_bootstrap_config.yaml"
+# A cancelled job can start no more steps, so each node also removes its own folder. After SIGTERM Ray lingers: here for
+# long enough that the driver stops first, and not until Slurm's SIGKILL, which by default follows in 30 s.
 # Port 0 is any free port, as other jobs may share the nodes.
+# shellcheck disable=SC2016
 node=(
     env --chdir="$scratch" HOME="$scratch" PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}"
+    RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=15
+    bash -c 'trap : TERM; "$@"; status=$?; rm -rf "$0"; exit "$status"' "$scratch"
     ray start --block --temp-dir="$scratch" --num-cpus="$SLURM_CPUS_PER_TASK"
     --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0
 )

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import time
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -140,7 +141,13 @@ def test_the_slurm_script_passes_shellcheck():
 
 # `ray` and `hardmax` note their words and environment in the test's folder.
 STAND_INS = {
-    "srun": 'while [[ $1 == -* ]]; do shift; done; exec "$@"',
+    # Like the real one, it starts nothing in a cancelled job, and otherwise answers SIGTERM by killing its tasks.
+    "srun": """
+        [[ -e $NOTES/cancelled ]] && exit 1
+        while [[ $1 == -* ]]; do shift; done
+        set -m; "$@" &
+        trap '[[ -e $NOTES/cancelled ]] || kill -KILL -- -$!' TERM
+        while kill -0 $!; do wait; done""",
     "ray": """
         [[ $* == *--head* ]] && role=head || role=worker
         env >"$NOTES/$role.env"; echo ray "$@" >"$NOTES/$role"
@@ -153,7 +160,8 @@ STAND_INS = {
 }
 
 
-def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path):
+@pytest.mark.parametrize("ending", ["time limit", "scancel"])
+def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
     Path("bin").mkdir()
     for name, body in STAND_INS.items():
         Path("bin", name).write_text(f"#!/usr/bin/env bash\n{body}\n")
@@ -167,8 +175,14 @@ def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path):
         while not all(note.exists() and note.read_text() for note in notes) and time.monotonic() < deadline:
             time.sleep(0.05)
         children = job.children()
+        if ending == "scancel":
+            Path("cancelled").touch()
+            for process in job.children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
         job.terminate()
-        assert job.wait(30) == 130
+        code = job.wait(30)
+    assert code == 130 or ending == "scancel"
     assert len(children) == 3
     assert not any(child.is_running() for child in children)
 
