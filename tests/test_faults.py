@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -43,7 +44,7 @@ def undisturbed(config):
     return {result.key: result.root_l2 for result in play(study, [], lambda spec: setup.run(spec).result)}
 
 
-def test_the_worker_the_node_and_the_driver_are_killed_in_every_phase(cluster, tmp_path):
+def test_the_worker_the_node_and_the_driver_are_killed_in_every_phase(cluster, tmp_path, monkeypatch):
     gate = Gate()
     config = write_config(
         **SPLINES, task=gate.task, sizes=[500], search={"trials": 6}, profile=True, baselines="constant"
@@ -69,7 +70,9 @@ def test_the_worker_the_node_and_the_driver_are_killed_in_every_phase(cluster, t
         (OUT / "journal.log.lock").symlink_to("journal.log")
 
     gate.hold("nothing", 0)
-    done = hardmax(*command)
+    monkeypatch.setenv("RAY_TMPDIR", str(cluster.folder))  # as on the head
+    monkeypatch.setenv("RAY_ADDRESS", "http://127.0.0.1:8265")
+    done = hardmax("run", config, "--address", "auto", "--workers", 1)
     assert done.returncode == 0, done.stderr
     trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
     expected = undisturbed(config)
@@ -97,10 +100,10 @@ def test_a_full_disk_leaves_the_finished_trials_readable(cluster, tmp_path):
     assert (len(trials), list(trials.finished_at[: len(kept)])) == (44, list(kept.finished_at))
 
 
-def test_workers_that_cannot_start_end_the_study_and_cost_no_trial(cluster, monkeypatch):
-    class Unloadable:
-        def __reduce__(self):
-            return __import__, ("missing_on_the_nodes",)
+@pytest.mark.parametrize(("when", "message"), [("__reduce__", "no worker starts"), ("fit", "cannot run a trial")])
+def test_a_node_that_lacks_a_module_ends_the_study_and_costs_no_trial(when, message, cluster, monkeypatch):
+    methods = {"__reduce__": lambda _: (__import__, ("missing",)), "fit": lambda *_, **more: __import__("missing")}
+    Unloadable = type("Unloadable", (), {when: methods[when]})
 
     def prepare_with_it(config, copy):
         study, setup = prepare(config)
@@ -110,7 +113,7 @@ def test_workers_that_cannot_start_end_the_study_and_cost_no_trial(cluster, monk
     monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 0)
     done = hardmax("run", write_config(), "--address", cluster.address)
     assert (done.returncode, len(pd.read_csv(OUT / "trials.csv"))) == (2, 0)
-    assert "no worker starts (ModuleNotFoundError: No module named 'missing_on_the_nodes')" in done.stderr
+    assert re.search(f"{message} .*No module named 'missing'.; install", done.stderr)
 
 
 def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch, tmp_path):
@@ -143,6 +146,12 @@ def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch,
 def test_a_local_study_is_stopped_killed_resumed_and_extended(tmp_path):
     gate = Gate()
     config = write_config(**SPLINES, task=gate.task, sizes=[200], search={"trials": 7})
+    with started(*HARDMAX, "run", config, **PIPES) as run:  # while Ray starts
+        wait_until(lambda: len(descendants(run)) >= 6)
+        run.terminate()
+        assert run.wait(30) == 130
+        wait_until(lambda: not descendants(run), 10)
+
     stops = [lambda run: os.killpg(run.pid, signal.SIGINT), psutil.Popen.terminate, psutil.Popen.kill]
     for after, stop in zip((2, 4, 6), stops, strict=True):
         gate.hold("search", after)
@@ -152,8 +161,8 @@ def test_a_local_study_is_stopped_killed_resumed_and_extended(tmp_path):
             assert (second.returncode, "a study is running in runs/tiny" in second.stderr) == (2, True)
             stop(run)
             if stop != psutil.Popen.kill:
-                assert run.wait(60) == 130
-                wait_until(lambda: not descendants(run), 30)
+                assert run.wait(30) == 130
+                wait_until(lambda: not descendants(run), 10)
                 assert run.stderr.read().endswith("hardmax run study.yaml --workers 1\n")
             wait_until(lambda worker=worker: worker not in [process.pid for process in descendants(run)])
         assert len(kept := pd.read_csv(OUT / "trials.csv")) == after

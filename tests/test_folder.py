@@ -92,6 +92,9 @@ def test_a_copy_from_a_cluster_is_taken_in_unless_that_would_lose_something():
         take_in(copy, home.path)
     with pytest.raises(InputError, match="holds another study"):
         take_in(stored / "v2/study", home.path)
+    shutil.copytree(copy, "several/one")
+    with pytest.raises(InputError, match="holds another study"):
+        take_in(Path("several"), home.path)
     with home.locked(), pytest.raises(InputError, match="a study is running"):
         take_in(stored / "v3/study", home.path)
     assert home.trials.read_bytes() == whole

@@ -92,7 +92,7 @@ def test_a_table_travels_and_no_password_is_left_anywhere(cluster, on_cluster, t
 
     dump = ["pg_dump", "--data-only", cluster.database.replace("+psycopg2", "")]
     texts = [done.stdout.encode(), done.stderr.encode(), subprocess.check_output(dump)]
-    for folder in (tmp_path / "home", cluster.folder / "ray/session_latest/logs", cluster.folder / "hardmax"):
+    for folder in (tmp_path / "home", cluster.folder / "ray/session_latest", cluster.folder / "hardmax"):
         assert any(folder.iterdir())
         texts += [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
     for secret in (urlsplit(cluster.database).password, os.environ["RAY_AUTH_TOKEN"]):

@@ -247,6 +247,16 @@ def test_what_was_deleted_in_the_ui_comes_back(level, store):
     assert_mirrored(store, "id", RESULTS[:1])
 
 
+def test_a_store_that_is_deleted_while_the_study_runs_is_made_again(store):
+    mirror = Mirror(store, STUDY, "id", pytest.fail)
+    mirror.update(RESULTS[:1])
+    wait_until(lambda: mirror._n_written)
+    store.file.unlink()
+    mirror.update(RESULTS)
+    mirror.close({}, [], "FINISHED")
+    assert_mirrored(store, "id")
+
+
 RACE = """
 import multiprocessing, mlflow.store.tracking.sqlalchemy_store, pipeline.tracking._runs, test_mirror
 store = test_mirror.Store.named("sqlite:///runs/mlflow.db")
@@ -255,7 +265,7 @@ for name in "ab":
 """
 
 
-def test_two_processes_fill_a_store_that_is_new_or_was_deleted():
+def test_two_processes_fill_a_new_store():
     """Their studies have one name, so both make the file, and then both make the experiment."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     race = subprocess.run([sys.executable, "-c", RACE], env=environment, capture_output=True, text=True, timeout=600)

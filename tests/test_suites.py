@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import SPLINES, hardmax, mlflow_runs, write_config
+from support import SPLINES, hardmax, mlflow_runs, tiny, write_config
 
 from pipeline.core import InputError
-from pipeline.study import load_suite, prepare
+from pipeline.study import StudyFolder, load_suite, prepare
 
 SHIPPED = sorted(path.stem for path in (Path(__file__).parents[1] / "conf").glob("*.yaml"))
 
@@ -84,3 +84,11 @@ def test_two_studies_run_through_every_phase_and_are_set_side_by_side(tmp_path):
     for folder in ("figures", "tables"):
         logged = {Path(file.path).name for file in client.list_artifacts(root.info.run_id, folder)}
         assert logged == {path.name for path in Path("runs/tiny/rough", folder).iterdir()} != set()
+
+
+def test_a_later_study_that_cannot_resume_is_refused_before_any_runs():
+    config = write_config(studies={"one": {}, "two": {"seed": 1}})
+    with StudyFolder(Path("runs/tiny/two")).claimed(tiny()[0]):
+        assert "a study is running in runs/tiny/two" in hardmax("run", config).stderr
+    assert "seed was 0 and is now 1" in hardmax("run", config).stderr
+    assert not Path("runs/tiny/one").exists()

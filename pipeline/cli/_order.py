@@ -34,11 +34,23 @@ def carry_out() -> int:
 
     order = Order.model_validate_json(Path(FILE).read_bytes())
     copies = {member: path.absolute() for member, path in order.copies.items()}
-    # The head knows best how it reaches its own server: the user may come through a tunnel.
-    if order.tracking_uri or not os.environ.get("MLFLOW_TRACKING_URI"):
-        os.environ.update(order.tracking_environment)
+    Path(FILE).unlink()  # Ray keeps a job's folder long after the job
+    store = _store(order)
     home().mkdir(parents=True, exist_ok=True)
     os.chdir(home())
     suite = Suite(order.name, {member: StudyConfig.model_validate(keys) for member, keys in order.configs.items()})
     root, cluster = home() / os.path.expanduser(order.out), Cluster("auto", order.most_workers, order.waits_for_nodes)
-    return run_suite(Request(suite, root, Store.named(order.tracking_uri), cluster, order.command, copies=copies))
+    return run_suite(Request(suite, root, store, cluster, order.command, copies=copies))
+
+
+def _store(order: Order) -> Store:
+    """The head knows best how it reaches its own server: the user may come through a tunnel.
+
+    The user's login goes only to a server that the user named.
+    """
+    login = dict(order.tracking_environment)
+    named = login.pop("MLFLOW_TRACKING_URI", None)
+    uri = order.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or named
+    if uri and uri in (order.tracking_uri, named):
+        os.environ.update(login)
+    return Store.named(uri)

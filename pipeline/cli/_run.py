@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,7 @@ from pipeline.cli._destination import refuse_to_overwrite
 from pipeline.cli._findings import print_findings, report_on, write_findings
 from pipeline.cli._output import MLFLOW_LINE, program, say, warn
 from pipeline.cli._progress import show_progress
-from pipeline.cli._signals import INTERRUPTED, heed_signals
+from pipeline.cli._signals import INTERRUPTED, heed_signals, insist_on_stopping
 from pipeline.cluster import Cluster
 from pipeline.core import __version__
 from pipeline.search import Search
@@ -32,10 +33,12 @@ class Request:
 
 def run_suite(request: Request) -> int:
     """Returns the exit code. Bad input is raised before anything is written or started."""
+    farewell = partial(say, f"Stopped; finished trials are kept. To resume: {request.command}")
+    insist_on_stopping(farewell)
     try:
         return _run_studies(request)
     except KeyboardInterrupt:
-        say(f"Stopped; finished trials are kept. To resume: {request.command}")
+        farewell()
         return INTERRUPTED
     except OSError as error:
         cause = f"{error.filename or request.root}: {error.strerror}" if error.strerror else error
@@ -48,6 +51,7 @@ def _run_studies(request: Request) -> int:
     for member, config in request.suite.configs.items():
         folder = StudyFolder(request.root / member)
         studies[folder] = prepare(folder.continuing(config), request.copies.get(member))
+        folder.check(studies[folder][0])
     # A finished study may only be here for its report or for MLflow, and then needs no GPU.
     if request.cluster.address or not all(folder.manifest.exists() for folder in studies):
         request.cluster.check([config.resources for config in request.suite.configs.values()])

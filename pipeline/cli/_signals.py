@@ -1,12 +1,18 @@
 """Ctrl-C and SIGTERM are one and the same request to stop."""
 
+import os
 import signal
-from threading import Event
+import time
+from collections.abc import Callable
+from threading import Event, Thread
 from types import FrameType
 
 INTERRUPTED = 130
 
+_GRACE = 15.0  # seconds to clean up, in which further signals are passed over
+
 _asked = Event()
+_heeded_at = -float("inf")
 
 
 def stop_on_signals() -> None:
@@ -20,6 +26,21 @@ def heed_signals() -> None:
         raise KeyboardInterrupt
 
 
+def insist_on_stopping(farewell: Callable[[], None]) -> None:
+    """Leaving a cluster whose head has died would take a minute."""
+
+    def watch() -> None:
+        _asked.wait()
+        time.sleep(_GRACE)
+        farewell()
+        os._exit(INTERRUPTED)
+
+    Thread(target=watch, name="signals", daemon=True).start()
+
+
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    _asked.set()
-    raise KeyboardInterrupt
+    global _heeded_at
+    if time.monotonic() - _heeded_at > _GRACE:
+        _heeded_at = time.monotonic()
+        _asked.set()
+        raise KeyboardInterrupt

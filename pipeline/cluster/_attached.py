@@ -53,6 +53,8 @@ def live_nodes() -> list[Node]:
 def _find_head() -> str:
     from ray._private.services import get_ray_address_from_environment
 
+    if os.environ.get("RAY_ADDRESS", "").startswith("http"):  # that is for jobs
+        del os.environ["RAY_ADDRESS"]
     try:
         return get_ray_address_from_environment("auto", None)
     except ConnectionError:

@@ -123,6 +123,7 @@ class Jobs:
             with zipfile.ZipFile(
                 upload := Path(folder, "job.zip"), "w", zipfile.ZIP_DEFLATED, compresslevel=1
             ) as zipped:
+                zipped.comment = job_id.encode()  # or two jobs with equal files would share a folder
                 for name, content in files.items():
                     zipped.writestr(name, content)
             if (megabytes := upload.stat().st_size / 2**20) >= _MAX_MEGABYTES:

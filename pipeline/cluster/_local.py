@@ -3,12 +3,13 @@
 import os
 import site
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from unittest.mock import patch
 
 import joblib
+import psutil
 
 from pipeline.cluster._guards import guard, init_quietly
 from pipeline.cluster._slots import Node, refuse_odd_shares, refuse_unmet, slots_on
@@ -36,6 +37,7 @@ def local_cluster(resources: Resources) -> Iterator[None]:
         # HOME. Its servers get a private HOME; trials get the real one back.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         for_trials = {"HOME": str(Path.home()), **thread_settings(resources.cpus)}
+        others = set(psutil.Process().children(recursive=True))
         try:
             with patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
                 init_quietly(
@@ -49,7 +51,11 @@ def local_cluster(resources: Resources) -> Iterator[None]:
                 )
             yield
         finally:
+            started = set(psutil.Process().children(recursive=True)) - others
             ray.shutdown()
+            for process in started:  # an agent that was still starting would wait a minute for its node
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
 def _n_cpus() -> int:

@@ -20,7 +20,7 @@ from ray.tune.search import Searcher
 
 from pipeline.cluster._reuse import Reuse
 from pipeline.cluster._work import Work
-from pipeline.cluster._worker import Worker
+from pipeline.cluster._worker import INSTALL_ADVICE, Worker
 from pipeline.core import InputError
 from pipeline.study import Resources
 from pipeline.trial import Finished, Setup, TrialResult, TrialSpec
@@ -124,7 +124,7 @@ class _Dispatcher(tune.Callback):
             self._false_starts += 1
         if self._false_starts > self._most_wanted + _RETRIES:  # more than a lost node's idle workers explain
             cause = Path(trial.error_file).read_text().strip().splitlines()[-1][:300]
-            self._refusal = f"no worker starts ({cause}); install hardmax's dependencies on every node"
+            self._refusal = f"no worker starts ({cause}); {INSTALL_ADVICE}"
         if self._deaths[spec.key] <= _RETRIES:
             self._again.append(spec)
         else:

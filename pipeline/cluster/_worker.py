@@ -1,5 +1,6 @@
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
+from socket import gethostname
 from typing import Any
 
 import ray
@@ -8,6 +9,8 @@ from ray import tune
 from pipeline.core import InputError
 from pipeline.study import Resources
 from pipeline.trial import Curve, Finished, Setup, claim_device
+
+INSTALL_ADVICE = "install hardmax's dependencies on every node"
 
 _BEAT = 0.5  # seconds between a running trial's reports, each of which takes the driver's time
 
@@ -41,6 +44,9 @@ class Worker(tune.Trainable):
             if self._curve != self._reported:
                 self._reported = self._curve
                 return {"curve": self._reported}
+        if isinstance(error := self._trial.exception(), ImportError):
+            cause = " ".join(str(error).split())[:300]
+            return {"refusal": f"{gethostname()} cannot run a trial ({cause}); {INSTALL_ADVICE}", "done": True}
         return {"finished": self._trial.result(), "done": True}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

@@ -9,9 +9,12 @@ def redact(text: str, *addresses: str) -> str:
     """The text without the passwords in these addresses, and without the environment's."""
     secrets = {os.environ.get(name, "") for name in _VARIABLES}
     for address in addresses:
-        in_front = re.findall(r"://[^:/]*:(.+)@", address) or re.findall(r"https?://([^:/]+)@", address)
-        for secret in in_front + re.findall(r"[?&]\w*(?:password|pwd|token)=([^&]+)", address, re.IGNORECASE):
-            secrets |= {secret, unquote(secret)}
+        in_front = re.findall(r"://[^:/]*(:)(.+)(@)", address) or re.findall(r"https?:(//)([^:/]+)(@)", address)
+        in_query = re.findall(r"([?&]\w*(?:password|pwd|token)=)([^&]+)()", address, re.IGNORECASE)
+        for before, secret, after in in_front + in_query:
+            text = text.replace(before + secret + after, f"{before}***{after}")
+            if address.count(secret) == 1:  # stars in place of the user's name too would give it away
+                secrets |= {secret, unquote(secret)}
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***")
     return text

@@ -15,6 +15,8 @@ def take_in(copy: Path, target: Path) -> list[Path]:
     found = [copy / "study.json"] if (copy / "study.json").exists() else sorted(copy.glob("*/study.json"))
     pairs = [(StudyFolder(path.parent), StudyFolder(target / path.parent.relative_to(copy))) for path in found]
     pairs = [(theirs, ours) for theirs, ours in pairs if theirs.trials.exists()]
+    if StudyFolder(target).manifest.exists() and any(ours.path != target for _, ours in pairs):
+        raise InputError(f"--out: {target} holds another study, and these are several; choose another --out")
     with ExitStack() as locks:
         for theirs, ours in pairs:
             locks.enter_context(ours.locked())

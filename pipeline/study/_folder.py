@@ -67,13 +67,19 @@ class StudyFolder:
         with lock:
             yield
 
+    def check(self, study: Study) -> None:
+        """Refuse what `claimed` would, but write nothing."""
+        if self.manifest.exists():
+            with self.locked():
+                self._manifest_for(study)
+        else:
+            self._refuse_to_overwrite()
+
     @contextmanager
     def claimed(self, study: Study) -> Iterator[str]:
         """Hold the folder for a new study, or for more of the one it has. Gives the study's id."""
         with self.locked():
-            manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
-            if changes := _changes(manifest["identity"], study.identity()):
-                raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
+            manifest = self._manifest_for(study)
             manifest |= {"format_version": FORMAT_VERSION, "facts": asdict(study.facts)}
             write_atomically(self.manifest, json.dumps(manifest, indent=2).encode())
             self._write_config(study)
@@ -124,6 +130,12 @@ class StudyFolder:
                 point = Point(int(row["step"]), int(row["n_steps"]), float(row["train_mse"]), float(row["score"]))
                 curves[row["key"]] += (point,)
         return curves
+
+    def _manifest_for(self, study: Study) -> dict[str, Any]:
+        manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
+        if changes := _changes(manifest["identity"], study.identity()):
+            raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
+        return manifest
 
     def _new_manifest(self, study: Study) -> dict[str, Any]:
         return {

@@ -88,13 +88,27 @@ class Store:
 
             # MLflow would try a database that refuses it for 100 seconds before it gives the reason.
             create_engine(self.uri, poolclass=NullPool).connect().close()
-        if self.file and not self.file.exists():
-            # MLflow takes seconds to make its tables, and can never open a store in which that was cut short.
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".mlflow-", dir=self.file.parent) as folder:
-                draft = Path(folder, "mlflow.db")
-                MlflowClient(f"{SQLITE}{draft}").search_experiments()
-                with FileLock(self.file.with_name(f".{self.file.name}.lock")):
-                    if not self.file.exists():  # another study may have been quicker
-                        draft.rename(self.file)
-        return MlflowClient(self.uri, registry_uri=self.uri)
+        if self.file and _is_missing(self.file):
+            _create(self.file)
+        client = MlflowClient(self.uri, registry_uri=self.uri)
+        if self.file:  # MLflow keeps its connections for good, even to a file that has been deleted
+            client._tracking_client.store.engine.dispose()
+        return client
+
+
+def _is_missing(file: Path) -> bool:
+    """SQLite leaves an empty file wherever it finds none."""
+    return not file.exists() or not file.stat().st_size
+
+
+def _create(file: Path) -> None:
+    """MLflow takes seconds to make its tables, and can never open a store in which that was cut short."""
+    from mlflow import MlflowClient
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".mlflow-", dir=file.parent) as folder:
+        draft = Path(folder, "mlflow.db")
+        MlflowClient(f"{SQLITE}{draft}").search_experiments()
+        with FileLock(file.with_name(f".{file.name}.lock")):
+            if _is_missing(file):  # another study may have been quicker
+                draft.replace(file)

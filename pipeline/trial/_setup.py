@@ -52,7 +52,7 @@ class Setup:
     node: str = ""
 
     def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
-        """Never raises: a trial that does is a failed trial. `on_curve` sees the learning curve as it grows."""
+        """A trial that raises has failed, unless this machine lacks a module. `on_curve` sees the curve as it grows."""
         if spec.refusal:
             return Finished(TrialResult.skipped(spec, self.device))
         start, watch, model = time.perf_counter(), Watch(spec.bars, on_curve), None
@@ -65,6 +65,8 @@ class Setup:
                 fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
             if watch.stopped:
                 fields |= {"status": "stopped", "note": f"at step {watch.curve[-1].step} of {watch.curve[-1].n_steps}"}
+        except ImportError:
+            raise
         except Exception as error:
             fields = {"status": "failed", "note": " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_NOTE]}
         fields |= {"seconds": time.perf_counter() - start, "device": self.device, "node": self.node}
