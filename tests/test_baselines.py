@@ -44,7 +44,7 @@ def test_a_spline_is_the_least_squares_fit():
     data, fresh = wave(2000, 0), wave(100, 1)
     fit = Spline(inputs=INPUTS[:2]).fit(data, Sizes(35, 1, 1, 99, 1), seed=0)
     assert isinstance(fit, Classifier)
-    assert fit.serialize(None, {}) is None
+    assert fit.encoders == ()
     assert fit.regress(fresh.x) == pytest.approx(basis(fresh.x) @ np.linalg.lstsq(basis(data.x), data.y)[0], abs=1e-7)
 
 

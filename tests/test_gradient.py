@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pipeline.core import Dataset, Sizes
-from pipeline.encoder import Architecture, Block, SparseWeights
+from pipeline.encoder import Architecture, Block, SparseWeights, serialize
 from pipeline.encoder.reference import dense_forward
 from pipeline.fit import Gradient
 from pipeline.fit._gradient._candidates import sample_candidates
@@ -109,8 +109,8 @@ def test_there_are_27_evenly_spaced_milestones(steps):
 
 def test_the_seed_alone_decides_the_model():
     data = product_task(100)
-    first, again, other = (BRIEF.fit(data, SIZES, seed).serialize(None, {}) for seed in (0, 0, 1))
-    assert first == again == curve(BRIEF, data, SIZES)[-1].classifier.serialize(None, {}) != other
+    first, again, other = (serialize(BRIEF.fit(data, SIZES, seed).weights) for seed in (0, 0, 1))
+    assert first == again == serialize(curve(BRIEF, data, SIZES)[-1].classifier.weights) != other
 
 
 def test_a_monitor_sees_the_training_error_and_can_stop_the_fit():

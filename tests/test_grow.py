@@ -7,6 +7,7 @@ from support import tiny
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import Dataset, Sizes
+from pipeline.encoder import serialize
 from pipeline.fit import Grow
 
 
@@ -35,14 +36,14 @@ def test_the_compiled_encoder_keeps_to_any_sizes(seed):
 
 def test_the_seed_alone_decides_the_model():
     data, sizes = source("nested").training(500, 0), Sizes(10, 2, 4, 100, 8)
-    first, again, other = (Grow().fit(data, sizes, seed).serialize(None, {}) for seed in (1, 1, 2))
+    first, again, other = (serialize(Grow().fit(data, sizes, seed).weights) for seed in (1, 1, 2))
     assert first == again != other
 
 
 def test_the_number_of_threads_does_not_change_the_model():
     def model(threads):
         with threadpool_limits(threads):
-            return Grow().fit(source("nested").training(1000, 0), Sizes(80, 1, 3, 999, 80), 0).serialize(None, {})
+            return serialize(Grow().fit(source("nested").training(1000, 0), Sizes(80, 1, 3, 999, 80), 0).weights)
 
     assert model(1) == model(2)
 

@@ -9,6 +9,8 @@ from safetensors import safe_open
 from pipeline import SparseEncoder
 from pipeline.encoder import Architecture, SparseWeights
 
+UNCHECKED = {"format_version": 1, "checksum": None}
+
 
 @pytest.fixture
 def path():
@@ -24,8 +26,8 @@ def rewrite(path, tensors=(), header=()):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    rewrite(path, header={"format_version": 2})
-    with pytest.raises(ValueError, match=r"format version 2.*upgrade"):
+    rewrite(path, header={"format_version": 3})
+    with pytest.raises(ValueError, match=r"format version 3.*upgrade"):
         SparseEncoder.load(path)
 
 
@@ -35,9 +37,11 @@ def test_a_newer_format_asks_for_an_upgrade(path):
         lambda path: path.write_bytes(path.read_bytes()[:-5]),
         lambda path: path.write_bytes(b""),
         lambda path: safetensors.numpy.save_file({"other": np.zeros(1)}, path),
-        lambda path: rewrite(path, {"values": np.ones(2)}),
-        lambda path: rewrite(path, {"indices.W_1": np.array([[0, 0, 0], [0, 0, 7]])}),
-        lambda path: rewrite(path, {"indices.W_1": np.array([[0, 0, 0], [0, 0, 0]])}),
+        lambda path: rewrite(path, {"values": np.ones(3)}),
+        lambda path: rewrite(path, header={"classes": ["b", "a"]}),
+        lambda path: rewrite(path, {"values": np.ones(2)}, UNCHECKED),
+        lambda path: rewrite(path, {"indices.W_1": np.array([[0, 0, 0], [0, 0, 7]])}, UNCHECKED),
+        lambda path: rewrite(path, {"indices.W_1": np.array([[0, 0, 0], [0, 0, 0]])}, UNCHECKED),
     ],
 )
 def test_a_damaged_file_is_refused(path, damage):

@@ -1,14 +1,13 @@
 """The two baselines that are told nothing about the task."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from pipeline.baselines._choice import losses, size_grid
-from pipeline.core import Dataset, Scaling, Tokens
+from pipeline.core import Dataset, Tokens
 
 _CHOOSING_SAMPLES = 1000
 _DISTANCES_AT_ONCE = 2**22
@@ -16,9 +15,7 @@ _DISTANCES_AT_ONCE = 2**22
 
 class _NoEncoder:
     note = ""
-
-    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> None:
-        return None
+    encoders = ()
 
 
 @dataclass(frozen=True)

@@ -1,49 +1,88 @@
 """The model file: safetensors, with a versioned JSON header. docs/formats.md describes it."""
 
 import json
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from pipeline.core import InputError, Scaling
+from pipeline.core import InputError
 from pipeline.encoder._architecture import Architecture
 from pipeline.encoder._weights import SparseWeights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def serialize(weights: SparseWeights, scaling: Scaling | None = None, names: Mapping[str, Any] | None = None) -> bytes:
-    """The file's bytes. A model of a table also keeps its scaling and its column and class names."""
-    tensors = {"values": weights.values}
-    tensors |= {f"indices.{name}": rows for name, rows in weights.indices.items()}
-    if scaling:
-        tensors |= {f"scaling.{name}": array for name, array in asdict(scaling).items()}
-    header = {"format_version": FORMAT_VERSION, "architecture": asdict(weights.architecture), **(names or {})}
-    return safetensors.numpy.save(
-        {name: np.ascontiguousarray(array) for name, array in tensors.items()},
+class Stored(NamedTuple):
+    """Encoders, and whatever else their model needs."""
+
+    encoders: tuple[SparseWeights, ...]
+    tensors: dict[str, np.ndarray]
+    header: dict[str, Any]
+
+    def serialize(self) -> bytes:
+        tensors = dict(self.tensors)
+        header = {"format_version": FORMAT_VERSION, "n_encoders": len(self.encoders), **self.header}
+        for prefix, weights in zip(_prefixes(len(self.encoders)), self.encoders, strict=True):
+            header[f"{prefix}architecture"] = asdict(weights.architecture)
+            tensors[f"{prefix}values"] = weights.values
+            tensors |= {f"{prefix}indices.{name}": rows for name, rows in weights.indices.items()}
+        tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
         # One key, because safetensors writes several in no fixed order.
-        metadata={"hardmax": json.dumps(header)},
-    )
+        metadata = {"hardmax": json.dumps(header | {"checksum": _checksum(tensors, header)})}
+        return safetensors.numpy.save(tensors, metadata)
 
 
-def deserialize(path: Path) -> SparseWeights:
+@contextmanager
+def opened(path: Path) -> Iterator[Stored]:
+    """If the caller cannot make sense of the contents, the file is damaged."""
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads(file.metadata()["hardmax"])
-            if (version := header["format_version"]) <= FORMAT_VERSION:
-                architecture = Architecture(**header["architecture"])
-                indices = {name: file.get_tensor(f"indices.{name}") for name in architecture.shapes}
-                return _checked(SparseWeights(architecture, indices, file.get_tensor("values")))
+            if (version := header["format_version"]) > FORMAT_VERSION:
+                reason = f"has format version {version}, and this release reads up to {FORMAT_VERSION}"
+                raise InputError(f"{path} {reason}; upgrade hardmax")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if header.pop("checksum", None) != (_checksum(tensors, header) if version != 1 else None):
+            raise ValueError("the contents have changed")
+        encoders = (_encoder(tensors, header, prefix) for prefix in _prefixes(header.get("n_encoders", 1)))
+        yield Stored(tuple(encoders), tensors, header)
+    except InputError:
+        raise
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged or is not a hardmax model; restore it or train again") from error
-    raise InputError(
-        f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade hardmax"
-    )
+
+
+def serialize(weights: SparseWeights) -> bytes:
+    return Stored((weights,), {}, {}).serialize()
+
+
+def deserialize(path: Path) -> SparseWeights:
+    with opened(path) as stored:
+        if len(stored.encoders) > 1:
+            raise InputError(f"{path} has an encoder for each of {len(stored.encoders)} classes; use hardmax predict")
+        return stored.encoders[0]
+
+
+def _prefixes(n_encoders: int) -> list[str]:
+    return [f"{place}." for place in range(n_encoders)] if n_encoders > 1 else [""]
+
+
+def _checksum(tensors: Mapping[str, np.ndarray], header: Mapping[str, Any]) -> int:
+    shapes = [(name, tensors[name].dtype.str, tensors[name].shape) for name in sorted(tensors)]
+    return zlib.crc32(json.dumps([header, shapes]).encode() + b"".join(tensors[name].tobytes() for name, *_ in shapes))
+
+
+def _encoder(tensors: Mapping[str, np.ndarray], header: Mapping[str, Any], prefix: str) -> SparseWeights:
+    architecture = Architecture(**header[f"{prefix}architecture"])
+    indices = {name: tensors[f"{prefix}indices.{name}"] for name in architecture.shapes}
+    return _checked(SparseWeights(architecture, indices, tensors[f"{prefix}values"]))
 
 
 def _checked(weights: SparseWeights) -> SparseWeights:

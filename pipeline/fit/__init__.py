@@ -10,6 +10,7 @@ from pydantic import Field
 from pipeline.fit._classifier import Classifier, EncoderClassifier, Learner, Milestone, Monitor, with_two_tokens
 from pipeline.fit._gradient import Gradient
 from pipeline.fit._grow import Grow
+from pipeline.fit._several import OneAgainstRest, likeliest, probabilities
 from pipeline.fit._spline import MAX_SPLINE_INPUTS, MAX_SPLINE_SIZE, Spline
 
 LearnerConfig = Annotated[Grow | Gradient | Spline, Field(discriminator="kind")]
@@ -25,6 +26,9 @@ __all__ = [
     "LearnerConfig",
     "Milestone",
     "Monitor",
+    "OneAgainstRest",
     "Spline",
+    "likeliest",
+    "probabilities",
     "with_two_tokens",
 ]

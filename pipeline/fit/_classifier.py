@@ -1,13 +1,13 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
 
-from pipeline.core import Dataset, Scaling, Sizes, Tokens
-from pipeline.encoder import SparseWeights, serialize
+from pipeline.core import Dataset, Sizes, Tokens
+from pipeline.encoder import SparseWeights
 
 if TYPE_CHECKING:
     from pipeline.engine import SparseEncoder
@@ -32,8 +32,9 @@ class Classifier(Protocol):
         """The estimate of P(Y = 1 | x), not clipped. The class is 1 from 1/2 on."""
         ...
 
-    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes | None:
-        """The model's file, with the scaling that its inputs had. Only an encoder has one."""
+    @property
+    def encoders(self) -> tuple[SparseWeights, ...]:
+        """Those that it consists of, if any. Only they are stored."""
         ...
 
 
@@ -89,5 +90,6 @@ class EncoderClassifier:
     def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
         return self.encoder(with_two_tokens(x)).numpy(force=True)
 
-    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> bytes:
-        return serialize(self.weights, scaling, names)
+    @property
+    def encoders(self) -> tuple[SparseWeights, ...]:
+        return (self.weights,)

@@ -4,7 +4,6 @@ It is no Transformer. With no optimiser to fail and a known rate, it shows what 
 """
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,7 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import AfterValidator
 
-from pipeline.core import Dataset, InputError, Scaling, Sizes, Tokens
+from pipeline.core import Dataset, InputError, Sizes, Tokens
 from pipeline.fit._classifier import Monitor
 from pipeline.schema import Schema, Whole
 
@@ -80,6 +79,7 @@ class SplineClassifier:
     spline: "NdBSpline"
     inputs: _Inputs
     note: str = ""
+    encoders = ()
 
     @property
     def nnz(self) -> int:
@@ -92,9 +92,6 @@ class SplineClassifier:
     def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
         low, high = zip(*((knots[0], knots[-1]) for knots in self.spline.t), strict=True)
         return self.spline(_points(x, self.inputs).clip(low, high))
-
-    def serialize(self, scaling: Scaling | None, names: Mapping[str, Any]) -> None:
-        return None
 
 
 def _points(x: Tokens, inputs: _Inputs) -> Float[np.ndarray, "sample input"]:

@@ -12,7 +12,9 @@ from pydantic import BaseModel
 from pipeline.baselines import fit_baseline, most_test_samples
 from pipeline.core import Dataset, Scaling, Sizes, derive_seed
 from pipeline.data import Source, Task
+from pipeline.files import Layout
 from pipeline.fit import Classifier, Learner, Milestone
+from pipeline.model import Model, Preparation
 from pipeline.trial._curve import Curve, Watch
 from pipeline.trial._records import TrialResult, TrialSpec
 from pipeline.trial._risks import brier_blocks, risks
@@ -58,8 +60,12 @@ class Setup:
         start, watch, model = time.perf_counter(), Watch(spec.bars, on_curve), None
         try:
             fits = self._fits(spec, watch)
-            if spec.is_fresh and not spec.baseline:
-                model = fits[0].classifier.serialize(fits[0].scaling, self.source.facts.names)
+            if spec.is_fresh and not spec.baseline and (encoders := fits[0].classifier.encoders):
+                facts = self.source.facts
+                layout = Layout(facts.seq_len, facts.d_token, tuple(facts.names.get("columns", ())))
+                layout = replace(layout, label=facts.names.get("label"))
+                preparation = Preparation(layout, np.zeros((facts.seq_len, facts.d_token)), (), fits[0].scaling)
+                model = Model(encoders, preparation, tuple(facts.names.get("classes", (0, 1)))).serialize()
             fields = _figures(fits)
             if spec.baseline:
                 fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}

@@ -1,0 +1,44 @@
+"""A user's data, as any kind of file gives it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Float, Int
+
+Label = str | int | float | bool
+"""As it was given. From a text file it is the cell's text."""
+
+Cells = Float[np.ndarray, "sample seq cell"]
+"""NaN where a value is missing. A category is its place among its column's levels."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file's columns become `Cells`. A model keeps it, to read other files in the same way."""
+
+    seq_len: int
+    n_cells: int  # in a token
+    columns: tuple[str, ...] = ()  # of a row's cells, token by token; an array's have no names
+    levels: dict[int, tuple[str, ...]] = field(default_factory=dict)  # of each categorical cell of a token, sorted
+    label: str | None = None
+    id: str | None = None  # with `position`, if a row holds one token
+    position: str | None = None
+    all_columns: tuple[str, ...] = ()  # the file's, in its order, by which one without a header is read
+
+    def name(self, position: int, cell: int) -> str:
+        if not self.columns:
+            return f"x[{position},{cell}]"
+        return f"{self.columns[cell]}[{position}]" if self.id else self.columns[position * self.n_cells + cell]
+
+
+@dataclass(frozen=True)
+class Samples:
+    layout: Layout
+    cells: Cells
+    labels: Int[np.ndarray, " sample"] | None = None  # places in `classes`
+    classes: tuple[Label, ...] = ()  # numbers by size, and words in the order of the alphabet
+    groups: Int[np.ndarray, " sample"] | None = None
+    ids: np.ndarray | None = None  # of sequences that came a token to a row
+
+    def __len__(self) -> int:
+        return len(self.cells)
