@@ -8,6 +8,7 @@ from pipeline.analysis._outcomes import Comparison, Outcome
 from pipeline.analysis._plan import Plan, SizePlan, plan
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
+from pipeline.analysis._winner import winning_model, winning_trial
 from pipeline.analysis._wording import (
     Statement,
     answer,
@@ -43,4 +44,6 @@ __all__ = [
     "slope_table",
     "slopes_side_by_side",
     "summarize",
+    "winning_model",
+    "winning_trial",
 ]
