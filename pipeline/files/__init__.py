@@ -1,6 +1,23 @@
-"""Private. Users' files and DataFrames, read into samples."""
+"""Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
+from pipeline.files._frames import from_frame
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Cells, Label, Layout, Samples
+from pipeline.files._source import FLAGS, KEYS, Spelling
+from pipeline.files._streaming import stream_samples
+from pipeline.files._training import read_pair, read_samples
 
-__all__ = ["Cells", "Label", "Layout", "Reading", "Samples"]
+__all__ = [
+    "FLAGS",
+    "KEYS",
+    "Cells",
+    "Label",
+    "Layout",
+    "Reading",
+    "Samples",
+    "Spelling",
+    "from_frame",
+    "read_pair",
+    "read_samples",
+    "stream_samples",
+]

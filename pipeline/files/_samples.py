@@ -24,11 +24,19 @@ class Layout:
     id: str | None = None  # with `position`, if a row holds one token
     position: str | None = None
     all_columns: tuple[str, ...] = ()  # the file's, in its order, by which one without a header is read
+    lists: bool = False  # whether a row's columns hold lists, with a value for each token
+
+    @property
+    def by_token(self) -> bool:
+        """Whether `columns` are those of one token."""
+        return self.id is not None or self.lists
 
     def name(self, position: int, cell: int) -> str:
         if not self.columns:
             return f"x[{position},{cell}]"
-        return f"{self.columns[cell]}[{position}]" if self.id else self.columns[position * self.n_cells + cell]
+        if self.by_token:
+            return f"{self.columns[cell]}[{position}]"
+        return self.columns[position * self.n_cells + cell]
 
 
 @dataclass(frozen=True)

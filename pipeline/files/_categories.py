@@ -1,0 +1,87 @@
+"""Columns of categories, and how they are told from columns of numbers."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, matches, without_marks
+from pipeline.files._table import Column, as_text, flags, is_text
+
+FEW = 20  # distinct values that never make a column suspect
+
+_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d{4}|\d\d))([ T].*)?"
+_AMOUNT = r"[-+\x{2212}(']?[$€£¥]? ?-?[.,]?\d[\d.,'\pZ]*([eE][-+]?\d+)?\pZ?[%$€£¥)-]?"
+_MEASURE = r"[-+]?[\d.,]+ ?[^\d\s]{1,5}"
+
+Key = tuple[int, float | str]
+
+
+def key(text: str) -> Key:
+    """Equal for the spellings of one category. Numbers sort by size, before words."""
+    if re.fullmatch(r"[-+]?[0-9]{1,100}", text):
+        return 0, int(text)
+    return (0, float(text)) if re.fullmatch(NUMBER, text) else (1, text.casefold())
+
+
+def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The texts in order of first appearance, and each row's place among them."""
+    encoded = as_text(values).fill_null("").dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def find_levels(columns: Sequence[Column]) -> tuple[str, ...]:
+    """Each as it is first spelt."""
+    levels: dict[Key, str] = {}
+    for column in columns:
+        for text in distinct(column.values)[0]:
+            if text.casefold() not in MISSING:
+                levels.setdefault(key(text), text)
+    return tuple(levels[found] for found in sorted(levels))
+
+
+def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
+    """NaN where the category is missing, and -1 where it is not among the levels."""
+    known = {key(level): code for code, level in enumerate(levels)}
+    texts, places = distinct(column.values)
+    codes = [np.nan if text.casefold() in MISSING else known.get(key(text), -1) for text in texts]
+    return np.array(codes, np.float64)[places]
+
+
+def holds_numbers(values: pa.Array) -> bool:
+    """Whether most of a column is meant as numbers. Its other cells are then mistakes, not categories."""
+    if not is_text(values):
+        return is_numeric(values)
+    try:
+        values[:100].cast(pa.float64())  # fails sooner
+        values.cast(pa.float64())
+    except pa.ArrowInvalid:
+        texts, counts = pc.value_counts(without_marks(values).drop_null()).flatten()
+    else:
+        return True
+    if not len(texts):
+        return True
+    numbers = matches(texts, f"{NUMBER}|{INFINITY}|{_AMOUNT}" + (f"|{_MEASURE}" if len(texts) > FEW else ""))
+    numbers &= ~matches(texts, _DATE)
+    return bool(numbers.mean() > 0.5 or np.average(numbers, weights=counts.to_numpy()) >= 0.5)
+
+
+def check_categories(column: Column) -> None:
+    """Refuses dates, names, ids and free text, from which a category for each value would learn nothing."""
+    values = column.values
+    if pa.types.is_boolean(values.type):
+        return
+    first, ignore = flags(values.is_valid()).argmax(), f"leave the column out with {column.spell('ignore')}"
+    if not is_text(values) and not pa.types.is_temporal(values.type):
+        raise column.refuse(first, f"an input is a number or a category, so {ignore}")
+    present = without_marks(as_text(values)).drop_null()
+    texts = present.unique()
+    if not is_text(values) or matches(texts, _DATE).mean() > 0.5:
+        raise column.refuse(first, f"a date or time is no input, so turn it into numbers, or {ignore}")
+    if len(texts) > max(FEW, len(present) / 2):
+        raise column.table.source.refuse(
+            f"has {len(texts):,} different texts in the {len(values):,} rows of column {column.name!r}, as names or "
+            f"ids do; {ignore}, or name it in {column.spell('categorical')}"
+        )

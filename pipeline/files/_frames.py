@@ -1,0 +1,41 @@
+"""A DataFrame of inputs as samples."""
+
+import pandas as pd
+
+from pipeline.files._categories import FEW, find_levels, holds_numbers
+from pipeline.files._matching import Wanted
+from pipeline.files._numbers import is_numeric
+from pipeline.files._records import frame_table
+from pipeline.files._samples import Layout, Samples
+from pipeline.files._sequences import Padding
+from pipeline.files._streaming import table_samples
+from pipeline.files._table import Table, is_text
+
+
+def from_frame(frame: pd.DataFrame, layout: Layout | None = None) -> Samples:
+    """Without a layout, it is a plain table in which object, string and category columns are categorical."""
+    table = frame_table(frame)
+    if layout is None:
+        layout = _find_layout(table, frame)
+    else:
+        table = Wanted(layout).among(table)
+    return table_samples(table, layout, Padding(table.source, layout.seq_len))
+
+
+def _find_layout(table: Table, frame: pd.DataFrame) -> Layout:
+    source, names = table.source, table.names
+    if frame.empty:
+        raise source.refuse(f"has the shape {frame.shape}; it needs a row for each sample and a column for each input")
+    source.check_sample(1, len(names))
+    if len(set(names)) < len(names):
+        raise source.refuse(f"has two columns named {max(names, key=names.count)!r}; rename one")
+    declared = {str(name).strip() for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
+    categorical = []
+    for name, values in zip(names, table.arrays, strict=True):
+        # One stray cell is enough for pandas to read a column of numbers as text.
+        if name in declared or (is_text(values) and not (len(values.unique()) > FEW and holds_numbers(values))):
+            categorical.append(name)
+        elif not (is_text(values) or is_numeric(values) or values.type == "bool"):
+            raise table[name].refuse(0, "an input is a number or a category, so convert the column or drop it")
+    levels = {names.index(name): find_levels([table[name]]) for name in categorical}
+    return Layout(1, len(names), names, levels, all_columns=names)

@@ -1,0 +1,101 @@
+"""The names of a training file's columns."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.files._categories import FEW, holds_numbers
+from pipeline.files._delimited import Delimited
+from pipeline.files._numbers import MISSING, is_number, is_word, matches
+from pipeline.files._reading import Reading
+from pipeline.files._table import Table, as_text, filled, gathered, numbered
+
+INDEX_NAMES = ("", "Unnamed: 0")
+_HEAD = 1000  # the rows that show what a column holds
+
+
+def read_delimited(file: Delimited, reading: Reading) -> Table:
+    table = file.with_decimal_points(gathered(file.chunks()))
+    used = [number for number, array in enumerate(table.arrays) if filled(array).any()]
+    table = table.select(used, numbered(len(used)))
+    if not (_has_header(table, reading.label) if reading.header is None else reading.header):
+        return table
+    if len(table) == 1:
+        raise table.source.refuse("has a header and no rows; it needs a row for each sample")
+    return checked_names(replace(table.take(slice(1, None)), names=tuple(table.row(0))), f" in {table.place(0)}")
+
+
+def checked_names(table: Table, where: str = "") -> Table:
+    """Without the row names that pandas and R write. In sorted data they give the label away."""
+    if table.names[0] in INDEX_NAMES and _is_index(as_text(table.arrays[0]), bool(table.names[0])):
+        table = table.select(range(1, len(table.names)))
+    if "" in table.names:
+        raise table.source.refuse(f"has a column with no name{where}; name it, or remove a title there")
+    if len(set(table.names)) < len(table.names):
+        twice = next(name for name in table.names if table.names.count(name) > 1)
+        raise table.source.refuse(f"has two columns named {twice!r}; rename one")
+    return table
+
+
+def counts_up(first: list[str]) -> bool:
+    """As the names do that pandas gives, perhaps between an index and a label."""
+    names = first[1:] if first[0] == "" else first
+    count = max(len(names) - 1, 2)
+    return tuple(names[:count]) == numbered(count, start=0)
+
+
+def _is_index(values: pa.Array, named: bool) -> bool:
+    n_distinct = len(values.unique())
+    if n_distinct == len(values):
+        return True
+    if named or not matches(values, r"\d{1,15}").all():
+        return False
+    # Frames that were joined end to end repeat their index.
+    return bool(n_distinct > max(FEW, len(values) / 4) or (np.diff(values.cast("int64").to_numpy()) == 1).mean() > 0.5)
+
+
+def _has_header(table: Table, label: str | None) -> bool:
+    """A name does not come again in its column, and a label or a category does."""
+    first = [cell.casefold() for cell in table.row(0)]
+    words = {number for number, cell in enumerate(first) if is_word(cell)}
+    if len(table) == 1 and not any(map(is_number, first)):
+        return True
+    if label and any(first[number] == label.casefold() for number in words):
+        return True
+    last = len(first) - 1
+    unique = {number for number in words | {last} if _is_unique(table.arrays[number])}
+    over_numbers = {number for number in words if holds_numbers(table.arrays[number][1:_HEAD])}
+    if any(map(is_number, first)):
+        verdict = _among_numbers(table, first, words & unique, last in unique, last in over_numbers)
+    elif over_numbers:
+        verdict = True if len(words - unique) < 2 or len(over_numbers) > 1 else None
+    elif words == unique & words and not any(cell in MISSING for cell in first[1:]):
+        verdict = True
+    else:
+        verdict = None if words & unique or not words else False
+    if verdict is None:
+        raise table.source.refuse_header(table.places[0])
+    return verdict
+
+
+def _among_numbers(table: Table, first: list[str], odd: set[int], ends_unique: bool, over_numbers: bool) -> bool | None:
+    """Numbers can be names too: years, or the 0, 1, 2 that pandas gives. `odd` are the words that never recur."""
+    last = len(first) - 1
+    if ends_unique and counts_up(first) and (last in odd or first[-1] == str(last - (first[0] == ""))):
+        return True
+    if last in odd and (over_numbers or len(pc.utf8_lower(table.arrays[last][1:]).unique()) <= 2):
+        return True
+    if not ends_unique:
+        odd = {number for number in odd if not _holds_ids(table.arrays[number][1:_HEAD])}
+    return None if odd or counts_up(first) else False
+
+
+def _is_unique(values: pa.Array) -> bool:
+    lowered = pc.utf8_lower(values)
+    return pc.index(lowered[1:], lowered[0]).as_py() < 0
+
+
+def _holds_ids(values: pa.Array) -> bool:
+    return len(values.unique()) > len(values) / 2 and not holds_numbers(values)

@@ -1,0 +1,76 @@
+"""A column of labels as classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pipeline.files._categories import FEW
+from pipeline.files._numbers import MISSING, is_number
+from pipeline.files._samples import Label
+from pipeline.files._source import MAX_CLASSES
+from pipeline.files._table import Column, as_text, flags, joined
+
+
+def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.ndarray, tuple[Label, ...]]:
+    """Of a training file and any test file, end to end. If `literal`, NA and its like are classes."""
+    parts = [_given(column, literal) for column in columns]
+    encoded = joined(parts).dictionary_encode()
+    given = encoded.dictionary.to_pylist()
+    keys = pd.Series(given)
+    if isinstance(given[0], str):
+        numbers = pd.to_numeric(keys, errors="coerce")
+        keys = keys.str.casefold() if numbers.isna().any() else numbers
+    _, firsts, places = np.unique(keys.to_numpy(), return_index=True, return_inverse=True)
+    labels, classes = places[encoded.indices.to_numpy()], tuple(given[first] for first in firsts)
+    n_training = len(parts[0])
+    seen = np.unique(labels[:n_training])
+    _check_count(columns[0], [classes[label] for label in seen])
+    if (unseen := ~np.isin(labels[n_training:], seen)).any():
+        raise columns[1].refuse(unseen.argmax(), "the training file has no such class, so correct it or remove the row")
+    return labels, classes
+
+
+def _given(column: Column, literal: bool) -> pa.Array:
+    values, table = column.values, column.table
+    if pa.types.is_nested(values.type):
+        raise column.refuse(0, f"a label is one word or number, so name another column with {column.spell('label')}")
+    if not any(kind(values.type) for kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
+        values = as_text(values)
+    encoded = as_text(values).fill_null("").dictionary_encode()
+    texts = encoded.dictionary.to_pylist()
+    others = [text for text in texts if text.casefold() not in MISSING]
+    among_codes = len(others) > 1 and all(len(text) == 2 and text.isupper() for text in others)  # EU, AS, NA
+    typed_words = table.typed and not all(map(is_number, others))
+    marks = ("",) if literal else ("", "?") if among_codes or typed_words else MISSING
+    missing = np.array([text.casefold() in marks for text in texts])[encoded.indices.to_numpy()]
+    if (missing := missing | flags(values.is_null(nan_is_null=True))).any():
+        row = missing.argmax()
+        text = values[row].as_py()
+        fix = f"fill in column {column.name!r} or remove the row"
+        if text and isinstance(text, str):
+            fix += f", or if {text!r} is a class, name the column in {column.spell('categorical')}"
+        raise table.source.refuse(f"has no label in {table.place(row)}; {fix}")
+    if pa.types.is_floating(values.type) and (infinite := np.isinf(values.to_numpy())).any():
+        raise column.refuse(infinite.argmax(), "a label must be finite, so correct it or remove the row")
+    return values
+
+
+def _check_count(column: Column, classes: list[Label]) -> None:
+    count = len(classes)
+    if count == 1:
+        fix = "two classes or more are needed"
+    elif count > FEW and any(is_number(str(name)) and float(str(name).replace(",", ".")) % 1 for name in classes):
+        fix = "these are measurements, not classes"
+    elif count > MAX_CLASSES:
+        fix = f"the limit is {MAX_CLASSES} classes"
+    elif count > max(FEW, len(column.values) / 2):
+        fix = "nearly every row has a class of its own"
+    else:
+        return
+    listed = ", ".join(repr(name)[:40] for name in classes[:5]) + (", ..." if classes[5:] else "")
+    raise column.table.source.refuse(
+        f"has {count:,} distinct value{'s' * (count > 1)} ({listed}) in column {column.name!r}; {fix}, "
+        f"so check the labels, or name their column with {column.spell('label')}"
+    )

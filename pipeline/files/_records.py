@@ -1,0 +1,134 @@
+"""Parquet, JSON Lines and DataFrames as tables."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from pipeline.files._source import CHUNK_CELLS, FRAMES, MAX_NUMBERS, Source
+from pipeline.files._table import TEXT, Table, is_list, is_text, trimmed
+
+_LISTS = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
+_TEXTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
+
+
+def parquet_chunks(source: Source, whole: bool) -> Iterator[Table]:
+    """`whole` says that all of it will be held, so that the limits apply."""
+    try:
+        with pyarrow.parquet.ParquetFile(source.path, buffer_size=CHUNK_CELLS, pre_buffer=False) as file:
+            n_rows, width = file.metadata.num_rows, len(file.schema_arrow)
+            source.check_width(width)
+            source.check_size(n_rows * whole, n_rows * width * whole)
+            if not n_rows or not width:
+                raise source.refuse("has no rows; it needs one for each sample")
+            # pandas stores an index last, where it would pass for the label.
+            index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            names = file.schema_arrow.names
+            kept = [number for number, name in enumerate(names) if not re.fullmatch(r"__index_level_\d+__", name)]
+            kept.sort(key=lambda number: names[number] not in index)
+            nested = any(pa.types.is_nested(kind) for kind in file.schema_arrow.types)
+            row = 1
+            for batch in file.iter_batches(CHUNK_CELLS // (MAX_NUMBERS if nested else width), use_threads=False):
+                columns = [(names[number], batch.column(number)) for number in kept]
+                yield _table(source, columns, np.arange(row, row + len(batch)), "row")
+                row += len(batch)
+    except (pa.ArrowException, OSError) as error:
+        raise source.refuse("is not a whole Parquet file; write or copy it again") from error
+
+
+def jsonl_chunks(source: Source) -> Iterator[Table]:
+    """A key that a line lacks is a missing value. Arrow's reader would refuse a column with both 1 and "?"."""
+    names: dict[str, Any] = {}
+    line = 0
+    with source.text() as file:
+        while block := source.block(file):
+            records, places = [], []
+            for text in StringIO(block):
+                line += 1
+                if text.strip():
+                    records.append(_record(text, line, source))
+                    names.update(records[-1])
+                    places.append(line)
+            source.check_width(len(names))
+            if names and records:
+                columns = [(name, _array([record.get(name) for record in records])) for name in names]
+                yield _table(source, columns, np.array(places), "line")
+    if not names:
+        raise source.refuse("has no rows; it needs a line with a JSON object for each sample")
+
+
+def frame_table(frame: pd.DataFrame) -> Table:
+    columns = [(str(name), _array(series)) for name, series in frame.items()]
+    return _table(Source(Path("the frame"), FRAMES), columns, np.arange(len(frame)), "row")
+
+
+def _record(text: str, line: int, source: Source) -> dict[str, Any]:
+    try:
+        record = json.loads(text)
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict):
+        raise source.refuse(f'has no whole JSON object in line {line}; write each row on one line, as {{"x": 1, ...}}')
+    return record
+
+
+def _array(values: Sequence[Any] | pd.Series) -> pa.Array:
+    try:
+        array = pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # of several types
+        return _as_texts(list(values))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _as_texts(values: list[Any]) -> pa.Array:
+    if all(isinstance(value, list) or value is None for value in values):
+        offsets = np.cumsum([0, *(len(value or ()) for value in values)])
+        return pa.LargeListArray.from_arrays(offsets, _as_texts([item for value in values for item in value or ()]))
+    texts = (None if pd.isna(value) is True else str(value).encode(errors="replace") for value in values)
+    return pa.array(texts, TEXT)
+
+
+def _table(source: Source, columns: Iterable[tuple[str, pa.Array]], places: np.ndarray, unit: str) -> Table:
+    pairs = [pair for name, array in columns for pair in _by_cell(name.strip(), plain(array))]
+    return Table(source, tuple(name for name, _ in pairs), tuple(array for _, array in pairs), places, unit, typed=True)
+
+
+def plain(array: pa.Array) -> pa.Array:
+    """One type for all kinds of text, and one for lists."""
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage if pa.types.is_nested(array.storage.type) else _as_texts(array.to_pylist())
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if any(kind(array.type) for kind in _LISTS):
+        lengths = pc.list_value_length(array).fill_null(0).to_numpy()
+        return pa.LargeListArray.from_arrays(np.append(0, lengths.cumsum()), plain(array.flatten()))
+    if (
+        pa.types.is_binary(array.type)
+        or pa.types.is_large_binary(array.type)
+        or pa.types.is_fixed_size_binary(array.type)
+    ):
+        array = _as_texts([value and value.decode(errors="backslashreplace") for value in array.to_pylist()])
+    if any(kind(array.type) for kind in _TEXTS):
+        array = array.cast(TEXT)
+    return trimmed(array) if is_text(array) else array
+
+
+def _by_cell(name: str, array: pa.Array) -> list[tuple[str, pa.Array]]:
+    """A list of equally long tokens becomes a list for each of a token's cells."""
+    if not is_list(array) or not is_list(array.values):
+        return [(name, array)]
+    widths = np.unique(pc.list_value_length(array.values))
+    if len(widths) != 1 or not 0 < widths[0] <= MAX_NUMBERS:
+        return [(name, array)]
+    return [
+        (f"{name}.{cell}", pa.LargeListArray.from_arrays(array.offsets, pc.list_element(array.values, cell)))
+        for cell in range(widths[0])
+    ]

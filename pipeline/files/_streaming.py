@@ -1,0 +1,70 @@
+"""Inputs without labels, under a model's layout."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
+from pipeline.files._layout import find_sequences, read_cells
+from pipeline.files._matching import Wanted
+from pipeline.files._reading import Reading
+from pipeline.files._samples import Cells, Layout, Samples
+from pipeline.files._sequences import Padding, read_ids
+from pipeline.files._source import Source, Spelling
+from pipeline.files._table import Table, joined
+
+
+def stream_samples(path: Path, layout: Layout, reading: Reading, spelling: Spelling) -> Iterator[Samples]:
+    """In chunks, in the file's order. Of `reading`, only the header and the encoding count."""
+    source = Source(path, spelling, "path", reading.encoding)
+    padding, kind = Padding(source, layout.seq_len), source.format()
+    if kind in ("npz", "ts"):
+        for chunk in (npz_chunks if kind == "npz" else ts_chunks)(source, labelled=False):
+            yield Samples(layout, array_cells(chunk, layout, padding))
+        return
+
+    def chunks() -> Iterator[Table]:
+        return Wanted(layout).chunks(source, reading.header)
+
+    for table in chunks() if layout.id is None else _whole_sequences(chunks, layout.id):
+        yield table_samples(table, layout, padding)
+
+
+def table_samples(table: Table, layout: Layout, padding: Padding) -> Samples:
+    sequences = find_sequences(table, layout)
+    cells = read_cells(table, sequences, layout, padding, "correct it or leave the cell empty")
+    return Samples(layout, cells, ids=sequences.ids if sequences else None)
+
+
+def array_cells(chunk: Arrays, layout: Layout, padding: Padding) -> Cells:
+    source, width = padding.source, chunk.tokens.shape[1]
+    if layout.levels:
+        raise source.refuse("has only numbers, and the training data had categories; give a table with its columns")
+    if width == layout.seq_len * layout.n_cells and (chunk.lengths == 1).all():
+        return chunk.tokens.reshape(-1, layout.seq_len, layout.n_cells)
+    if width != layout.n_cells:
+        raise source.refuse(
+            f"has samples of {chunk.lengths.max()} x {width} numbers where the training data had "
+            f"{layout.seq_len} x {layout.n_cells}; give it the same shape"
+        )
+    return padding(chunk.tokens, chunk.lengths)
+
+
+def _whole_sequences(chunks: Callable[[], Iterator[Table]], id_name: str) -> Iterator[Table]:
+    """A sequence's rows may lie anywhere, so a first pass finds the chunk in which each id ends."""
+    ends: dict[str, int] = {}
+    for number, table in enumerate(chunks()):
+        ends.update(dict.fromkeys(read_ids(table[id_name])[0], number))
+    # A sequence also waits for those that began before it.
+    ends = dict(zip(ends, np.maximum.accumulate(list(ends.values())).tolist(), strict=True))
+    waiting: dict[int, list[Table]] = {}
+    for number, table in enumerate(chunks()):
+        ids, places = read_ids(table[id_name])
+        due = np.array([ends[name] for name in ids])[places]
+        for end in np.unique(due).tolist():
+            waiting.setdefault(end, []).append(table.take(np.flatnonzero(due == end)))
+        if parts := waiting.pop(number, None):
+            arrays = tuple(map(joined, zip(*(part.arrays for part in parts), strict=True)))
+            yield replace(table, arrays=arrays, places=np.concatenate([part.places for part in parts]))

@@ -1,0 +1,126 @@
+"""Files with labels, read whole."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.core import InputError
+from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
+from pipeline.files._categories import key
+from pipeline.files._delimited import Delimited
+from pipeline.files._header import checked_names, read_delimited
+from pipeline.files._labels import read_labels
+from pipeline.files._layout import Roles, find_sequences, read_cells, with_levels
+from pipeline.files._matching import Wanted
+from pipeline.files._reading import Reading
+from pipeline.files._records import jsonl_chunks, parquet_chunks
+from pipeline.files._samples import Layout, Samples
+from pipeline.files._sequences import Padding, Sequences, read_ids
+from pipeline.files._source import Source, Spelling
+from pipeline.files._streaming import array_cells
+from pipeline.files._table import Column, Table, gathered
+
+_ARRAYS = {"npz": npz_chunks, "ts": ts_chunks}
+
+
+def read_samples(path: Path, reading: Reading, spelling: Spelling) -> Samples:
+    return _read([Source(path, spelling, "path", reading.encoding)], reading)[0]
+
+
+def read_pair(path: Path, test_path: Path, reading: Reading, spelling: Spelling) -> tuple[Samples, int]:
+    """The training samples and then the test samples, and how many the former are. They alone decide the layout."""
+    source = Source(path, spelling, "path", reading.encoding)
+    return _read([source, replace(source, path=test_path, option="test")], reading)
+
+
+def _read(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
+    are_arrays = [source.format() in _ARRAYS for source in sources]
+    if are_arrays[0] != are_arrays[-1]:
+        raise sources[-1].refuse(f"is of another kind than {sources[0].path.name}; save both in the same format")
+    return _read_arrays(sources, reading) if are_arrays[0] else _read_tables(sources, reading)
+
+
+def _read_tables(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
+    source, spell = sources[0], sources[0].spelling
+    tables = [_read_table(source, reading)]
+    roles = Roles.find(tables[0], reading)
+    layout, label = roles.layout, roles.layout.label or ""
+    wanted = Wanted(layout, (label, roles.group) if roles.group else (label,))
+    tables += [gathered(wanted.chunks(test, reading.header, whole=True)) for test in sources[1:]]
+    found = [find_sequences(table, layout) for table in tables]
+    long = [sequences for sequences in found if sequences and layout.id]
+    tables = [sequences.tokens for sequences in long] or tables
+    if found[0]:
+        layout = replace(layout, seq_len=int(found[0].lengths.max()))
+        source.check_sample(layout.seq_len, layout.n_cells)
+        source.check_size(0, sum(len(part.lengths) for part in found if part) * layout.seq_len * layout.n_cells)
+    labels, classes = read_labels([table[label] for table in tables], literal=label in roles.categorical)
+    groups = _read_groups([table[roles.group] for table in tables]) if roles.group else None
+    layout = with_levels(layout, found[0].tokens if found[0] else tables[0], roles.categorical)
+    fix = f"correct it, or name the column in {spell('categorical')} or {spell('ignore')}"
+    cells = [
+        read_cells(table, sequences, layout, Padding(table.source, layout.seq_len), fix)
+        for table, sequences in zip(tables, found, strict=True)
+    ]
+    ids = None
+    if long:
+        labels = _one_each(labels, long, label)
+        groups = _one_each(groups, long, roles.group) if groups is not None and roles.group else None
+        ids = np.concatenate([np.asarray(sequences.ids) for sequences in long])
+    samples = Samples(layout, np.concatenate(cells) if cells[1:] else cells[0], labels, classes, groups, ids)
+    return samples, len(cells[0])
+
+
+def _read_table(source: Source, reading: Reading) -> Table:
+    kind = source.format()
+    if kind == "csv":
+        return read_delimited(Delimited.find(source), reading)
+    return checked_names(gathered(parquet_chunks(source, whole=True) if kind == "parquet" else jsonl_chunks(source)))
+
+
+def _read_groups(columns: list[Column]) -> np.ndarray:
+    codes: dict[object, int] = {}
+    parts = []
+    for texts, places in map(read_ids, columns):
+        parts.append(np.array([codes.setdefault(key(text), len(codes)) for text in texts])[places])
+    return np.concatenate(parts)
+
+
+def _one_each(codes: np.ndarray, files: list[Sequences], name: str) -> np.ndarray:
+    """From a value for each token to one for each sequence."""
+    parts = np.split(codes, [len(files[0].tokens)])
+    for sequences, part in zip(files, parts, strict=False):
+        sequences.check_constant(sequences.tokens[name], part)
+    return np.concatenate([part[sequences.firsts()] for sequences, part in zip(files, parts, strict=False)])
+
+
+def _read_arrays(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
+    source = sources[0]
+    for option in ("label", "id", "position", "group", "ignore", "categorical"):
+        if getattr(reading, option) and (option, reading.label) != ("label", "y"):
+            raise InputError(f"{source.spelling(option)}: {source.path.name} has no named columns; leave it out")
+    files = [_gather_arrays(file) for file in sources]
+    lengths = np.concatenate([chunk.lengths for chunk in files[0]])
+    found = int(lengths.max()), files[0][0].tokens.shape[1]
+    layout = Layout(*(reading.shape or found))
+    if reading.shape not in (None, found) and found != (1, layout.seq_len * layout.n_cells):
+        raise source.refuse(f"has samples of {found[0]} x {found[1]} numbers; correct the shape or drop it", "shape")
+    source.check_sample(layout.seq_len, layout.n_cells)
+    source.check_size(0, sum(len(chunk.lengths) for file in files for chunk in file) * found[0] * found[1])
+    columns = [gathered(chunk.labels for chunk in file if chunk.labels)["y"] for file in files]
+    labels, classes = read_labels(columns)
+    paddings = [Padding(file, layout.seq_len) for file in sources]
+    cells = [
+        array_cells(chunk, layout, padding) for file, padding in zip(files, paddings, strict=True) for chunk in file
+    ]
+    return Samples(layout, np.concatenate(cells), labels, classes), len(lengths)
+
+
+def _gather_arrays(source: Source) -> list[Arrays]:
+    chunks, n_rows, n_cells = [], 0, 0
+    for chunk in _ARRAYS[source.format()](source, labelled=True):
+        chunks.append(chunk)
+        n_rows, n_cells = n_rows + len(chunk.lengths), n_cells + chunk.tokens.size
+        source.check_size(n_rows, n_cells)
+    return chunks
