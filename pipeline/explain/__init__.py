@@ -1,0 +1,13 @@
+"""Private. A model's function as a formula and a circuit, from its weights alone. docs/explain.md shows the result.
+
+_trace, _algebra        the encoder, run on formulas
+_inputs, _tidying       the same function in the user's units
+_digits                 and with no digit to spare
+_source, _explanation   as Python, with `_names` for the user's text and `_curves` for comments
+_circuit, _figure       what reaches the output, as text and as a picture
+"""
+
+from pipeline.explain._explanation import Explanation, explain
+from pipeline.explain._figure import FORMATS, picture
+
+__all__ = ["FORMATS", "Explanation", "explain", "picture"]

@@ -1,0 +1,56 @@
+"""Users' text as Python names, strings and labels. None of it can end a line or a string."""
+
+import json
+import keyword
+import re
+import unicodedata
+
+import numpy as np
+
+from pipeline.files import Label
+
+_LONGEST = 48
+_TAKEN = ("row", "max", "number", "missing", "has", "attend", *keyword.kwlist)
+
+
+class Names:
+    def __init__(self) -> None:
+        self.taken = set(_TAKEN)
+
+    def new(self, text: str) -> str:
+        # Python compares names in this normal form.
+        letters = (
+            c if c.isprintable() and f"a{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", text)
+        )
+        stem = re.sub("_+", "_", "".join(letters))[:_LONGEST].strip("_")
+        name = stem = stem if stem.isidentifier() else f"x_{stem}".rstrip("_")
+        count = 1
+        while name in self.taken:
+            count += 1
+            name = f"{stem}_{count}"
+        self.taken.add(name)
+        return name
+
+
+def literal(value: Label) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
+
+
+def numeral(value: float) -> str:
+    return repr(value + 0.0).removesuffix(".0")
+
+
+def label(text: str, longest: int = 36) -> str:
+    """Shortened in the middle, as the names of a table's columns often differ only at one end."""
+    text = text if text.isprintable() else repr(text)[1:-1]
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
+def width(text: str) -> int:
+    """In a terminal's cells."""
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,92 @@
+"""From a traced formula to one in the user's units, with no more named values than it needs."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from pipeline.explain._algebra import Choice, Formula, Sum, combined, plain, reads, total
+from pipeline.explain._inputs import Indicator, Input, Number
+from pipeline.splines import FALL, LINE, RISE, Factor, Product
+
+_NEAR = 20  # in spreads: a linear term's knot joins the constant, unless the two would then nearly cancel
+_MOST_EXPANDED = 32  # terms from one; a further indicator stays a line with a knot
+
+
+def tidied(formula: Formula, inputs: Sequence[Input]) -> Formula:
+    def in_units(value: Sum) -> Sum:
+        return combined((coefficient, _term(product, inputs)) for product, coefficient in value.items())
+
+    live = _pruned({name: _each_sum(definition, in_units) for name, definition in _pruned(formula).items()})
+    return _pruned(_inlined(live))
+
+
+def _each_sum(definition: Sum | Choice, change: Callable[[Sum], Sum]) -> Sum | Choice:
+    if isinstance(definition, Choice):
+        return definition._replace(pairs=tuple((change(score), change(value)) for score, value in definition.pairs))
+    return change(definition)
+
+
+def _pruned(formula: Formula) -> Formula:
+    live = {max(formula)}
+    for name in reversed(formula):
+        if name in live:
+            live.update(reads(formula[name]))
+    return {name: definition for name, definition in formula.items() if name in live}
+
+
+def _inlined(formula: Formula) -> Formula:
+    """A sum whose only use is to be added to another needs no name."""
+    uses = Counter(name for definition in formula.values() for name in reads(definition))
+    done: Formula = {}
+
+    def opened(product: Product) -> Sum:
+        name = plain(product)
+        inner = done.get(name) if name is not None and uses[name] == 1 else None
+        return inner if isinstance(inner, dict) else {product: 1.0}
+
+    for name, value in formula.items():
+        done[name] = value if isinstance(value, Choice) else combined((c, opened(p)) for p, c in value.items())
+    return done
+
+
+def _term(product: Product, inputs: Sequence[Input]) -> Sum:
+    result: Sum = {(): 1.0}
+    for name, group in groupby(product, attrgetter("variable")):
+        factors, source = tuple(group), inputs[name] if name < len(inputs) else None
+        if isinstance(source, Indicator):
+            part = _of_indicator(factors, source, expand=len(result) < _MOST_EXPANDED)
+        else:
+            part = _of_number(factors, source, alone=len(product) == 1) if source else {factors: 1.0}
+        result = total((first + last, a * b) for first, a in result.items() for last, b in part.items())
+    return result
+
+
+def _of_number(factors: Product, number: Number, alone: bool) -> Sum:
+    centre, spread = number.shown(number.centre), number.spread / number.unit
+    moved = tuple(factor._replace(knot=centre + spread * factor.knot) for factor in factors)
+    low, high = number.shown(number.low), number.shown(number.high)
+    if any((f.shape == RISE and f.knot >= high) or (f.shape == FALL and f.knot <= low) for f in moved):
+        return {}
+    name, shape, knot, _ = moved[0]
+    if alone and shape == LINE and abs(knot) < _NEAR * spread:
+        return {(Factor(name),): 1 / spread, (): -knot / spread}
+    return {moved: spread ** -len(moved)}
+
+
+def _of_indicator(factors: Product, indicator: Indicator, expand: bool) -> Sum:
+    """Any function of 0 or 1 is a line. A falling hinge at 1 stands for "not"."""
+    off = on = 1.0
+    for factor in factors:
+        off, on = off * _value(factor, indicator.off), on * _value(factor, indicator.on)
+    name = factors[0].variable
+    if not on:
+        return {(Factor(name, FALL, 1.0),): off}
+    if expand or on == off:
+        return {(): off, (Factor(name),): on - off}
+    return {(Factor(name, LINE, off / (off - on)),): on - off}
+
+
+def _value(factor: Factor, x: float) -> float:
+    line = x - factor.knot
+    return line if factor.shape == LINE else max(line if factor.shape == RISE else -line, 0.0)
