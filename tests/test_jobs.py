@@ -80,7 +80,7 @@ def test_a_study_is_submitted_stopped_resumed_and_fetched(cluster, on_cluster):
 
 def test_a_table_travels_and_no_password_is_left_anywhere(cluster, on_cluster, tmp_path):
     name = "it's $HOME; a table"
-    task = {"kind": "file", "path": str(write_table(f"{name}.csv"))}
+    task = {"kind": "file", "path": str(write_table(f"{name}.csv")), "test": str(write_table("new.csv", 90, seed=1))}
     space = SPLINES["space"] | {"h": [3, 4]}
     learner = {"kind": "spline", "inputs": [[0, 0]]}
     config = write_config(name=name, task=task, sizes=[200], learner=learner, space=space, theorem=False)
@@ -88,6 +88,7 @@ def test_a_table_travels_and_no_password_is_left_anywhere(cluster, on_cluster, t
     assert (done.returncode, "warning" in done.stderr) == (0, False), done.stderr
     fetched = on_cluster("job", "fetch", done.stdout.strip(), "--out", "home", "--json")
     assert json.loads(fetched.stdout)["sizes"][0]["best"]["misclassification_risk"] < 0.2
+    assert json.loads(fetched.stdout)["task"].endswith("tested on the 90 of new.csv")
     assert_recorded_once("home", cluster.server)
 
     dump = ["pg_dump", "--data-only", cluster.database.replace("+psycopg2", "")]

@@ -8,7 +8,9 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from pipeline.analysis._bands import Reading, read
+from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
+from pipeline.analysis._test_errors import mean_test_error
 from pipeline.core import USED_UP, Sizes
 from pipeline.trial import Phase, TrialResult
 
@@ -54,6 +56,10 @@ class Comparison(BaseModel):
     best: Outcome | None
     theorem: Outcome | None
     baselines: dict[str, Outcome]
+    test_errors: dict[str, Interval]
+    """For real data: of `best`, `theorem` and each baseline."""
+    nnz_total: dict[str, float]
+    """For several classes: of all the encoders of `best` and of `theorem`, whose own nnz is the largest one's."""
     profiles: dict[str, Reading]
     edges: list[str]
     """The dimensions whose range may have held the result back."""
@@ -64,7 +70,9 @@ def compare(evidence: Evidence) -> Comparison:
     winner, best, prescribed, profiles = evidence.winner, evidence.best, evidence.prescribed, evidence.profiles
     config, skipped = evidence.study.config, list(_skipped(evidence))
     stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.refusal]
-    baselines = {name: evidence.of_baseline(name) for name in config.baselines or ()}
+    baselines = {str(name): evidence.of_baseline(name) for name in config.baselines or ()}
+    fresh = {"best": evidence.refits, "theorem": evidence.fresh("theorem", prescribed), **baselines}
+    facts, fresh = evidence.study.facts, {name: trials for name, trials in fresh.items() if trials}
     return Comparison(
         n_samples=evidence.n_samples,
         search_trials=len(evidence.searched),
@@ -78,6 +86,12 @@ def compare(evidence: Evidence) -> Comparison:
         theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
         baselines={
             name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items() if trials
+        },
+        test_errors={
+            name: mean_test_error(trials, facts) for name, trials in fresh.items() if facts.bayes_risk is None
+        },
+        nnz_total={
+            name: fmean(t.nnz_total or 0 for t in trials) for name, trials in fresh.items() if trials[0].nnz_total
         },
         profiles={symbol: read(symbol, profile) for symbol, profile in profiles.of.items()} if profiles else {},
         edges=edges(evidence),

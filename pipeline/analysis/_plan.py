@@ -162,5 +162,13 @@ def _likely_best(study: Study, n: int) -> Sizes:
 
 def _baseline_seconds(study: Study, n: int, name: Baseline) -> float:
     """Each chooses its own size, so there is no limit to apply, and this serves the total alone."""
-    per_row = {"spline": 2e-6 * 3 ** len(study.facts.active_inputs), "neighbours": 7e-5}
-    return 0.05 + n * (1e-6 + per_row.get(name, 0))
+    facts = study.facts
+    n_inputs = facts.seq_len * facts.d_token
+    per_row = {
+        "spline": 2e-6 * 3 ** len(facts.active_inputs),
+        "neighbours": 7e-5,
+        "logistic": 1e-7 * n_inputs,
+        "boosting": 5e-7 * n_inputs,
+    }
+    histograms = 0.1 + 2e-3 * n_inputs if name == "boosting" else 0
+    return 0.05 + facts.n_encoders * (histograms + n * (1e-6 + per_row.get(name, 0)))

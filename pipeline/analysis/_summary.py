@@ -8,6 +8,7 @@ from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._learning_curve import LearningCurve, learning_curve
 from pipeline.analysis._outcomes import Comparison, compare
 from pipeline.analysis._slopes import Slope, rival_slopes, slopes
+from pipeline.analysis._winner import WinningModel, describe_winner
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
@@ -26,7 +27,8 @@ class Summary(BaseModel):
     rival_slopes: dict[str, Interval]
     """Of the root L2 error of `theorem` and of each baseline."""
     learning_curve: LearningCurve | None
-    """For real data."""
+    """For real data, as is the next."""
+    winning_model: WinningModel | None
 
     def curves(self) -> dict[str, dict[int, float]]:
         """Every figure of the best and the prescribed settings, by n: `best_h`, `theorem_root_l2` and so on."""
@@ -55,4 +57,5 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         slopes=slopes(study, evidence),
         rival_slopes=rival_slopes(study, evidence),
         learning_curve=learning_curve(evidence, study.config.seeds) if study.facts.bayes_risk is None else None,
+        winning_model=describe_winner(study, results) if study.facts.bayes_risk is None else None,
     )

@@ -3,10 +3,43 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import BaseModel
+
+from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
+from pipeline.analysis._test_errors import mean_test_error
 from pipeline.core import InputError
+from pipeline.files import Label
 from pipeline.study import Study, StudyFolder
 from pipeline.trial import TrialResult
+
+
+class WinningModel(BaseModel):
+    """Of real data, on the test rows."""
+
+    key: str
+    n_samples: int
+    seed: int | None
+    nnz_total: int | None
+    test_error: Interval
+    classes: list[Label]
+    confusion: list[list[int]] | None
+    """A row for each true class, and a column for each predicted one."""
+
+
+def describe_winner(study: Study, results: Sequence[TrialResult]) -> WinningModel | None:
+    if not (trial := winning_trial(study, results)):
+        return None
+    classes, counts = list(study.facts.classes), trial.confusion
+    return WinningModel(
+        key=trial.key,
+        n_samples=trial.n_samples,
+        seed=trial.seed,
+        nnz_total=trial.nnz_total or trial.nnz,
+        test_error=mean_test_error([trial], study.facts),
+        classes=classes,
+        confusion=[list(counts[start : start + len(classes)]) for start in range(0, len(counts), len(classes))] or None,
+    )
 
 
 def winning_trial(study: Study, results: Sequence[TrialResult]) -> TrialResult | None:

@@ -2,11 +2,15 @@ from typing import Literal
 
 from pipeline.baselines._choice import best_spline
 from pipeline.baselines._simple import Constant, Neighbours
+from pipeline.baselines._standard import boosting, logistic
 from pipeline.core import Dataset, InputError
 from pipeline.data import Facts, Task
 from pipeline.fit import MAX_SPLINE_INPUTS, Classifier, EncoderClassifier, Spline
 
-Baseline = Literal["constant", "spline", "neighbours", "proof"]
+Baseline = Literal["constant", "spline", "neighbours", "proof", "logistic", "boosting"]
+
+STANDARD: tuple[Baseline, ...] = ("constant", "logistic", "boosting")
+"""Those for a user's own data. They need no validation rows."""
 
 _ANY_SIZE = 1000  # a task has a hierarchy at every size, or at none
 
@@ -36,10 +40,18 @@ def fit_baseline(
     if name == "spline":
         return best_spline(Spline.model_validate({"inputs": facts.active_inputs}), training, validation)
     if name == "neighbours":
-        return Neighbours.fit(training, validation)
+        return Neighbours.fit(training, validation, len(facts.classes))
     if name == "proof":
         return _proof(task, facts, len(training), replicate)
-    return Constant(float(training.y.mean()))
+    return fit_standard(name, training, len(facts.classes), replicate)
+
+
+def fit_standard(name: Baseline, training: Dataset, n_classes: int, seed: int) -> Classifier:
+    """One of `STANDARD`, on prepared inputs with the labels 0 to n_classes - 1. Its f is as `OneAgainstRest`'s."""
+    assert name in STANDARD
+    if name == "boosting":
+        return boosting(training, n_classes, seed)
+    return logistic(training, n_classes) if name == "logistic" else Constant.fit(training, n_classes)
 
 
 def _proof(task: Task, facts: Facts, n_samples: int, replicate: int) -> EncoderClassifier:

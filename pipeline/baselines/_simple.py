@@ -20,11 +20,17 @@ class _NoEncoder:
 
 @dataclass(frozen=True)
 class Constant(_NoEncoder):
-    mean: float
+    """The classes' shares of the training rows, and so the majority class."""
+
+    shares: Float[np.ndarray, " *label"]
     nnz = heads_used = 1
 
-    def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
-        return np.full(len(x), self.mean)
+    @classmethod
+    def fit(cls, training: Dataset, n_classes: int) -> "Constant":
+        return cls(_targets(training.y, n_classes).mean(axis=0))
+
+    def regress(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
+        return np.full((len(x), *self.shares.shape), self.shares)
 
 
 @dataclass(frozen=True)
@@ -32,16 +38,20 @@ class Neighbours(_NoEncoder):
     """The mean label of the k nearest rows. Every input counts in the distance, so the irrelevant ones do harm."""
 
     rows: Float[np.ndarray, "row input"]
-    labels: Float[np.ndarray, " row"]
+    targets: Float[np.ndarray, "row *label"]
     k: int
 
     @classmethod
-    def fit(cls, training: Dataset, validation: Dataset) -> "Neighbours":
-        stored = cls(_flat(training.x), training.y, k=1)
+    def fit(cls, training: Dataset, validation: Dataset, n_classes: int) -> "Neighbours":
+        stored = cls(_flat(training.x), _targets(training.y, n_classes), k=1)
         validation = validation.take(np.arange(min(len(validation), _CHOOSING_SAMPLES)))
         ks = np.array(size_grid(len(training)))
-        sums = [training.y[part.argsort()].cumsum(axis=1)[:, ks - 1] for part in stored._distances(validation.x)]
-        return replace(stored, k=int(ks[losses((np.concatenate(sums) / ks).T, validation).argmin()]))
+        columns = stored.targets.reshape(len(training), -1).T
+        orders = (part.argsort() for part in stored._distances(validation.x))
+        sums = np.hstack([[column[order].cumsum(axis=1)[:, ks - 1] for column in columns] for order in orders])
+        truths = _targets(validation.y, n_classes).reshape(len(validation), -1).T
+        each = [losses((one / ks).T, replace(validation, y=y)) for one, y in zip(sums, truths, strict=True)]
+        return replace(stored, k=int(ks[np.sum(each, axis=0).argmin()]))
 
     @property
     def nnz(self) -> int:
@@ -51,18 +61,22 @@ class Neighbours(_NoEncoder):
     def heads_used(self) -> int:
         return self.k
 
-    def regress(self, x: Tokens) -> Float[np.ndarray, " sample"]:
+    def regress(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         nearest = (part.argpartition(self.k - 1)[:, : self.k] for part in self._distances(x))
-        return np.concatenate([self.labels[rows].mean(axis=1) for rows in nearest])
+        return np.concatenate([self.targets[rows].mean(axis=1) for rows in nearest])
 
     def _distances(self, x: Tokens) -> Iterator[Float[np.ndarray, "part row"]]:
         """Half of each squared distance, less a constant for each sample.
 
         In many inputs the best k is in the thousands, where scikit-learn's trees and heaps are slow.
         """
-        halved_norms, step = np.square(self.rows).sum(axis=1) / 2, max(1, _DISTANCES_AT_ONCE // len(self.rows))
+        halved_norms, step = np.square(self.rows).sum(axis=1) / 2, max(1, _DISTANCES_AT_ONCE // self.targets.size)
         for start in range(0, len(x), step):
             yield halved_norms - _flat(x[start : start + step]) @ self.rows.T
+
+
+def _targets(y: Float[np.ndarray, " row"], n_classes: int) -> Float[np.ndarray, "row *label"]:
+    return y if n_classes == 2 else (y[:, None] == np.arange(n_classes)).astype(float)
 
 
 def _flat(x: Tokens) -> Float[np.ndarray, "sample input"]:

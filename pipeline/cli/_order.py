@@ -20,7 +20,7 @@ FILE = "order.json"
 class Order(BaseModel):
     name: str
     configs: dict[str, dict[str, Any]]
-    copies: dict[str, Path]  # of each study's data file, within the upload
+    copies: dict[str, dict[str, Path]]  # of each study's files by their keys, within the upload
     out: Path
     tracking_uri: str | None  # as given by the flag
     tracking_environment: dict[str, str]  # the user's server and login
@@ -33,7 +33,7 @@ def carry_out() -> int:
     from pipeline.cli._run import Request, run_suite  # slow, and of no use to `submit`
 
     order = Order.model_validate_json(Path(FILE).read_bytes())
-    copies = {member: path.absolute() for member, path in order.copies.items()}
+    copies = {member: {key: path.absolute() for key, path in own.items()} for member, own in order.copies.items()}
     Path(FILE).unlink()  # Ray keeps a job's folder long after the job
     store = _store(order)
     home().mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,10 @@ from pipeline.study import Dimension, Range, Study, load_suite, prepare
 from pipeline.theory import Constraint
 
 _SKIPS_SHOWN = 3  # of a search, at each n
+_SEVERAL = (
+    "Each fit trains {} encoders, one for each class against the rest. Sizes are those of one encoder, and costs "
+    "those of all. The theorem is about two classes.\n"
+)
 _NOTES = (
     "Logarithms are natural, each size is rounded up, and every unknown constant is taken as 1. Profiles grow as "
     "their results require, so their trials are a guess. Times come from a formula for one CPU core, and can be "
@@ -31,6 +35,8 @@ def print_plan(name: str, overrides: Sequence[str], as_json: bool) -> None:
         return
     for study, one, (_, shortfall) in zip(studies, plans, machines, strict=True):
         stdout.print(f"{one.name}: {one.task}\n", style="bold")
+        if (n_encoders := study.facts.n_encoders) > 1:
+            stdout.print(_SEVERAL.format(n_encoders))
         _print_theory(study.constraint, one)
         _print_space(study, one)
         _print_work(one, shortfall)

@@ -28,7 +28,7 @@ class Request:
     cluster: Cluster
     command: str  # which resumes it
     as_json: bool = False
-    copies: Mapping[str, Path] = field(default_factory=dict)  # of a study's data file, where that is elsewhere
+    copies: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)  # of a study's files, if they are elsewhere
 
 
 def run_suite(request: Request) -> int:

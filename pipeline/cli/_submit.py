@@ -29,12 +29,13 @@ def submit_suite(
         prepare(config)
     if tracking_uri and "://" not in tracking_uri:  # whether the rest will do, only the head can tell
         Store.named(tracking_uri)
-    sources = {member: path for member, config in suite.configs.items() if (path := getattr(config.task, "path", None))}
-    uploads = {path: Path("data", str(place), path.name) for place, path in enumerate(set(sources.values()))}
+    sources = {member: config.files for member, config in suite.configs.items()}
+    paths = {path for own in sources.values() for path in own.values()}
+    uploads = {path: Path("data", str(place), path.name) for place, path in enumerate(paths)}
     order = Order(
         name=suite.name,
         configs={member: config.model_dump(mode="json") for member, config in suite.configs.items()},
-        copies={member: uploads[path] for member, path in sources.items()},
+        copies={member: {key: uploads[path] for key, path in own.items()} for member, own in sources.items()},
         out=out or usual_folder(suite.name),
         tracking_uri=tracking_uri,
         tracking_environment=_tracking_environment(),

@@ -3,7 +3,19 @@
 import textwrap
 from pathlib import Path
 
-from pipeline.analysis import answer, comparison_table, contrast_table, phrases, remarks, slope_table
+from pipeline.analysis import (
+    answer,
+    comparison_table,
+    confusion_table,
+    contrast_table,
+    error_table,
+    on_the_confusion,
+    on_the_intervals,
+    phrases,
+    remarks,
+    slope_table,
+)
+from pipeline.cli._confusion import within
 from pipeline.cli._output import stdout
 from pipeline.report import Findings, Lineup
 
@@ -17,6 +29,9 @@ def print_study(findings: Findings, report: Path) -> None:
     for line, row in zip(_aligned([header, *rows], left=1), [header, *rows], strict=True):
         _print(line, "bold" if row is header else None if row[0] else "dim")
     _print("")
+    if summary.winning_model:
+        _print_table(error_table(summary), on_the_intervals(study.facts))
+        _print_table(within(_WIDTH, confusion_table(summary)), on_the_confusion(summary))
     _print_scaling(findings)
     for remark in remarks(study, summary, findings.results):
         _fold(remark, hanging="  ")
@@ -45,6 +60,13 @@ def _print_scaling(findings: Findings) -> None:
     if findings.study.config.task.control:
         _fold("This is a negative control, so its exponents should not match.")
     _print_with_verdicts(slope_table(findings.summary))
+
+
+def _print_table(rows: phrases.Rows, caption: str) -> None:
+    for place, line in enumerate(_aligned(rows, left=0) if rows[1:] else ()):
+        _print(line, None if place else "bold")
+    _fold(caption, style="dim")
+    _print("")
 
 
 def _print_with_verdicts(rows: phrases.Rows) -> None:

@@ -6,7 +6,7 @@ from jaxtyping import Float
 Tokens = Float[np.ndarray, "sample seq d_token"]
 
 MAX_INPUTS = 1024
-"""The most numbers in one sample, l * d, that a study takes."""
+"""The most numbers in one sample, l * d, of a synthetic task. Files have their own limits."""
 
 
 @dataclass(frozen=True)

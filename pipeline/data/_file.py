@@ -1,28 +1,37 @@
-"""A user's table as a task."""
+"""A user's data as a task."""
 
 from hashlib import sha256
 from pathlib import Path
+from statistics import median_low
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import StrictBool
 
 from pipeline.core import Dataset, InputError, derive_seed
 from pipeline.data._source import Facts
-from pipeline.data._table import Table, read_table
-from pipeline.schema import Schema, Text
+from pipeline.data._splitting import refuse_scarce, set_aside, shuffled, split_into
+from pipeline.data._uncertainty import n_independent
+from pipeline.files import KEYS, Reading, Samples, read_pair, read_samples
+from pipeline.model import Preparation
+from pipeline.schema import Schema
 from pipeline.theory import Constraint
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
-_FEWEST_PER_CLASS = 10
+_FEWEST_TRAINING_ROWS = 10
+_PROBES = 5  # draws that show how many training rows whole groups leave
+_CLASSES_NAMED = 4
 
 
-class FileTask(Schema):
-    kind: Literal["file"]
+class InAFile(Schema):
+    """As a later base, it puts these keys before those of `Reading` in config.yaml."""
+
+    kind: str
     path: Path
-    label: Text | None = None
-    header: StrictBool | None = None
+
+
+class RealTask(Schema):
+    kind: str
 
     scaled: ClassVar[bool] = True
     exact: ClassVar[bool] = False
@@ -39,60 +48,118 @@ class FileTask(Schema):
     def hierarchy(self, n_samples: int, replicate: int) -> None:
         """The posterior is unknown."""
 
+
+class FileTask(Reading, InAFile, RealTask):
+    kind: Literal["file"]
+    test: Path | None = None
+
     def open(self, seed: int) -> "TableSource":
-        return TableSource(read_table(self.path, self.label, self.header), self.path.name, seed)
+        if not self.test:
+            return TableSource(read_samples(self.path, self, KEYS), self.path.name, seed)
+        samples, n_training = read_pair(self.path, self.test, self, KEYS)
+        return TableSource(samples, self.path.name, seed, (self.test.name, n_training))
 
 
 class TableSource:
     """The test rows are set aside once. Each draw splits the others afresh into training and validation rows.
 
-    So draws differ even when n is all the training rows. Every split is stratified.
+    So draws differ even when n is all the training rows. Its x are cells, which a `Preparation` has yet to turn into
+    an encoder's inputs.
     """
 
-    def __init__(self, table: Table, file_name: str, seed: int) -> None:
-        for name, count in zip(table.classes, np.bincount(table.labels), strict=True):
-            if count < _FEWEST_PER_CLASS:
-                raise InputError(
-                    f"task.path: class {name!r} has only {count} rows in {file_name}; "
-                    f"a split needs at least {_FEWEST_PER_CLASS} of each class"
-                )
+    def __init__(self, samples: Samples, file_name: str, seed: int, test: tuple[str, int] | None = None) -> None:
+        """`test` is the name of a test file, and the place at which its rows begin."""
+        self.layout = samples.layout
+        self._samples = samples
         self._seed = seed
-        rows = Dataset(table.features[:, None, :], table.labels.astype(np.float64))
-        order = _stratified_order(rows.y, derive_seed(seed, "test"))
-        n_test, self._n_validation = round(_TEST_SHARE * len(rows)), round(_VALIDATION_SHARE * len(rows))
-        self._test, self._rest = rows.take(order[:n_test]), rows.take(order[n_test:])
+        if test:
+            self._rest, self._test = _apart(samples, *test, seed)
+            self._n_validation = round(_VALIDATION_SHARE / (1 - _TEST_SHARE) * len(self._rest))
+        else:
+            self._rest, self._test = split_into(3, samples, _TEST_SHARE, seed, KEYS)
+            self._n_validation = round(_VALIDATION_SHARE * len(samples))
+        layout = samples.layout
         self.facts = Facts(
-            f"{file_name}: {len(rows):,} rows of {len(table.columns)} numbers, "
-            f"and the classes {table.classes[0]} and {table.classes[1]} in column {table.label!r}",
-            seq_len=1,
-            d_token=len(table.columns),
-            max_samples=len(self._rest) - self._n_validation,
-            n_test=n_test,
-            fingerprint=sha256(rows.x.tobytes() + rows.y.tobytes()).hexdigest()[:16],
-            names={"columns": table.columns, "label": table.label, "classes": table.classes},
+            _description(samples, file_name, test),
+            seq_len=layout.seq_len,
+            d_token=Preparation.widest(samples.cells, layout),
+            max_samples=self._usual_training_rows(file_name),
+            n_test=len(self._test),
+            fingerprint=_fingerprint(samples, test[1] if test else None),
+            names={"columns": list(layout.columns), "label": layout.label, "classes": list(samples.classes)},
+            test_file=test[0] if test else None,
+            independent_test_rows=None if samples.groups is None else n_independent(samples, self._test),
         )
 
     def at(self, n_samples: int, replicate: int) -> "TableSource":
         return self
 
     def training(self, n_samples: int, draw: int) -> Dataset:
-        return self._rest.take(self._order(draw)[self._n_validation :][:n_samples])
+        """There are fewer than asked for if this draw's validation groups are large."""
+        return self._take(self._split(draw)[0][:n_samples])
 
     def validation(self, draw: int) -> Dataset:
-        return self._rest.take(self._order(draw)[: self._n_validation])
+        return self._take(self._split(draw)[1])
 
     def test(self) -> Dataset:
-        return self._test
+        return self._take(self._test)
 
-    def _order(self, draw: int) -> np.ndarray:
-        return _stratified_order(self._rest.y, derive_seed(self._seed, "split", draw))
+    def _split(self, draw: int) -> tuple[np.ndarray, np.ndarray]:
+        return set_aside(self._samples, self._rest, self._n_validation, derive_seed(self._seed, "split", draw))
+
+    def _take(self, rows: np.ndarray) -> Dataset:
+        assert self._samples.labels is not None
+        # Sums round by the order in memory, which is the reader's affair and must not change a result.
+        return Dataset(np.ascontiguousarray(self._samples.cells[rows]), self._samples.labels[rows].astype(np.float64))
+
+    def _usual_training_rows(self, file_name: str) -> int:
+        if self._samples.groups is None:
+            return len(self._rest) - self._n_validation
+        if (usual := median_low(len(self._split(draw)[0]) for draw in range(_PROBES))) < _FEWEST_TRAINING_ROWS:
+            raise InputError(
+                f"task.group: whole groups of {file_name} for testing and validation leave only {usual} training rows, "
+                f"and a study needs {_FEWEST_TRAINING_ROWS}; add rows, or name a column with more groups"
+            )
+        return usual
 
 
-def _stratified_order(y: np.ndarray, seed: int) -> np.ndarray:
-    """A random order in which every run of rows has the classes in their overall proportions."""
-    rng = np.random.default_rng(seed)
-    share = np.empty(len(y))
-    for label in (0, 1):
-        rows = np.flatnonzero(y == label)
-        share[rows] = (rng.permutation(len(rows)) + 0.5) / len(rows)
-    return np.argsort(share, kind="stable")
+def _apart(samples: Samples, test_name: str, n_training: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the training file, and those of the test file, which may have been sorted."""
+    rest, test = np.split(np.arange(len(samples)), [n_training])
+    refuse_scarce(samples, rest, 2, KEYS)
+    if samples.groups is not None and (shared := np.isin(samples.groups[test], samples.groups[rest])).any():
+        raise InputError(
+            f"task.group: {test_name} shares a group with the training file in {shared.sum():,} of its samples, "
+            f"first in number {shared.argmax() + 1}; keep each group in one file, or list the column in "
+            "task.ignore instead"
+        )
+    return rest, shuffled(samples, test, derive_seed(seed, "test"))
+
+
+def _description(samples: Samples, file_name: str, test: tuple[str, int] | None) -> str:
+    layout, classes = samples.layout, samples.classes
+    n_rows, n_words = test[1] if test else len(samples), len(layout.levels)
+    kinds = {"number": layout.n_cells - n_words, "categorical column": n_words}
+    cells = " and ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in kinds.items() if count)
+    noun = f"sequences of {layout.seq_len:,} tokens" if layout.seq_len > 1 else "rows"
+    groups = "" if samples.groups is None else f" in {len(np.unique(samples.groups[:n_rows])):,} groups"
+    named = f"the classes {', '.join(map(str, classes[:-1]))} and {classes[-1]}"
+    return (
+        f"{file_name}: {n_rows:,} {noun} of {cells}{groups}, "
+        f"and {f'{len(classes)} classes' if classes[_CLASSES_NAMED:] else named}"
+        + (f" in column {layout.label!r}" if layout.label else "")
+        + (f"; tested on the {len(samples) - n_rows:,} of {test[0]}" if test else "")
+    )
+
+
+def _fingerprint(samples: Samples, n_training: int | None) -> str:
+    """Stored studies have that of a plain table: its numbers and labels, and nothing else."""
+    assert samples.labels is not None
+    cells, layout = samples.cells, samples.layout
+    checksum = sha256(np.where(np.isnan(cells), np.nan, cells).tobytes())  # NaN has many bit patterns
+    checksum.update(samples.labels.astype(np.float64).tobytes())
+    if layout.seq_len > 1 or layout.levels or n_training:
+        checksum.update(repr((layout.seq_len, sorted(layout.levels.items()), n_training)).encode())
+    if samples.groups is not None:
+        checksum.update(samples.groups.astype(np.int64).tobytes())
+    return checksum.hexdigest()[:16]

@@ -3,19 +3,18 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
-from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Discriminator, StrictBool, Tag
+from pydantic import BeforeValidator, Discriminator, Tag
 
 from pipeline.core import Dataset, InputError, Tokens, derive_seed, did_you_mean
 from pipeline.data._components import Component, refuse_large_trees, tag
-from pipeline.data._file import TableSource
+from pipeline.data._file import InAFile, TableSource
 from pipeline.data._known import REFERENCE_SIZE, KnownSource, Probabilities, Unlabelled
 from pipeline.data._synthetic import Draws, mention_draws
-from pipeline.data._table import Table, read_table
-from pipeline.schema import Schema, Text
+from pipeline.files import KEYS, Reading, Samples, read_samples
+from pipeline.schema import Text
 from pipeline.theory import Constraint, Input
 
 
@@ -32,11 +31,8 @@ class ColumnComponent(Component):
     of: tuple[Annotated[_Column | Annotated["ColumnComponent", Tag("<component>")], Discriminator(tag)], ...]
 
 
-class SemiSyntheticTask(Schema):
+class SemiSyntheticTask(Reading, InAFile):
     kind: Literal["semi_synthetic"]
-    path: Path
-    label: Text | None = None
-    header: StrictBool | None = None
     tree: Annotated[ColumnComponent, BeforeValidator(refuse_large_trees)]
     draws: Draws | None = None
 
@@ -59,21 +55,32 @@ class SemiSyntheticTask(Schema):
         """Where the columns lie is not known without the file."""
 
     def open(self, seed: int) -> KnownSource:
-        table = read_table(self.path, self.label, self.header)
-        places = {name: self._find(name, table) for name in self.tree.leaves()}
-        features = np.column_stack([_onto_interval(column) for column in table.features.T])
-        rows = TableSource(replace(table, features=features), self.path.name, seed)
-        return KnownSource(_Posteriors(self, places, features.shape), _Rows(rows, places, seed))
+        samples = read_samples(self.path, self, KEYS)
+        self._refuse_all_but_numbers(samples)
+        places = {name: self._find(name, samples) for name in self.tree.leaves()}
+        cells = np.apply_along_axis(_onto_interval, 0, samples.cells)
+        rows = TableSource(replace(samples, cells=cells), self.path.name, seed)
+        return KnownSource(_Posteriors(self, places, (len(cells), cells[0].size)), _Rows(rows, places, seed))
 
-    def _find(self, name: str, table: Table) -> Input:
-        if name == table.label:
+    def _refuse_all_but_numbers(self, samples: Samples) -> None:
+        is_unfit = np.isnan(samples.cells).any(axis=0)
+        is_unfit[:, list(samples.layout.levels)] = True
+        if is_unfit.any():
+            raise InputError(
+                f"task.path: column {samples.layout.name(*np.argwhere(is_unfit)[0])!r} of {self.path.name} has "
+                "categories or missing values, which a semi-synthetic task cannot use; list it in task.ignore"
+            )
+
+    def _find(self, name: str, samples: Samples) -> Input:
+        layout = samples.layout
+        inputs = {layout.name(*place): Input(*place) for place in np.ndindex(layout.seq_len, layout.n_cells)}
+        if name == layout.label:
             raise InputError(f"task.tree: {name!r} is the label of {self.path.name}, which is left out; choose another")
-        if name not in table.columns:
-            raise InputError(f"task.tree: {self.path.name} has no column {name!r}; {did_you_mean(name, table.columns)}")
-        column = table.columns.index(name)
-        if np.ptp(table.features[:, column]) == 0:
+        if name not in inputs:
+            raise InputError(f"task.tree: {self.path.name} has no column {name!r}; {did_you_mean(name, inputs)}")
+        if np.ptp(samples.cells[:, *inputs[name]]) == 0:
             raise InputError(f"task.tree: column {name!r} of {self.path.name} is constant; choose another")
-        return Input(0, column)
+        return inputs[name]
 
 
 def _onto_interval(column: np.ndarray) -> np.ndarray:
@@ -122,7 +129,8 @@ class _Rows:
         self._table = table
         self._seed = seed
         # Swapping two names in the header changes the posterior, though no number changes.
-        fingerprint = sha256(f"{table.facts.fingerprint} {[place.column for place in places.values()]}".encode())
+        columns = [token * table.layout.n_cells + column for token, column in places.values()]
+        fingerprint = sha256(f"{table.facts.fingerprint} {columns}".encode())
         # Without names, since the models take the mapped columns and do not predict the table's classes.
         self.facts = replace(table.facts, fingerprint=fingerprint.hexdigest()[:16], names={})
 

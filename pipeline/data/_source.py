@@ -2,6 +2,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from pipeline.core import Dataset
+from pipeline.files import Label
 
 HELD_AT = 0.5
 """The value of all other inputs in `Facts.section`. At 0, a product would be flat."""
@@ -18,12 +19,24 @@ class Facts:
     max_samples: int | None = None
     n_test: int | None = None
     fingerprint: str | None = None
-    names: dict[str, Any] = field(default_factory=dict)  # of columns and classes, for model files
+    names: dict[str, Any] = field(default_factory=dict)  # a file's columns, label and classes
     # The rest is empty where the posterior is unknown, and in folders of formats 1 and 2.
     formula: str = ""
     active_inputs: list[list[int]] = field(default_factory=list)  # each a token and a column
     section: list[float] = field(default_factory=list)  # the first draw's m as the first active input goes from -1 to 1
     margin: list[float] = field(default_factory=list)  # P(|m - 1/2| <= t) at even steps of t from 0 to 1/2
+    # Folders of format 3 lack these too.
+    test_file: str | None = None
+    independent_test_rows: float | None = None  # what the test rows are worth, where they come in groups
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return tuple(self.names.get("classes", (0, 1)))
+
+    @property
+    def n_encoders(self) -> int:
+        """In one model."""
+        return len(self.classes) if self.classes[2:] else 1
 
 
 class Source(Protocol):

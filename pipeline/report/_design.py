@@ -8,10 +8,12 @@ from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
 
 _BASELINES = {
-    "constant": "The constant is the mean label.",
+    "constant": "The constant gives each class its share of the training rows, and so predicts the majority class.",
     "spline": "The spline is least squares on quadratic tensor B-splines; it is told the active inputs.",
     "neighbours": "The neighbours are the nearest rows in all inputs, so irrelevant inputs harm them.",
     "proof": "The proof is Theorem 2's encoder, built from the true posterior with no training.",
+    "logistic": "Logistic is scikit-learn's logistic regression, with its default penalty.",
+    "boosting": "Boosting is scikit-learn's HistGradientBoostingClassifier, untuned.",
 }
 
 
@@ -65,7 +67,15 @@ def deviations(findings: Findings) -> Iterator[str]:
             yield "Theorem 1 rests on Theorem 2, which needs p ≥ 1. This task's p is lower."
     yield "The theorem fixes the sizes in advance. Here the best ones are chosen on validation data."
     if config.task.scaled:
-        yield "Inputs are rescaled, by a map that is fitted to the training rows."
+        yield (
+            "Missing values are filled in, categories become indicators and inputs are rescaled, all by a map that is "
+            "fitted to the training rows."
+        )
+    if findings.study.facts.n_encoders > 1:
+        yield (
+            "The paper has two classes. Here each class has an encoder against the rest; their estimates are clipped "
+            "and divided by their sum, and the Brier score is half the sum of the classes' squared errors."
+        )
 
 
 def baselines(findings: Findings) -> str:
@@ -86,8 +96,9 @@ def _seeds(findings: Findings) -> str:
     count = f"{config.seeds} for each n, from study seed {config.seed}."
     if findings.is_known:
         return f"{count} Each draws the training data afresh."
+    rows = "the training file" if findings.study.facts.test_file else "the rows outside the test part"
     return (
-        f"{count} Each splits the rows outside the test part afresh. All share the test rows and many training rows, "
+        f"{count} Each splits {rows} afresh. All share the test rows and many training rows, "
         "so their spread understates the uncertainty."
     )
 

@@ -1,11 +1,21 @@
 """The main tables as files: LaTeX as the page shows them, and CSV with every digit."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from io import StringIO
 from typing import Any
 
-from pipeline.analysis import Summary, comparison_table, contrast_table, phrases, slope_table, slopes_side_by_side
+from pipeline.analysis import (
+    Summary,
+    comparison_table,
+    confusion_table,
+    contrast_table,
+    error_table,
+    phrases,
+    slope_table,
+    slopes_side_by_side,
+)
 from pipeline.report import _tables
 from pipeline.report._findings import Findings, Lineup
 from pipeline.report._typesetting import kinds, latex
@@ -28,6 +38,8 @@ _TABULAR = r"""{\small\setlength{\tabcolsep}{3pt}%%
 def of_a_study(findings: Findings) -> dict[str, bytes]:
     summary = findings.summary
     files = _files("settings", comparison_table(summary), list(_settings(findings)))
+    files |= _files("test-errors", error_table(summary), list(_test_errors(summary)))
+    files |= _files("confusion", confusion_table(summary), list(_confusion(summary)))
     if curve := summary.learning_curve:
         parts = {"exponent": dict(curve.exponent), "floor": dict(curve.floor), "scale": {"estimate": curve.scale}}
         records = [{"parameter": name, **figures} for name, figures in parts.items()]
@@ -54,9 +66,23 @@ def _settings(findings: Findings) -> Iterator[_Record]:
             if outcome:
                 rate = None if setting in row.baselines else row.learning_rate
                 figures = outcome.model_dump(exclude={"trials", *unknown})
+                figures |= {"nnz_total": row.nnz_total[setting]} if setting in row.nnz_total else {}
                 yield record | figures | {"learning_rate": rate, "seeds": len(outcome.trials)}
             elif setting == "best":
                 yield record
+
+
+def _test_errors(summary: Summary) -> Iterator[_Record]:
+    for row in summary.sizes:
+        for setting, interval in row.test_errors.items():
+            yield {"n_samples": row.n_samples, "setting": setting, **dict(interval)}
+
+
+def _confusion(summary: Summary) -> Iterator[_Record]:
+    if (model := summary.winning_model) and model.confusion:
+        for true, row in zip(model.classes, model.confusion, strict=True):
+            for predicted, count in zip(model.classes, row, strict=True):
+                yield {"true": true, "predicted": predicted, "count": count}
 
 
 def _slopes(summary: Summary) -> Iterator[_Record]:
@@ -84,8 +110,9 @@ def _as_csv(records: Sequence[_Record]) -> str:
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run such a text as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    """A spreadsheet would run such a text as a formula. A class such as -1 is a number, and stays as it is."""
+    is_formula = isinstance(cell, str) and re.match(r"\s*[-+=@]", cell) and not re.fullmatch(r"[-+]\d*\.?\d+", cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def _as_latex(rows: phrases.Rows) -> str:

@@ -1,6 +1,7 @@
 """The study config. docs/studies.md is its manual."""
 
 import unicodedata
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
@@ -15,6 +16,7 @@ Sampler = Literal["caps", "tpe", "gp", "random", "grid"]
 
 MAX_TRIALS = 10_000
 MIN_SAMPLES = 10
+FILE_KEYS = ("path", "test")
 
 
 class Search(Schema):
@@ -97,11 +99,16 @@ class StudyConfig(Schema):
     search: Search = Search()
     profile: _Profile | None = None  # None leaves it to the task and the learner
     theorem: _Theorem = True
-    baselines: _Baselines | None = None  # None is the constant, and the spline where it can be told its inputs
+    baselines: _Baselines | None = None  # None leaves them to the task
     seeds: Annotated[Count, Field(le=1000)] = 5
     seed: Whole = 0
     resources: Resources = Resources()
     limits: Limits = Limits()
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Those that the task reads, by their keys."""
+        return {key: path for key in FILE_KEYS if (path := getattr(self.task, key, None))}
 
     @property
     def learning_rate(self) -> float | None:

@@ -21,7 +21,7 @@ class Cost(NamedTuple):
 
 
 def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: Sizes) -> Cost:
-    """Of one fit. A search trial makes `search.repeats` fits, one after the other."""
+    """Of one fit, with all its encoders. A search trial makes `search.repeats` fits, one after the other."""
     n_inputs = facts.seq_len * facts.d_token
     if isinstance(learner, Gradient):
         fit = _gradient(learner, facts, sizes)
@@ -31,7 +31,10 @@ def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: S
         fit = _grow(n_samples, n_inputs, sizes)
     # Inputs are float64. Held-out ones are copied once when scored, and training ones a few times.
     rows = 2 * ((facts.n_test or 0) + (facts.max_samples or _VALIDATION_ROWS)) + 4 * n_samples
-    return Cost(fit.seconds, _LIBRARIES + 8e-9 * rows * (n_inputs + 2) + fit.gigabytes)
+    # Only gradient's encoders are trained abreast, each on its own copy of the rows.
+    others = (facts.n_encoders - 1) * isinstance(learner, Gradient) * (fit.gigabytes + 8e-9 * n_samples * n_inputs)
+    held = _LIBRARIES + 8e-9 * rows * (n_inputs + 2 * facts.n_encoders)
+    return Cost(facts.n_encoders * fit.seconds, held + fit.gigabytes + others)
 
 
 def _grow(n_samples: int, n_inputs: int, sizes: Sizes) -> Cost:

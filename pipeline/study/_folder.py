@@ -28,6 +28,7 @@ FORMAT_VERSION = 4
 
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")
+_WITHOUT_BOOSTING = "0.3.0"
 
 
 def usual_folder(name: str) -> Path:
@@ -87,10 +88,13 @@ class StudyFolder:
             yield manifest["id"]
 
     def continuing(self, config: StudyConfig) -> StudyConfig:
-        """A study from before there were profiles and baselines gets them only if its config asks."""
-        if not self.manifest.exists() or self._read_manifest().get("started_with") not in _WITHOUT_PROFILES:
-            return config
-        return config.model_copy(update={"profile": config.profile or False, "baselines": config.baselines or ()})
+        """A study from before there were profiles, or some baseline, gets them only if its config asks."""
+        started_with = self._read_manifest().get("started_with") if self.manifest.exists() else None
+        if started_with in _WITHOUT_PROFILES:
+            return config.model_copy(update={"profile": config.profile or False, "baselines": config.baselines or ()})
+        if started_with == _WITHOUT_BOOSTING and config.task.kind == "file" and config.baselines is None:
+            return config.model_copy(update={"baselines": ("constant",)})
+        return config
 
     def read_study(self) -> Study:
         manifest = self._read_manifest()

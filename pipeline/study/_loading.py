@@ -11,10 +11,13 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from pipeline.core import InputError, did_you_mean
-from pipeline.study._config import StudyConfig
+from pipeline.study._config import FILE_KEYS, StudyConfig
 from pipeline.study._messages import explain
 
-_TABLE_SUFFIXES = {".csv", ".tsv", ".data", ".txt"}
+_DATA_SUFFIXES = {
+    *(".csv", ".tsv", ".data", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".npz", ".ts"),
+    *(".xlsx", ".xls", ".zip", ".npy"),  # of which the reader says how to convert them
+}
 _MAX_BYTES = 2**20
 _MAX_STUDIES = 100
 
@@ -27,7 +30,7 @@ class Suite(NamedTuple):
 
 
 def load_suite(name: str, overrides: Sequence[str] = ()) -> Suite:
-    """`name` is a config file, a table, or a shipped config. Each override is `key.subkey=value`."""
+    """`name` is a config file, a data file, or a shipped config. Each override is `key.subkey=value`."""
     raw, folder = _locate(name)
     if "studies" not in raw:
         config = _checked(raw, folder, overrides)
@@ -52,21 +55,21 @@ def _locate(name: str) -> tuple[dict[str, Any], Path]:
     path = Path(expanduser(name))
     if (path / "study.json").is_file():
         raise InputError(f"CONFIG: {name} is a folder; to continue its study, run {path / 'config.yaml'} --out {name}")
-    if path.suffix.lower() in _TABLE_SUFFIXES:
+    if path.suffix.lower() in _DATA_SUFFIXES:
         raw: dict[str, Any] = {"task": {"kind": "file", "path": path.name}}
     else:
         path = path if path.is_file() else _shipped(name)
         raw = _read(path)
-    raw.setdefault("name", path.stem)
+    raw.setdefault("name", Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem)
     return raw, path.parent
 
 
 def _checked(raw: dict[str, Any], folder: Path, overrides: Sequence[str]) -> StudyConfig:
-    _anchor_path(raw, folder)
+    _anchor_paths(raw, folder)
     # Changes of kind go first, as they discard the old kind's keys.
     for override in sorted(overrides, key=lambda override: ".kind=" not in override):
         _apply(raw, override)
-    _anchor_path(raw, Path.cwd())
+    _anchor_paths(raw, Path.cwd())
     try:
         return StudyConfig.model_validate(raw)
     except ValidationError as error:
@@ -118,7 +121,7 @@ def _read(path: Path) -> dict[str, Any]:
         raw = _parse(path.read_text(encoding="utf-8-sig"), str(path))
     except UnicodeDecodeError:
         raise InputError(
-            f"CONFIG: {path} is not UTF-8 text; give a YAML config or an uncompressed .csv table"
+            f"CONFIG: {path} is not UTF-8 text; if it is data, give it its format's ending, such as .csv"
         ) from None
     if not isinstance(raw, dict):
         raise InputError(f"CONFIG: {path} holds no settings; write lines such as `task: {{kind: cross}}`")
@@ -153,7 +156,8 @@ def _apply(raw: dict[str, Any], override: str) -> None:
     raw[last] = value
 
 
-def _anchor_path(raw: dict[str, Any], folder: Path) -> None:
+def _anchor_paths(raw: dict[str, Any], folder: Path) -> None:
     task = raw.get("task")
-    if isinstance(task, dict) and isinstance(task.get("path"), str):
-        task["path"] = str((folder / expanduser(task["path"])).absolute())
+    for key in FILE_KEYS:
+        if isinstance(task, dict) and isinstance(task.get(key), str):
+            task[key] = str((folder / expanduser(task[key])).absolute())

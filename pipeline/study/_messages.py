@@ -6,16 +6,19 @@ from typing import Any
 from pydantic_core import ErrorDetails
 
 from pipeline.core import SYMBOLS, did_you_mean
-from pipeline.study._config import Limits, Profiling, Resources, Search
+from pipeline.files import Reading
+from pipeline.study._config import FILE_KEYS, Limits, Profiling, Resources, Search
 
 _SECTION_OF = {
-    **dict.fromkeys(["label", "path"], "task"),
+    **dict.fromkeys([*FILE_KEYS, *Reading.model_fields], "task"),
     **dict.fromkeys([*SYMBOLS, "learning_rate"], "space"),
     **dict.fromkeys(Search.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
     **dict.fromkeys(Limits.model_fields, "limits"),
     **dict.fromkeys(Profiling.model_fields, "profile"),
 }
+
+_LISTS = {"inputs": "[[0, 1]]", "ignore": "[name, date]", "categorical": "[ward]"}
 
 _FIXES = {
     "int_type": "a whole number",
@@ -40,6 +43,8 @@ def explain(error: ErrorDetails, raw: dict[str, Any]) -> str:
     if kind == "bad_key":
         return f"{'.'.join([*path, context['key']])}: {context['problem']}"
     field = ".".join(path)
+    if field == "task.shape" and kind in ("missing", "too_long", "tuple_type"):
+        return f"{field}: got {given}; give [l, d], the tokens in a row and the columns of each, such as [8, 8]"
     if kind == "missing":
         return f"{field}: missing; add it" + (", such as task: {kind: cross}" if field == "task" else "")
     if kind == "union_tag_not_found":
@@ -51,7 +56,7 @@ def explain(error: ErrorDetails, raw: dict[str, Any]) -> str:
     if kind == "int_type" and isinstance(error["input"], str) and "," in error["input"]:
         return f"{field}: got {given}; write numbers without commas, and a list in brackets, as in [250, 1000]"
     if kind == "tuple_type":
-        return f"{field}: got {given}; give a list, such as {'[[0, 1]]' if path[-1] == 'inputs' else '[250, 1000]'}"
+        return f"{field}: got {given}; give a list, such as {_LISTS.get(path[-1], '[250, 1000]')}"
     if kind in _FIXES:
         return f"{field}: got {given}; give {_FIXES[kind].format(**context)}"
     return f"{field}: {context.get('error', error['msg'])}"

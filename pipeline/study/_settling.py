@@ -1,8 +1,9 @@
 """From a config and its task to a study with nothing left open."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from pipeline.baselines import Baseline, obstacle
+from pipeline.baselines import STANDARD, Baseline, obstacle
 from pipeline.core import InputError
 from pipeline.data import Facts
 from pipeline.fit import LearnerConfig, Spline
@@ -15,9 +16,9 @@ _DEFAULT_BASELINES: tuple[Baseline, ...] = ("constant", "spline")
 _MAX_NUMBERS = 10**9  # in one training set
 
 
-def prepare(config: StudyConfig, copy: Path | None = None) -> tuple[Study, Setup]:
-    """A `copy` of the task's file is read in its place."""
-    source = config.task.model_copy(update={"path": copy} if copy else {}).open(config.seed)
+def prepare(config: StudyConfig, copies: Mapping[str, Path] | None = None) -> tuple[Study, Setup]:
+    """`copies` of the task's files, by their keys, are read in their place."""
+    source = config.task.model_copy(update=copies).open(config.seed)
     study = settle(config, source.facts)
     return study, Setup(config.task, source, study.config.learner, config.seed, config.search.repeats)
 
@@ -61,6 +62,8 @@ def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
 
 
 def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
+    if config.baselines is None and facts.bayes_risk is None:
+        return STANDARD
     if config.baselines is None:
         return tuple(name for name in _DEFAULT_BASELINES if not obstacle(name, config.task, facts))
     for name in config.baselines:
@@ -93,14 +96,14 @@ def _trials(study: Study) -> int:
 
 def _sizes(config: StudyConfig, facts: Facts) -> list[int]:
     most = facts.max_samples
-    if config.sizes is None:
-        return [n for n in (most // 16, most // 4) if n >= 5 * MIN_SAMPLES] + [most] if most else [*_DEFAULT_SIZES]
-    if most is None and "all" in config.sizes:
+    usual = [n for n in (most // 16, most // 4) if n >= 5 * MIN_SAMPLES] + [most] if most else _DEFAULT_SIZES
+    wanted = config.sizes or usual
+    if most is None and "all" in wanted:
         raise InputError("sizes: `all` means all training rows of a file; give this task numbers")
-    sizes = sorted({most or 0 if n == "all" else n for n in config.sizes})
+    sizes = sorted({most or 0 if n == "all" else n for n in wanted})
     if most is not None and sizes[-1] > most:
         raise InputError(
-            f"sizes: {sizes[-1]} is more than the {most} training rows, which are 70% of the file; "
+            f"sizes: {sizes[-1]} is more than the {most} training rows that testing and validation leave; "
             "write `all` for all of them"
         )
     if sizes[-1] * facts.seq_len * facts.d_token > _MAX_NUMBERS:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pipeline.core import SYMBOLS, Setting, Sizes
 from pipeline.data import Facts
-from pipeline.study._config import Assumption, Profiling, StudyConfig
+from pipeline.study._config import FILE_KEYS, Assumption, Profiling, StudyConfig
 from pipeline.study._cost import Cost, estimate_cost
 from pipeline.study._space import Space
 from pipeline.theory import Constraint
@@ -100,10 +100,10 @@ class Study:
     def identity(self) -> dict[str, Any]:
         """What decides a trial's result. Trials that differ in any of this must not be pooled.
 
-        The learning rate is not here, as each trial's key has it.
+        The learning rate is not here, as each trial's key has it. The checksum stands for the task's files.
         """
         config = self.config
-        task = config.task.model_dump(mode="json", exclude={"path", "label", "header"})
+        task = config.task.model_dump(mode="json", exclude={*FILE_KEYS, "label", "header", "encoding"})
         learner = config.learner.model_dump(mode="json", exclude={"learning_rate"})
         return {
             **{f"task.{key}": value for key, value in task.items()},

@@ -2,7 +2,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
@@ -15,11 +15,12 @@ Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
 _SKIPPED = "skipped: "
 _METRICS = (
     *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
-    *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap"),
+    *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap", "nnz_total"),
 )
 
+_Number = TypeVar("_Number", int, float)
 _InOneCell = Annotated[
-    tuple[float, ...],
+    tuple[_Number, ...],
     BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
     PlainSerializer(lambda numbers: " ".join(map(str, numbers))),
 ]
@@ -104,9 +105,11 @@ class TrialResult(BaseModel):
     bayes_risk: float | None = None
     validation_brier: float | None = None
     train_mse_gap: float | None = None
-    brier_blocks: _InOneCell = ()
-    # Nor format 3 this.
+    brier_blocks: _InOneCell[float] = ()
+    # Nor format 3 these.
     node: str = ""
+    nnz_total: int | None = None
+    confusion: _InOneCell[int] = ()
     curve: Curve = ()
 
     @classmethod

@@ -2,22 +2,27 @@ import numpy as np
 from jaxtyping import Float
 
 from pipeline.core import Dataset
+from pipeline.fit import likeliest, probabilities
+
+Estimates = Float[np.ndarray, "sample *label"]
+"""With two classes there is no second axis."""
 
 _N_BLOCKS = 20
 
 
-def risks(f: Float[np.ndarray, " sample"], data: Dataset) -> dict[str, float]:
+def risks(f: Estimates, data: Dataset) -> dict[str, float]:
     """Mean losses of the estimate f. With a known posterior they are expectations over the labels.
 
     That takes the labels' noise out, which at large n is far larger than the excess risk itself.
     """
     if not np.isfinite(f).all():
         raise FloatingPointError("the fit diverged: its output is not finite")
-    m = data.y if data.posterior is None else data.posterior
+    if data.posterior is None:
+        wrong = likeliest(probabilities(f)) != data.y
+        return {"misclassification_risk": float(wrong.mean()), "brier": float(_brier(f, data).mean())}
+    m = data.posterior
     probability, says_one = f.clip(0, 1), f >= 0.5
     losses = {"misclassification_risk": np.where(says_one, 1 - m, m), "brier": (probability - m) ** 2 + m * (1 - m)}
-    if data.posterior is None:
-        return {name: float(loss.mean()) for name, loss in losses.items()}
     excess = abs(2 * m - 1) * (says_one != (m >= 0.5))
     losses |= {"excess_risk": excess, "squared_l2": (probability - m) ** 2, "bayes_risk": np.minimum(m, 1 - m)}
     means = {name: float(loss.mean()) for name, loss in losses.items()}
@@ -25,7 +30,30 @@ def risks(f: Float[np.ndarray, " sample"], data: Dataset) -> dict[str, float]:
     return means | {"excess_risk_se": float(excess.std() / len(excess) ** 0.5)}
 
 
-def brier_blocks(f: Float[np.ndarray, " sample"], data: Dataset) -> tuple[float, ...]:
+def squared_error(f: Estimates, data: Dataset) -> float:
+    """The loss that training minimises. With several classes, the mean of their encoders'."""
+    return float(np.mean((f - _targets(f, data)) ** 2))
+
+
+def confusion(f: Estimates, data: Dataset) -> tuple[int, ...]:
+    """For each true class in turn, how many of its samples were given each class."""
+    each = probabilities(f)
+    n_classes = each.shape[1]
+    return tuple(np.bincount(data.y.astype(int) * n_classes + likeliest(each), minlength=n_classes**2).tolist())
+
+
+def brier_blocks(f: Estimates, data: Dataset) -> tuple[float, ...]:
     """The Brier score on equal runs of the samples, so that a bootstrap can resample those without the data."""
-    blocks = np.array_split((f.clip(0, 1) - data.y) ** 2, min(_N_BLOCKS, len(data)))
+    blocks = np.array_split(_brier(f, data), min(_N_BLOCKS, len(data)))
     return tuple(round(float(block.mean()), 7) for block in blocks)
+
+
+def _brier(f: Estimates, data: Dataset) -> Float[np.ndarray, " sample"]:
+    """Half the sum over the classes, which for two is the second's term alone."""
+    if f.ndim == 1:
+        return (f.clip(0, 1) - data.y) ** 2
+    return ((probabilities(f) - _targets(f, data)) ** 2).sum(axis=1) / 2
+
+
+def _targets(f: Estimates, data: Dataset) -> np.ndarray:
+    return data.y if f.ndim == 1 else data.y[:, None] == np.arange(f.shape[1])

@@ -10,14 +10,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from pipeline.baselines import fit_baseline, most_test_samples
-from pipeline.core import Dataset, Scaling, Sizes, derive_seed
-from pipeline.data import Source, Task
+from pipeline.core import Dataset, Sizes, derive_seed
+from pipeline.data import Source, TableSource, Task
 from pipeline.files import Layout
 from pipeline.fit import Classifier, Learner, Milestone
 from pipeline.model import Model, Preparation
 from pipeline.trial._curve import Curve, Watch
+from pipeline.trial._learning import learn
 from pipeline.trial._records import TrialResult, TrialSpec
-from pipeline.trial._risks import brier_blocks, risks
+from pipeline.trial._risks import brier_blocks, confusion, risks, squared_error
 
 _LONGEST_NOTE = 500
 _CURVE_SAMPLES = 2000  # all of the validation data at every point would cost about as much as the training
@@ -36,9 +37,9 @@ class Finished(NamedTuple):
 
 class _Fitted(NamedTuple):
     classifier: Classifier
-    scaling: Scaling | None
+    preparation: Preparation
     losses: dict[str, float]
-    blocks: tuple[float, ...]
+    of_test_rows: dict[str, Any]  # what a report on real data needs of them, beyond the means
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,7 @@ class Setup:
         try:
             fits = self._fits(spec, watch)
             if spec.is_fresh and not spec.baseline and (encoders := fits[0].classifier.encoders):
-                facts = self.source.facts
-                layout = Layout(facts.seq_len, facts.d_token, tuple(facts.names.get("columns", ())))
-                layout = replace(layout, label=facts.names.get("label"))
-                preparation = Preparation(layout, np.zeros((facts.seq_len, facts.d_token)), (), fits[0].scaling)
-                model = Model(encoders, preparation, tuple(facts.names.get("classes", (0, 1)))).serialize()
+                model = Model(encoders, fits[0].preparation, self.source.facts.classes).serialize()
             fields = _figures(fits)
             if spec.baseline:
                 fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
@@ -92,14 +89,16 @@ class Setup:
     def _fit(self, spec: TrialSpec, replicate: int, judge: _Judge | None = None) -> _Fitted:
         source, draw = self.source.at(spec.n_samples, replicate), data_seed(self.seed, spec, replicate)
         training = source.training(spec.n_samples, draw)
-        scaling = Scaling.fit(training.x) if self.task.scaled else None
-        training, validation = _scaled(training, scaling), _scaled(source.validation(draw), scaling)
+        preparation, prepared = _preparation(source, training)
+        training, validation = prepared(training), prepared(source.validation(draw))
         labelled, glimpse = Dataset(training.x, training.y), _head(validation, _CURVE_SAMPLES)
         if spec.baseline:
             classifier = fit_baseline(spec.baseline, self.task, self.source.facts, labelled, validation, replicate)
         else:
-            classifier = _at_rate(self.learner, spec.learning_rate).fit(
+            classifier = learn(
+                _at_rate(self.learner, spec.learning_rate),
                 labelled,
+                len(self.source.facts.classes),
                 spec.sizes,
                 derive_seed(draw, "learner"),
                 device=self.device,
@@ -107,13 +106,15 @@ class Setup:
             )
         most = most_test_samples(spec.baseline) if spec.baseline else None
         # The only use of the test data.
-        held_out = _scaled(_head(source.test(), most), scaling) if spec.is_fresh else validation
+        held_out = prepared(_head(source.test(), most)) if spec.is_fresh else validation
         f = classifier.regress(held_out.x)
         losses = risks(f, held_out)
         if not spec.baseline:
             losses |= _diagnostics(classifier, training, validation)
-        blocks = brier_blocks(f, held_out) if spec.is_fresh and held_out.posterior is None else ()
-        return _Fitted(classifier, scaling, losses, blocks)
+        of_test_rows: dict[str, Any] = {}
+        if spec.is_fresh and held_out.posterior is None:
+            of_test_rows = {"brier_blocks": brier_blocks(f, held_out), "confusion": confusion(f, held_out)}
+        return _Fitted(classifier, preparation, losses, of_test_rows)
 
 
 def data_seed(seed: int, spec: TrialSpec, replicate: int) -> int:
@@ -122,7 +123,7 @@ def data_seed(seed: int, spec: TrialSpec, replicate: int) -> int:
 
 
 def _diagnostics(classifier: Classifier, training: Dataset, validation: Dataset) -> dict[str, float]:
-    mse = float(np.mean((classifier.regress(training.x) - training.y) ** 2))
+    mse = squared_error(classifier.regress(training.x), training)
     figures = {"train_mse": mse, "validation_brier": risks(classifier.regress(validation.x), validation)["brier"]}
     if training.posterior is not None:
         figures["train_mse_gap"] = mse - float(np.mean((training.posterior - training.y) ** 2))
@@ -140,19 +141,26 @@ def _at_rate(learner: Learner, learning_rate: float | None) -> Learner:
     return learner.model_validate(dict(learner) | {"learning_rate": learning_rate})
 
 
-def _scaled(data: Dataset, scaling: Scaling | None) -> Dataset:
-    return replace(data, x=scaling(data.x)) if scaling else data
+def _preparation(source: Source, training: Dataset) -> tuple[Preparation, Callable[[Dataset], Dataset]]:
+    """What the model keeps, and its use on the source's data. A synthetic task's inputs are taken as they are."""
+    if not isinstance(source, TableSource):
+        _, seq_len, d_token = training.x.shape
+        return Preparation(Layout(seq_len, d_token), np.zeros((seq_len, d_token)), (), None), lambda data: data
+    preparation = Preparation.fit(training.x, source.layout)
+    return preparation, lambda data: replace(data, x=preparation(data.x, source.layout))
 
 
 def _figures(fits: list[_Fitted]) -> dict[str, Any]:
     losses = {name: fmean(fit.losses[name] for fit in fits) for name in fits[0].losses}
     if "squared_l2" in losses:
         losses["root_l2"] = math.sqrt(losses.pop("squared_l2"))
+    totals = [sum(encoder.nnz for encoder in fit.classifier.encoders) for fit in fits if fit.classifier.encoders[1:]]
     return {
         "status": "complete",
+        "nnz_total": max(totals, default=None),
         "nnz": max(fit.classifier.nnz for fit in fits),
         "h_used": max(fit.classifier.heads_used for fit in fits),
         "note": fits[-1].classifier.note,
-        "brier_blocks": fits[0].blocks,
+        **fits[0].of_test_rows,
         **losses,
     }

@@ -7,7 +7,7 @@ from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome
 from pipeline.analysis._summary import Summary
-from pipeline.analysis._wording._phrases import ERRORS, at, counted, error, number, quantity
+from pipeline.analysis._wording._phrases import CLASSIFIERS, ERRORS, at, counted, error, number, percent, quantity
 from pipeline.study import Study
 
 _SUBJECTS = {
@@ -32,8 +32,11 @@ class Statement(NamedTuple):
 def answer(study: Study, summary: Summary) -> list[Statement]:
     if not (refitted := [row for row in summary.sizes if row.best and row.best.trials]):
         return [Statement(f"There is no result to report: {_why_no_result(summary)}.")]
-    scaling = _of_real_data(summary.learning_curve) if summary.learning_curve else _of_slopes(study, summary)
-    statements = [*scaling, Statement(" ".join(_at_the_largest(refitted[-1])))]
+    largest = Statement(" ".join(_at_the_largest(refitted[-1])))
+    if summary.learning_curve:
+        statements = [largest, *_of_real_data(summary.learning_curve)]
+    else:
+        statements = [*_of_slopes(study, summary), largest]
     if (paired := [row for row in refitted if row.theorem and row.theorem.trials]) and paired[-1] != refitted[-1]:
         statements.append(Statement(_where_both_ran(paired[-1], study.score_name)))
     if lacking := [row.n_samples for row in summary.sizes if row not in refitted]:
@@ -119,9 +122,12 @@ def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
 
 def _at_the_largest(row: Comparison) -> Iterator[str]:
     assert row.best
-    yield f"At n = {row.n_samples:,}, the best setting {_performance(row.best)}."
+    yield f"At n = {row.n_samples:,}, the best setting {_performance(row, 'best')}."
+    if rivals := [(name, one.estimate) for name, one in row.test_errors.items() if name in row.baselines]:
+        errors = ", ".join(f"{CLASSIFIERS.get(name, name)} {percent(estimate)}" for name, estimate in rivals)
+        yield f"On the same rows: {errors}."
     if row.theorem and row.theorem.trials:
-        yield f"Theorem 1's setting {_performance(row.theorem)}."
+        yield f"Theorem 1's setting {_performance(row, 'theorem')}."
     elif row.theorem:
         skipped = next((one for one in row.skipped if one.phase == "theorem"), None)
         fate = f"was skipped: {skipped.reason}" if skipped else "has no complete trial"
@@ -139,9 +145,14 @@ def _where_both_ran(row: Comparison, score: str) -> str:
     )
 
 
-def _performance(outcome: Outcome) -> str:
+def _performance(row: Comparison, setting: str) -> str:
+    outcome: Outcome = getattr(row, setting)
     used = f"{counted(round(outcome.h_used or 0), 'head')} and {counted(round(outcome.nnz or 0), 'nonzero weight')}"
+    if total := row.nnz_total.get(setting):
+        used = f"at most {used} for a class, and {total:,.0f} in all"
     score = f"root L2 error of {error(outcome.root_l2)}"
     if outcome.root_l2 is None:
         score = f"Brier score of {error(outcome.brier)}"
-    return f"uses {used}, has a {score} and misclassifies {outcome.misclassification_risk:.2%}"
+    interval = row.test_errors.get(setting)
+    wrong = _estimate(interval, ".2%") if interval else percent(outcome.misclassification_risk)
+    return f"uses {used}, has a {score} and misclassifies {wrong}"

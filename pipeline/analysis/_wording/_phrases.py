@@ -14,6 +14,14 @@ ERRORS = {
     "misclassification_risk": "test error",
     "brier": "Brier score",
 }
+CLASSIFIERS = {
+    "best": "best setting",
+    "theorem": "Theorem 1's setting",
+    "constant": "majority class",
+    "logistic": "logistic regression",
+    "boosting": "gradient boosting",
+    "neighbours": "nearest neighbours",
+}
 
 
 class Verbatim(str):
@@ -36,6 +44,10 @@ def error(value: float | None) -> str:
     if value is None or value >= 0.001:
         return number(value, ".4f")
     return f"{value:.1e}".replace("e-0", "e-") if value else "0"
+
+
+def percent(value: float | None) -> str:
+    return number(value, ".2%")
 
 
 def exponent(value: float | None) -> str:

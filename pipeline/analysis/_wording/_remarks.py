@@ -29,11 +29,21 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
     if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
     yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
+    if facts.n_encoders > 1:
+        yield (
+            f"Each of the {facts.n_encoders} classes has an encoder, trained against the rest. L_n and the other sizes "
+            "limit each encoder; heads and nnz are the largest among them, and total is the sum of their nonzeros."
+        )
+        if study.constraint:
+            yield "Theorem 1 is about two classes. Here each class's encoder is given its setting."
     seeds = "from one fresh seed" if config.seeds == 1 else f"means over {config.seeds} fresh seeds"
     samples = f"{facts.n_test:,} test samples" if facts.n_test else "test samples"
     yield f"Errors are {seeds}, on {samples} that chose nothing."
     if config.seeds == 1:
-        yield "One seed shows no spread, so there are no intervals."
+        which = "no intervals" if facts.bayes_risk is not None else "no intervals but those from the test rows"
+        yield f"One seed shows no spread, so there are {which}."
+    if facts.independent_test_rows:
+        yield "Groups are kept whole, so a seed with large validation groups may have fewer than n training rows."
     if facts.bayes_risk is not None:
         yield _on_the_bayes_risk(facts.bayes_risk, summary)
         yield "An oracle selects: settings are chosen by their L2 error against the true posterior."

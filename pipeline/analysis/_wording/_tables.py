@@ -13,12 +13,14 @@ _SLOPE_COLUMNS = ["slope", "95% interval", "theory", "verdict"]
 def comparison_table(summary: Summary) -> Rows:
     errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
     has_rate = any(row.learning_rate for row in summary.sizes)
-    rows = [["n", "setting", *["rate"] * has_rate, *SYMBOLS, "heads", "nnz", *errors.values()]]
+    has_total = any(row.nnz_total for row in summary.sizes)
+    rows = [["n", "setting", *["rate"] * has_rate, *SYMBOLS, "heads", "nnz", *["total"] * has_total, *errors.values()]]
     for row in summary.sizes:
         rate = [number(row.learning_rate, "g")] * has_rate
         for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
             if outcome or setting == "best":
                 cells = [number(getattr(outcome, name, None), ".0f") for name in (*SYMBOLS, "h_used", "nnz")]
+                cells += [number(row.nnz_total.get(setting), ".0f")] * has_total
                 cells += [error(getattr(outcome, name, None)) for name in errors]
                 rows.append([f"{row.n_samples:,}" if setting == "best" else "", setting, *rate, *cells])
     return rows

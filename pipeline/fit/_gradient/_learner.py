@@ -28,7 +28,7 @@ class Gradient(Schema):
         self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
     ) -> EncoderClassifier:
         """Take all the steps, unless `monitor` says stop. The budget holds at every one of them."""
-        for step, train_mse, classifier in self._curve(data, sizes, seed, device):
+        for step, train_mse, classifier in self.curve(data, sizes, seed, device):
             if monitor and not monitor(Milestone(step, self.steps, train_mse, classifier)):
                 break
         return classifier
@@ -40,7 +40,7 @@ class Gradient(Schema):
         sizes = Sizes(n_heads=8, n_copies=1, n_layers=3, max_nonzeros=round(5 * len(data) ** 0.5), d_ff=32)
         return self.fit(data, sizes._replace(**given), seed, device)
 
-    def _curve(
+    def curve(
         self, data: Dataset, sizes: Sizes, seed: int, device: str
     ) -> Iterator[tuple[int, float, EncoderClassifier]]:
         """The step, the training error and the classifier at each milestone."""

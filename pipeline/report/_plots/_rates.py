@@ -32,6 +32,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "spline": {"color": "#009e73", "marker": "^", "label": "spline", "lw": 0.9, "ms": 3.5},
     "neighbours": {"color": "#cc79a7", "marker": "D", "label": "neighbours", "lw": 0.9, "ms": 3.5},
     "proof": {"color": "#e69f00", "marker": "P", "label": "proof", "lw": 0.9, "ms": 3.5},
+    "logistic": {"color": "#56b4e9", "marker": "<", "label": "logistic regression", "lw": 0.9, "ms": 3.5},
+    "boosting": {"color": "#222222", "marker": "X", "label": "gradient boosting", "lw": 0.9, "ms": 3.5},
 }
 _LOCAL = {"h": (BEST, "o"), "L_n": ("#009e73", "^"), "root_l2": (THEOREM, "s"), "excess_risk": ("#cc79a7", "D")}
 
