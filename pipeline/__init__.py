@@ -11,10 +11,11 @@ from pipeline.core import __version__ as __version__
 if TYPE_CHECKING:
     from pipeline.engine import SparseEncoder
     from pipeline.estimator import SparseEncoderClassifier
+    from pipeline.runner import run_study
 
-__all__ = ["SparseEncoder", "SparseEncoderClassifier"]
+__all__ = ["SparseEncoder", "SparseEncoderClassifier", "run_study"]
 
-_HOMES = {"SparseEncoder": "pipeline.engine", "SparseEncoderClassifier": "pipeline.estimator"}
+_HOMES = {"SparseEncoder": "pipeline.engine", "SparseEncoderClassifier": "pipeline.estimator", "run_study": "pipeline.runner",}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -12,21 +13,26 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pipeline.core import Dataset, InputError, Scaling, Sizes
-from pipeline.fit import Gradient, Grow, with_two_tokens
+from pipeline.core import Dataset, InputError, Sizes
+from pipeline.engine import SparseEncoder
+from pipeline.files import Layout, Samples, from_frame
+from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest, likeliest, probabilities, with_two_tokens
+from pipeline.model import Preparation
 
 _TRAINERS: dict[str, Grow | Gradient] = {"grow": Grow(), "gradient": Gradient()}
+_CHECKS: dict[str, Any] = {"allow_nd": True, "dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
-    """A sparse hard-attention encoder as a scikit-learn classifier, for two classes.
+    """A sparse hard-attention encoder as a scikit-learn classifier.
 
-    X is [n, l, d], or [n, features] for a table, which is read as one token.
+    X is [n, l, d], or [n, features] for a table, which is read as one token. Values may be missing, and a DataFrame
+    may have categorical columns. More than two classes get an encoder each, against the rest.
 
     Parameters
     ----------
     n_heads, n_copies, n_layers, max_nonzeros, d_ff : int or None
-        The paper's h, I, N, L_n and d_ff. With all five set, the model grows until they are used up, as
+        The paper's h, I, N, L_n and d_ff, of each encoder. With all five set, the model grows until they are used up, as
         in a study. Otherwise those that are set are limits, and the trainer chooses the rest.
     trainer : "grow" or "gradient"
         `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
@@ -38,8 +44,10 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     encoder_ : SparseEncoder
-        Takes `encode(X)`. Its output, clipped to [0, 1], is the probability of `classes_[1]`.
-    classes_ : the two labels, sorted.
+        For two classes. Takes `encode(X)`. Its output, clipped to [0, 1], is the probability of `classes_[1]`.
+    encoders_ : list of SparseEncoder
+        That one, or one for each of more classes.
+    classes_ : the labels, sorted.
 
     Examples
     --------
@@ -73,49 +81,76 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         trainer, device, given = self._checked_trainer(), self._checked_device(), self._checked_sizes()
-        array, labels = validate_data(self, X, y, allow_nd=True, dtype=np.float64)
-        check_classification_targets(labels)
-        classes, is_second = np.unique(labels, return_inverse=True)
-        if len(classes) != 2:
-            count = "one class" if len(classes) == 1 else f"{len(classes)} classes"
-            raise InputError(f"Only binary classification is supported. y has {count}; give it exactly two.")
-        tokens = _as_tokens(array)
-        scaling = Scaling.fit(tokens)
-        data = Dataset(scaling(tokens), is_second.astype(np.float64))
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        if len(given) == len(Sizes._fields):
-            classifier = trainer.fit(data, Sizes(**given), seed, device)
+        if isinstance(X, pd.DataFrame) and _has_categories(X):
+            samples, labels = from_frame(X), validate_data(self, X, y, dtype=None, ensure_all_finite=False)[1]
         else:
-            classifier = trainer.fit_choosing_sizes(data, given, seed, device)
+            array, labels = validate_data(self, X, y, **_CHECKS)
+            samples = _as_samples(array)
+        check_classification_targets(labels)
+        classes, places = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError("y has one class; give it two or more")
+        preparation = Preparation.fit(samples.cells, samples.layout)
+        seed = int(check_random_state(self.random_state).randint(2**31))
+
+        def fit_one(data: Dataset) -> EncoderClassifier:
+            if len(given) == len(Sizes._fields):
+                return trainer.fit(data, Sizes(**given), seed, device)
+            return trainer.fit_choosing_sizes(data, given, seed, device)
+
+        data = Dataset(preparation(samples.cells, samples.layout), places.astype(np.float64))
+        classifier = OneAgainstRest.fit(data, len(classes), fit_one)
         if classifier.note:
             warnings.warn(classifier.note, UserWarning, stacklevel=2)
-        self.classes_, self._scaling, self.encoder_ = classes, scaling, classifier.encoder.cpu()
+        self.classes_, self._preparation = classes, preparation
+        self.encoders_ = [SparseEncoder(weights) for weights in classifier.encoders]
         return self
 
+    @property
+    def encoder_(self) -> SparseEncoder:
+        if len(self.encoders_) > 1:
+            raise AttributeError("encoder_ is for two classes; encoders_ has one for each class")
+        return self.encoders_[0]
+
+    @encoder_.setter
+    def encoder_(self, encoder: SparseEncoder) -> None:
+        self.encoders_ = [encoder]
+
     def encode(self, X: ArrayLike) -> torch.Tensor:
-        """X as `encoder_` takes it: clipped and standardised as in training, and of two tokens or more."""
-        check_is_fitted(self, "encoder_")
-        tokens = _as_tokens(validate_data(self, X, allow_nd=True, dtype=np.float64, reset=False))
-        if tokens.shape[1:] != (expected := self._scaling.centre.shape):
-            raise InputError(f"X has samples of shape {tokens.shape[1:]}; give it the {expected} of the fit")
-        return torch.from_numpy(with_two_tokens(self._scaling(tokens)))
+        """X as the encoders take it: prepared as in training, and of two tokens or more."""
+        check_is_fitted(self, "encoders_")
+        layout = self._preparation.layout
+        if not layout.columns:
+            samples = _as_samples(validate_data(self, X, reset=False, **_CHECKS))
+        elif isinstance(X, pd.DataFrame):
+            samples = from_frame(X, layout)
+        else:
+            raise InputError("the fit had categorical columns; give X as a DataFrame with the same columns")
+        if (shape := samples.cells.shape[1:]) != (expected := (layout.seq_len, layout.n_cells)):
+            raise InputError(f"X has samples of shape {shape}; give it the {expected} of the fit")
+        return torch.from_numpy(with_two_tokens(self._preparation(samples.cells, samples.layout)))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each of `classes_`, from f(x) clipped to [0, 1]."""
+        """The probability of each of `classes_`: f(x) clipped to [0, 1], and of several divided by their sum."""
         tokens = self.encode(X)
-        second = self.encoder_(tokens).numpy(force=True).clip(0, 1)
-        return np.column_stack([1 - second, second])
+        each = [encoder(tokens).numpy(force=True) for encoder in self.encoders_]
+        return probabilities(np.column_stack(each) if each[1:] else each[0])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Rule (19): the second class where f(x) >= 1/2."""
-        is_second = self.predict_proba(X)[:, 1] >= 0.5
-        return self.classes_[is_second.astype(int)]
+        """The likeliest class. Of two, that is rule (19): the second where f(x) >= 1/2."""
+        places = likeliest(self.predict_proba(X))
+        return self.classes_[places]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
         return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if scaling := state.pop("_scaling", None):  # up to 0.3.0: one encoder, and no missing values
+            state["encoders_"] = [state.pop("encoder_")]
+            state["_preparation"] = Preparation(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
+        super().__setstate__(state)
 
     def _checked_trainer(self) -> Grow | Gradient:
         return _TRAINERS[_chosen("trainer", self.trainer, list(_TRAINERS))]
@@ -144,7 +179,16 @@ def _chosen(name: str, given: str, choices: list[str]) -> str:
     return given
 
 
-def _as_tokens(X: np.ndarray) -> np.ndarray:
+def _has_categories(frame: pd.DataFrame) -> bool:
+    try:
+        frame.astype(np.float64)
+    except (TypeError, ValueError):
+        return True
+    return not frame.select_dtypes("category").columns.empty
+
+
+def _as_samples(X: np.ndarray) -> Samples:
     if X.ndim > 3 or not X.size:
         raise InputError(f"X has shape {X.shape}; give [n, l, d] or [n, features], with no empty axis")
-    return X if X.ndim == 3 else X[:, None, :]
+    cells = X if X.ndim == 3 else X[:, None, :]
+    return Samples(Layout(*cells.shape[1:]), cells)

@@ -61,6 +61,14 @@ def write_table(path, rows=300, seed=0):
     return path
 
 
+def shops(rows, seed=0):
+    """A frame with a category and missing values, and three classes whose names need care."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"width": rng.integers(3000, 7000, rows), "colour": rng.choice(["red", "green", "blue"], rows)})
+    X["depth"] = np.where(rng.random(rows) < 0.1, np.nan, rng.exponential(0.01, rows))
+    return X, np.where(X.colour == "red", "we, too", np.where(X.width > 5000, "=big", "small"))
+
+
 def hardmax(*arguments):
     """The command, in this process: another would spend most of its time on imports."""
     from pipeline.cli import main

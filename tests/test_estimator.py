@@ -3,9 +3,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import shops
 
 import pipeline
 import pipeline.estimator
@@ -38,6 +43,26 @@ def test_predictions_are_the_encoders(problem, as_table):
     np.testing.assert_array_equal(model.predict_proba(X)[:, 1], f.clip(0, 1))
     np.testing.assert_array_equal(model.predict(X), np.where(f >= 0.5, "same", "different"))
     assert model.score(X[600:], y[600:]) > 0.9
+
+
+def test_a_frame_with_categories_gaps_and_three_classes():
+    X, y = shops(600)
+    model = SparseEncoderClassifier(max_nonzeros=40, random_state=0).fit(X[:400], y[:400])
+    assert (model.classes_.tolist(), model.feature_names_in_.tolist()) == (["=big", "small", "we, too"], list(X))
+    assert [encoder.nnz <= 40 for encoder in model.encoders_] == [True] * 3
+    assert not hasattr(model, "encoder_")
+    assert model.score(X[400:], y[400:]) > 0.93
+    each = model.predict_proba(X)
+    np.testing.assert_allclose(each.sum(axis=1), 1)
+    np.testing.assert_array_equal(model.predict_proba(X[X.columns[::-1]]), each)
+    new = pd.DataFrame({"width": [9000, np.nan], "colour": ["unheard of", "red"], "depth": 0.01})
+    assert model.predict(new).tolist() == ["=big", "we, too"]
+
+
+def test_it_works_in_a_pipeline_under_cross_validation():
+    X, y = shops(300)
+    pipeline = make_pipeline(SimpleImputer(), SparseEncoderClassifier(max_nonzeros=30, random_state=0))
+    assert cross_val_score(pipeline, X[X.colour != "red"][["width", "depth"]], y[X.colour != "red"], cv=3).min() > 0.85
 
 
 def test_exactly_one_half_is_the_second_class():
@@ -74,7 +99,7 @@ def test_another_token_width_is_refused(problem):
 
 
 def test_the_public_api_works_without_the_orchestration_libraries():
-    assert pipeline.__all__ == ["SparseEncoder", "SparseEncoderClassifier"]
+    assert pipeline.__all__ == ["SparseEncoder", "SparseEncoderClassifier", "run_study"]
     program = """
 import sys
 sys.modules.update(ray=None, mlflow=None, optuna=None)

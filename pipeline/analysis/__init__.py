@@ -1,5 +1,6 @@
 """Private. From a study's trials to its findings: the best setting against the theorem's, and the slopes."""
 
+from pipeline.analysis._assessment import Assessment, assess
 from pipeline.analysis._bands import Reading
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._contrast import Contrast, contrast
@@ -12,6 +13,7 @@ from pipeline.analysis._winner import winning_model, winning_trial
 from pipeline.analysis._wording import (
     Statement,
     answer,
+    assessment_tables,
     comparison_table,
     confusion_table,
     contrast_table,
@@ -26,6 +28,9 @@ from pipeline.analysis._wording import (
 )
 
 __all__ = [
+    "Assessment",
+    "assess",
+    "assessment_tables",
     "Comparison",
     "Contrast",
     "Interval",

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from pipeline.cli._model_commands import models
 from pipeline.cli._output import as_typed, say
 from pipeline.cli._signals import stop_on_signals
 from pipeline.core import InputError, __version__
@@ -14,12 +15,13 @@ from pipeline.core import InputError, __version__
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 job = typer.Typer(no_args_is_help=True, help="Look after the studies that were submitted to a cluster.")
 app.add_typer(job, name="job")
+app.add_typer(models)
 
 _TrackingUri = Annotated[
     str | None,
     typer.Option(metavar="URI", help="MLflow store. By default MLFLOW_TRACKING_URI, or else SQLite under runs/."),
 ]
-_Config = Annotated[str, typer.Argument(help="A config file, a CSV table, or a shipped config's name.")]
+_Config = Annotated[str, typer.Argument(help="A config file, a data file, or a shipped config's name.")]
 _Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a config key, such as search.trials=40. Repeatable."),

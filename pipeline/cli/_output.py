@@ -1,6 +1,9 @@
 import shlex
 import shutil
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -21,6 +24,13 @@ def say(message: str, style: str | None = None) -> None:
 
 def warn(message: str) -> None:
     say(f"warning: {message}", style="yellow")
+
+
+@contextmanager
+def warnings_as_lines() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *rest, **more: warn(str(message))
+        yield
 
 
 def clock(seconds: float) -> str:

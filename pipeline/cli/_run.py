@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from pipeline.analysis import winning_trial
 from pipeline.cli._destination import refuse_to_overwrite
 from pipeline.cli._findings import print_findings, report_on, write_findings
 from pipeline.cli._output import MLFLOW_LINE, program, say, warn
@@ -94,12 +95,20 @@ def _run_study(
             [folder.config, folder.trials, folder.summary, folder.report, folder.figures, folder.tables],
             "FINISHED" if has_result else "FAILED",
             summary.model_dump(),
+            _winner(folder, study, search),
         )
+    if mirror.model_uri:
+        say(f"The winner in MLflow: {mirror.model_uri}")
     if mirror.is_whole:
         say(f"Browse the runs: {mirror.link or _browse(request.store)}")
     if not has_result:
         say(f"error: no winner could be trained; {folder.trials} gives each cause under `note`", style="red")
     return 0 if has_result else 1
+
+
+def _winner(folder: StudyFolder, study: Study, search: Search) -> Path | None:
+    trial = winning_trial(study, search.results)
+    return folder.model(trial.key) if trial and folder.model(trial.key).exists() else None
 
 
 def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:

@@ -4,7 +4,9 @@ import textwrap
 from pathlib import Path
 
 from pipeline.analysis import (
+    Assessment,
     answer,
+    assessment_tables,
     comparison_table,
     confusion_table,
     contrast_table,
@@ -48,6 +50,13 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
         header, *rows = contrast_table(lineup.contrasts)
         _print_with_verdicts([header, *([label.partition(".")[0], *cells] for label, *cells in rows)])
     _print(f"Report: {report}")
+
+
+def print_assessment(assessment: Assessment) -> None:
+    errors, confusion = assessment_tables(assessment)
+    _print("")
+    _print_table(errors, f"Each was fitted on {assessment.n_training:,} samples, and tested on {assessment.n_test:,} others.")
+    _print_table(within(_WIDTH, confusion), "The encoder's test samples, by true class and, across, by predicted class.")
 
 
 def _print_scaling(findings: Findings) -> None:

@@ -15,6 +15,7 @@ from pipeline.core._scaling import Scaling
 from pipeline.core._secrets import redact
 from pipeline.core._seeds import derive_seed
 from pipeline.core._sizes import SYMBOLS, USED_UP, Setting, Sizes
+from pipeline.core._spreadsheets import inert
 from pipeline.core._version import __version__
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "__version__",
     "derive_seed",
     "did_you_mean",
+    "inert",
     "redact",
     "write_atomically",
 ]

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float
 from pydantic import TypeAdapter
 
 from pipeline.core import InputError, Scaling
 from pipeline.encoder import SparseWeights, Stored, opened
 from pipeline.files import Label, Layout, Samples
-from pipeline.fit import EncoderClassifier, OneAgainstRest, probabilities
+from pipeline.fit import EncoderClassifier, OneAgainstRest, likeliest, probabilities
 from pipeline.model._preparation import Indicator, Preparation
 
 
@@ -29,10 +30,23 @@ class Model:
         return sum(encoder.nnz for encoder in self.encoders)
 
     def probabilities(self, samples: Samples) -> Float[np.ndarray, "sample label"]:
-        return probabilities(self._classifier.regress(self.preparation(samples.cells, samples.layout)))
+        return probabilities(self.classifier.regress(self.preparation(samples.cells, samples.layout)))
+
+    @property
+    def probability_columns(self) -> list[str]:
+        return [f"probability_{label}" for label in self.classes]
+
+    def predictions(self, samples: Samples) -> pd.DataFrame:
+        """A row for each sample: its id if it has one, the prediction, and the probability of each class."""
+        estimates = self.probabilities(samples)
+        table = pd.DataFrame(estimates, columns=self.probability_columns)
+        table.insert(0, "prediction", pd.Series(self.classes).to_numpy()[likeliest(estimates)])
+        if samples.ids is not None:
+            table.insert(0, str(self.layout.id), samples.ids, allow_duplicates=True)
+        return table
 
     @cached_property
-    def _classifier(self) -> OneAgainstRest:
+    def classifier(self) -> OneAgainstRest:
         return OneAgainstRest(tuple(EncoderClassifier(weights, heads_used=0) for weights in self.encoders))
 
     def serialize(self) -> bytes:

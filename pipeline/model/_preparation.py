@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from pipeline.core import Scaling, Tokens
-from pipeline.files import Cells, Layout
+from pipeline.core import Dataset, Scaling, Tokens
+from pipeline.files import Cells, Layout, Samples
 
 MOST_LEVELS = 32  # of a categorical column; rarer ones are told apart from these, but not from each other
 
@@ -51,6 +51,18 @@ class Preparation:
         if self.indicators:
             x = np.dstack([x, *(_indicated(cells, layout, indicator) for indicator in self.indicators)])
         return self.scaling(x) if self.scaling else x
+
+    def dataset(self, samples: Samples, rows: np.ndarray) -> Dataset:
+        assert samples.labels is not None
+        return Dataset(self(samples.cells[rows], samples.layout), samples.labels[rows].astype(np.float64))
+
+    def real_columns(self) -> list[bool]:
+        """For each of the layout's columns, whether its training range shows that it holds more than whole numbers."""
+        layout, numeric = self.layout, _numeric(self.layout)
+        is_real = np.zeros((layout.seq_len, layout.n_cells), bool)
+        if self.scaling:
+            is_real[:, numeric] = ((self.scaling.low % 1 > 0) | (self.scaling.high % 1 > 0))[:, : len(numeric)]
+        return (is_real.any(axis=0) if layout.id else is_real.ravel()).tolist()
 
     def names(self) -> list[list[str]]:
         """Of the encoder's inputs, by token."""

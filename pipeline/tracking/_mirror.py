@@ -20,6 +20,7 @@ class _Ending(NamedTuple):
     paths: Iterable[Path]
     status: str
     findings: Findings | None
+    winner: Path | None
 
 
 class Mirror:
@@ -53,6 +54,7 @@ class Mirror:
         self._news, self._closing = Event(), Event()
         self._thread = Thread(target=self._persist, name="mlflow", daemon=True)
         self.link: str | None = None
+        self.model_uri: str | None = None
         self.is_whole = False
 
     def update(self, results: Sequence[TrialResult]) -> None:
@@ -74,14 +76,15 @@ class Mirror:
         paths: Iterable[Path],
         status: str,
         findings: Findings | None = None,
+        winner: Path | None = None,
     ) -> None:
-        """Log the findings and these files and folders, and end the study's run with this MLflow status.
+        """Log the findings, these files and folders and the winner's model, and end the study's run with this MLflow status.
 
         Waits for as long as the store keeps up, or for a moment if the study was stopped.
         """
         if not self._thread.ident:
             return
-        self._ending = _Ending(curves, paths, status, findings)
+        self._ending = _Ending(curves, paths, status, findings, winner)
         self._closing.set()
         self._wake()
         try:
@@ -140,7 +143,7 @@ class Mirror:
             elif ending:
                 if after_error:  # a request that timed out may have been served since
                     runs.reconcile(self._results)
-                runs.close(*ending)
+                self.model_uri = runs.close(*ending)
                 self.is_whole, self._is_over = n_sent == len(self._results), True
             else:
                 self._news.wait()

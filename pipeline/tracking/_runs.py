@@ -14,6 +14,7 @@ from pipeline.tracking import _labels
 from pipeline.tracking._links import study_filter
 from pipeline.tracking._store import MANY_RUNS, Store
 from pipeline.tracking._views import view_tags
+from pipeline.tracking._winner import log_winner
 from pipeline.trial import Curve, TrialResult, TrialSpec
 
 Curves = Mapping[str, Mapping[int, float]]
@@ -85,8 +86,8 @@ class Runs:
         run_id = self._trial_run(spec, int(now * 1000), {"status": "running"})
         self._log(run_id, self._parameters(spec) if is_new else {}, self._new_points(spec.key, curve, int(now * 1000)))
 
-    def close(self, curves: Curves, paths: Iterable[Path], status: str, findings: _labels.Findings | None) -> None:
-        """Put the curves on the study's run, with n as the step, and on each size's run."""
+    def close(self, curves: Curves, paths: Iterable[Path], status: str, findings: _labels.Findings | None, winner: Path | None) -> str | None:
+        """Put the curves on the study's run, with n as the step, and on each size's run. Gives the winner's URI."""
         for key in self._points_logged:
             self._discard(self._runs.pop(_role(_trial_tags(key))))
         now, size_tags = int(time.time() * 1000), _labels.size_tags(findings) if findings else {}
@@ -103,9 +104,11 @@ class Runs:
                 self._client.log_artifacts(self._root, str(path), path.name)
             elif path.exists():
                 self._client.log_artifact(self._root, str(path))
+        model_id = winner and log_winner(self._client, self.experiment_id, self._root, winner)
         for run in self._runs.values():
             if run.data.tags["level"] != "trial":
                 self._client.set_terminated(run.info.run_id, status)
+        return f"models:/{model_id}" if model_id else None
 
     def _trial_run(self, spec: TrialSpec, start: int, tags: dict[str, str]) -> str:
         tags = _trial_tags(spec.key) | {"phase": spec.phase} | tags

@@ -3,6 +3,7 @@
 from pipeline.trial._curve import Curve, Point, bars_set_by
 from pipeline.trial._hardware import claim_device, thread_settings
 from pipeline.trial._records import Phase, TrialResult, TrialSpec
+from pipeline.trial._risks import confusion
 from pipeline.trial._setup import Finished, Setup, data_seed
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "TrialSpec",
     "bars_set_by",
     "claim_device",
+    "confusion",
     "data_seed",
     "thread_settings",
 ]

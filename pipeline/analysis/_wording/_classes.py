@@ -2,9 +2,11 @@
 
 import re
 
+from pipeline.analysis._assessment import Assessment
 from pipeline.analysis._summary import Summary
 from pipeline.analysis._wording._phrases import CLASSIFIERS, Rows, Verbatim, error, percent, span, with_span
 from pipeline.data import Facts
+from pipeline.files import Label
 
 
 def error_table(summary: Summary) -> Rows:
@@ -35,8 +37,19 @@ def on_the_intervals(facts: Facts) -> str:
 def confusion_table(summary: Summary) -> Rows:
     if not (model := summary.winning_model) or not model.confusion:
         return [[]]
-    names = [Verbatim(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(label))) for label in model.classes]
-    counted = zip(names, model.confusion, strict=True)
+    return _confusion_rows(model.classes, model.confusion)
+
+
+def assessment_tables(assessment: Assessment) -> tuple[Rows, Rows]:
+    rows = [["", "test error", "95% interval"]]
+    for name, interval in assessment.errors.items():
+        rows.append([CLASSIFIERS.get(name, name), percent(interval.estimate), span(interval, percent)])
+    return rows, _confusion_rows(assessment.classes, assessment.confusion)
+
+
+def _confusion_rows(classes: list[Label], confusion: list[list[int]]) -> Rows:
+    names = [Verbatim(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(label))) for label in classes]
+    counted = zip(names, confusion, strict=True)
     return [["true class", *names], *([name, *(f"{count:,}" for count in row)] for name, row in counted)]
 
 

@@ -1,0 +1,81 @@
+"""`hardmax fit`: one model of a user's file, tested beside the standard classifiers. Nothing here needs Ray."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.analysis import Assessment, assess, phrases
+from pipeline.cli._output import say, warn
+from pipeline.cli._stored import refuse_to_replace
+from pipeline.cli._terminal import print_assessment
+from pipeline.core import Dataset, InputError, write_atomically
+from pipeline.data import describe, split, split_at
+from pipeline.files import FLAGS, Reading, Samples, read_pair, read_samples
+from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest
+from pipeline.model import Model, Preparation
+
+_TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Fitting:
+    data: Path
+    test: Path | None
+    test_share: float | None
+    reading: Reading
+    trainer: str
+    max_nonzeros: int | None
+    seed: int
+
+
+def fit_file(fitting: Fitting, out: Path, as_json: bool) -> None:
+    """Rows that were set aside for the test are used in the end too, unless they came from a test file."""
+    refuse_to_replace(out, fitting.data, fitting.test)
+    samples, kept, aside = _read(fitting)
+    n_rows = len(kept) if fitting.test else len(samples)
+    say(describe(samples, fitting.data.name, (fitting.test.name, n_rows) if fitting.test else None), style="bold")
+    (model, note), assessment = _fit(fitting, samples, kept), None
+    if len(aside):
+        assessment = assess(model, samples, kept, aside, fitting.seed)
+        if not as_json:
+            print_assessment(assessment)
+    if len(kept) < n_rows:
+        model, note = _fit(fitting, samples, np.arange(n_rows))
+    if note:
+        warn(note)
+    write_atomically(out, model.serialize())
+    _print_model(model, out, n_rows, assessment, as_json)
+
+
+def _read(fitting: Fitting) -> tuple[Samples, np.ndarray, np.ndarray]:
+    """With the training rows and the test rows."""
+    if fitting.test:
+        if fitting.test_share is not None:
+            raise InputError("--test-share: the rows of --test are the test rows; give one of the two")
+        samples, n_rows = read_pair(fitting.data, fitting.test, fitting.reading, FLAGS)
+        return samples, *split_at(samples, fitting.test.name, n_rows, fitting.seed, FLAGS)
+    samples = read_samples(fitting.data, fitting.reading, FLAGS)
+    if fitting.test_share == 0:
+        return samples, np.arange(len(samples)), np.arange(0)
+    return samples, *split(samples, fitting.test_share or _TEST_SHARE, fitting.seed, FLAGS)
+
+
+def _fit(fitting: Fitting, samples: Samples, rows: np.ndarray) -> tuple[Model, str]:
+    def fit_one(data: Dataset) -> EncoderClassifier:
+        given = {"max_nonzeros": fitting.max_nonzeros} if fitting.max_nonzeros else {}
+        return (Grow() if fitting.trainer == "grow" else Gradient()).fit_choosing_sizes(data, given, fitting.seed)
+
+    preparation = Preparation.fit(samples.cells[rows], samples.layout)
+    classifier = OneAgainstRest.fit(preparation.dataset(samples, rows), len(samples.classes), fit_one)
+    return Model(classifier.encoders, preparation, samples.classes), classifier.note
+
+
+def _print_model(model: Model, path: Path, n_rows: int, assessment: Assessment | None, as_json: bool) -> None:
+    if as_json:
+        test = assessment and assessment.model_dump()
+        print(json.dumps({"model": str(path), "n_samples": n_rows, "nnz": model.nnz, "test": test}, indent=2))
+    else:
+        encoders = f" in {len(model.encoders)} encoders" if model.encoders[1:] else ""
+        print(f"Model: {path}, with {phrases.counted(model.nnz, 'nonzero')}{encoders}, fitted on all {n_rows:,} samples")

@@ -1,0 +1,94 @@
+"""The arguments of `fit`, `predict` and `explain`. Each imports its own work, so that --help is quick."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from pipeline.core import InputError
+
+models = typer.Typer()
+
+
+def _about_the_file(text: str, *names: str, metavar: str | None = "COLUMN") -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="How to read the file", show_default=False)
+
+
+_Data = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, .npz or .ts.")]
+_Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's file, or a study's folder for its winner.")]
+_Header = Annotated[
+    bool | None, _about_the_file("Whether the first row is names, if unclear.", "--header/--no-header", metavar=None)
+]
+_Encoding = Annotated[str | None, _about_the_file("Such as cp1252 or utf-16. By default UTF-8.", metavar="NAME")]
+_Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the text.")]
+
+
+@models.command()
+def fit(
+    data: _Data,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model, such as model.safetensors.")],
+    test: Annotated[Path | None, typer.Option(metavar="DATA", help="A file of test rows.")] = None,
+    test_share: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Of the rows to test on. By default 0.2; 0 skips the test.")
+    ] = None,
+    max_nonzeros: Annotated[int | None, typer.Option(min=1, metavar="L_n", help="A limit for each encoder.")] = None,
+    trainer: Literal["grow", "gradient"] = "grow",
+    seed: Annotated[int, typer.Option(min=0, max=2**31, metavar="N", help="Decides the split and the fit.")] = 0,
+    as_json: _Json = False,
+    label: Annotated[str | None, _about_the_file("What to predict. By default the last column.")] = None,
+    header: _Header = None,
+    encoding: _Encoding = None,
+    shape: Annotated[str | None, _about_the_file("A row is l tokens of d cells, as in 24x1.", metavar="LxD")] = None,
+    id_column: Annotated[str | None, _about_the_file("With --position: a row is a token of this sequence.", "--id")] = None,
+    position: Annotated[str | None, _about_the_file("What orders a sequence's rows.")] = None,
+    group: Annotated[str | None, _about_the_file("Rows with the same value stay on one side of the split.")] = None,
+    ignore: Annotated[list[str] | None, _about_the_file("It is no input. Repeatable.")] = None,
+    categorical: Annotated[list[str] | None, _about_the_file("Its values are categories. Repeatable.")] = None,
+) -> None:
+    """Train one model on a file, and test it beside logistic regression and boosting. Needs no Ray."""
+    from pipeline.cli._fit import Fitting, fit_file
+    from pipeline.files import Reading
+
+    if test_share is not None and not 0 <= test_share <= 0.5:
+        raise InputError(f"--test-share: got {test_share:g}; give a share from 0 to 0.5")
+    columns = {"label": label, "id": id_column, "position": position, "group": group}
+    lists = {"ignore": ignore or None, "categorical": categorical or None}
+    reading = Reading.model_validate(columns | lists | {"header": header, "encoding": encoding, "shape": _shape(shape)})
+    fit_file(Fitting(data, test, test_share, reading, trainer, max_nonzeros, seed), out, as_json)
+
+
+def _shape(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sizes := re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX,]\s*([1-9]\d{0,8})\s*", text)):
+        raise InputError(f"--shape: got {text!r}; give the tokens in a row and the cells in a token, as in 24x1")
+    return int(sizes[1]), int(sizes[2])
+
+
+@models.command()
+def predict(
+    model: _Model,
+    data: _Data,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write. By default stdout.")] = None,
+    header: _Header = None,
+    encoding: _Encoding = None,
+) -> None:
+    """Print the prediction and the classes' probabilities for each sample of a file, as CSV."""
+    from pipeline.cli._predict import predict_file
+    from pipeline.files import Reading
+
+    predict_file(model, data, Reading(header=header, encoding=encoding), out)
+
+
+@models.command()
+def explain(
+    model: _Model,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .svg, .png or .pdf.")] = None,
+    as_json: _Json = False,
+) -> None:
+    """Print a model as a formula in the data's own columns, with the inputs that it uses and its circuit."""
+    from pipeline.cli._explain import print_explanation
+    from pipeline.cli._stored import load_model
+
+    print_explanation(load_model(model), out, as_json)

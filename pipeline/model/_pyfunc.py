@@ -1,0 +1,25 @@
+"""What MLflow calls to load a logged model. Stored models name this module, so it may not move."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.files import Samples, from_frame
+from pipeline.model._model import Model
+
+
+class _Predictor:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+
+    def predict(self, data: pd.DataFrame | np.ndarray) -> pd.DataFrame:
+        layout = self._model.layout
+        if isinstance(data, np.ndarray):
+            return self._model.predictions(Samples(layout, data))
+        predictions = self._model.predictions(from_frame(data, layout))
+        return predictions if layout.id else predictions.set_axis(data.index)
+
+
+def _load_pyfunc(path: str) -> _Predictor:
+    return _Predictor(Model.load(Path(path)))

@@ -1,0 +1,65 @@
+"""A study's winner as an MLflow model. It brings its own copy of this package, and nothing in it is pickled."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModelOutput
+from mlflow.models import ModelSignature
+from mlflow.pyfunc import save_model
+from mlflow.types import ColSpec, Schema, TensorSpec
+from mlflow.types.schema import AnyType
+
+from pipeline.model import Model, Preparation
+
+NAME = "model"
+
+_PACKAGE = Path(__file__).parents[1]
+_NEEDED = ("jaxtyping", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "threadpoolctl")
+_TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
+
+
+def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path) -> str:
+    """Gives its id. An earlier winner stays, since it may have been deployed; a half-written model does not."""
+    for logged in client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'"):
+        if logged.status != "READY":
+            client.delete_logged_model(logged.model_id)
+        elif logged.tags.get("trial_key") == file.stem:
+            return logged.model_id
+    model_id = client.create_logged_model(experiment_id, NAME, run_id, {"trial_key": file.stem}).model_id
+    with TemporaryDirectory(prefix="hardmax-") as scratch:
+        code = shutil.copytree(_PACKAGE, Path(scratch, _PACKAGE.name), ignore=shutil.ignore_patterns("__pycache__"))
+        save_model(
+            folder := f"{scratch}/{NAME}",
+            loader_module="pipeline.model._pyfunc",
+            data_path=str(file),
+            code_paths=[str(code)],
+            signature=_signature(Model.load(file)),
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in (*_NEEDED, "torch")],
+        )
+        client.log_model_artifacts(model_id, folder)
+    client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
+    client.finalize_logged_model(model_id, "READY")
+    return model_id
+
+
+def _signature(model: Model) -> ModelSignature:
+    outputs = [ColSpec(AnyType(), model.layout.id)] if model.layout.id else []
+    outputs.append(ColSpec(_TYPES[type(model.classes[0])], "prediction"))
+    outputs += [ColSpec("double", name) for name in model.probability_columns]
+    return ModelSignature(_inputs(model.preparation), Schema([*outputs]))
+
+
+def _inputs(preparation: Preparation) -> Schema:
+    """MLflow refuses integers for a double, and a missing value for an integer. So such columns get no type."""
+    layout = preparation.layout
+    if not layout.columns:
+        return Schema([TensorSpec(np.dtype(np.float64), (-1, layout.seq_len, layout.n_cells))])
+    keys = [name for name in (layout.id, layout.position) if name]
+    doubles = {name for name, is_real in zip(layout.columns, preparation.real_columns(), strict=True) if is_real}
+    return Schema(
+        [ColSpec("double", name) if name in doubles else ColSpec(AnyType(), name, False) for name in keys + [*layout.columns]]
+    )
