@@ -29,17 +29,17 @@ class Arrays:
     labels: Table | None  # with one column, y
 
 
-def npz_chunks(source: Source, labelled: bool) -> Iterator[Arrays]:
-    """With labels, it comes in one chunk and within the limits."""
+def npz_chunks(source: Source) -> Iterator[Arrays]:
+    """A file for training comes in one chunk, with its labels."""
     with _archive(source) as archive, _member(archive, "X", source) as file:
         shape, by_column, dtype = _npy_header(file, "X", source)
         if len(shape) not in (2, 3) or 0 in shape or dtype.kind not in "biuf":
             raise source.refuse(f"has an X of shape {shape} and type {dtype}; give numbers as [n, l, d] or [n, d]")
         n_rows, seq_len, n_cells = shape[0], prod(shape[1:-1]), shape[-1]
         source.check_sample(seq_len, n_cells)
-        step = n_rows if labelled or by_column else max(CHUNK_CELLS // (seq_len * n_cells), 1)
-        source.check_size(step * labelled, step * seq_len * n_cells)
-        labels = _npz_labels(archive, n_rows, source) if labelled else None
+        step = n_rows if source.whole or by_column else max(CHUNK_CELLS // (seq_len * n_cells), 1)
+        source.check_size(step * source.whole, step * seq_len * n_cells)
+        labels = _npz_labels(archive, n_rows, source) if source.whole else None
         for start in range(0, n_rows, step):
             size = (min(step, n_rows - start), *shape[1:])
             x = np.frombuffer(file.read(prod(size) * dtype.itemsize), dtype).reshape(
@@ -93,10 +93,10 @@ def _npz_labels(archive: zipfile.ZipFile, n_rows: int, source: Source) -> Table:
     return Table(source, ("y",), (plain(pa.array(y.tolist())),), np.arange(n_rows), "row", typed=True)
 
 
-def ts_chunks(source: Source, labelled: bool) -> Iterator[Arrays]:
+def ts_chunks(source: Source) -> Iterator[Arrays]:
     with source.text() as file:
         line, has_labels = _ts_header(file, source)
-        if labelled and not has_labels:
+        if source.whole and not has_labels:
             raise source.refuse("has no classes; it needs `@classLabel true`, and a label at the end of each line")
         n_cells = None
         while block := source.block(file):
@@ -108,7 +108,7 @@ def ts_chunks(source: Source, labelled: bool) -> Iterator[Arrays]:
                 labels = trimmed(pa.array([row.pop() if has_labels else "" for row in rows], TEXT))
                 n_cells = n_cells or len(rows[0])
                 table = Table(source, ("y",), (labels,), places)
-                yield Arrays(*_ts_tokens(rows, n_cells, table), table if labelled else None)
+                yield Arrays(*_ts_tokens(rows, n_cells, table), table if source.whole else None)
     if n_cells is None:
         raise source.refuse("has no rows after @data; it needs one for each sample")
 

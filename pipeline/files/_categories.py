@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, matches, without_marks
-from pipeline.files._table import Column, as_text, flags, is_text
+from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, without_marks
+from pipeline.files._table import Column, as_text, flags, is_text, matches
 
 FEW = 20  # distinct values that never make a column suspect
 
@@ -32,13 +32,18 @@ def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
+def missing_marks(texts: Sequence[str]) -> tuple[str, ...]:
+    """Among codes such as EU and AS, NA is one too."""
+    others = [text for text in texts if text.casefold() not in MISSING]
+    among_codes = len(others) > 1 and all(len(text) == 2 and text.isupper() for text in others)
+    return tuple(mark for mark in MISSING if mark != "na") if among_codes else MISSING
+
+
 def find_levels(columns: Sequence[Column]) -> tuple[str, ...]:
     """Each as it is first spelt."""
-    levels: dict[Key, str] = {}
-    for column in columns:
-        for text in distinct(column.values)[0]:
-            if text.casefold() not in MISSING:
-                levels.setdefault(key(text), text)
+    texts = [text for column in columns for text in distinct(column.values)[0]]
+    marks = missing_marks(texts)
+    levels = {key(text): text for text in reversed(texts) if text.casefold() not in marks}
     return tuple(levels[found] for found in sorted(levels))
 
 
@@ -46,7 +51,7 @@ def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
     """NaN where the category is missing, and -1 where it is not among the levels."""
     known = {key(level): code for code, level in enumerate(levels)}
     texts, places = distinct(column.values)
-    codes = [np.nan if text.casefold() in MISSING else known.get(key(text), -1) for text in texts]
+    codes = [known.get(key(text), np.nan if text.casefold() in MISSING else -1) for text in texts]
     return np.array(codes, np.float64)[places]
 
 

@@ -10,7 +10,6 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from pipeline.files._numbers import is_number, is_word, with_decimal_points
@@ -58,6 +57,8 @@ class Delimited:
             table, line = self._parse_slowly(self.source.line(file), file, len(self.above) + 1, None)
             first, waiting = table.row(0), [table]
             while block := self.source.block(file):
+                if len(first) == 1:  # pandas quotes a missing value that would otherwise be a blank line
+                    block = re.sub('(?m)^""$', "?", block)
                 if regular := self._parse(block, line, len(first)):
                     table, line = regular, line + len(regular)
                 else:
@@ -67,18 +68,17 @@ class Delimited:
             yield from waiting
 
     def with_decimal_points(self, table: Table) -> Table:
-        """Where Excel writes semicolons, commas are decimal, unless there are points as well: one marks thousands."""
-        if self.separator != ";" or not any(ord(",") in characters(array) for array in table.arrays):
+        """Where Excel writes semicolons, commas are decimal even in 1,250."""
+        has_commas = self.separator == ";" and any(ord(",") in characters(array) for array in table.arrays)
+        if not has_commas or table.has_points:
             return table
-        pointed = r"^[-+]?([\d,]*\.[\d,]+|\d{1,3}(\.\d{3})+(,\d+)?)$"
-        for array in table.arrays:
-            if ord(".") in characters(array) and pc.any(pc.match_substring_regex(array, pointed)).as_py():
-                return table
         return replace(table, arrays=tuple(map(with_decimal_points, table.arrays)))
 
     def _parse(self, block: str, line: int, width: int) -> Table | None:
         """Arrow's fast reading, if each line is one row of the right width."""
         if '"' in block and ' "' in block and re.search(f'(?m)(^|{self.separator}) +"', block):
+            return None
+        if width > 100 and block.count("\n") * width > 2 * len(block):  # Arrow would fill every blank line with cells
             return None
         names, data = numbered(width), block.encode()
         try:

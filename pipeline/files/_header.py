@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from pipeline.files._categories import FEW, holds_numbers
 from pipeline.files._delimited import Delimited
-from pipeline.files._numbers import MISSING, is_number, is_word, matches
+from pipeline.files._numbers import is_number, is_word
 from pipeline.files._reading import Reading
-from pipeline.files._table import Table, as_text, filled, gathered, numbered
+from pipeline.files._table import Table, as_text, filled, gathered, matches, numbered
 
 INDEX_NAMES = ("", "Unnamed: 0")
 _HEAD = 1000  # the rows that show what a column holds
@@ -59,7 +59,7 @@ def _is_index(values: pa.Array, named: bool) -> bool:
 def _has_header(table: Table, label: str | None) -> bool:
     """A name does not come again in its column, and a label or a category does."""
     first = [cell.casefold() for cell in table.row(0)]
-    words = {number for number, cell in enumerate(first) if is_word(cell)}
+    words = {number for number, cell in enumerate(table.row(0)) if is_word(cell) or cell == "Na"}  # sodium
     if len(table) == 1 and not any(map(is_number, first)):
         return True
     if label and any(first[number] == label.casefold() for number in words):
@@ -71,7 +71,7 @@ def _has_header(table: Table, label: str | None) -> bool:
         verdict = _among_numbers(table, first, words & unique, last in unique, last in over_numbers)
     elif over_numbers:
         verdict = True if len(words - unique) < 2 or len(over_numbers) > 1 else None
-    elif words == unique & words and not any(cell in MISSING for cell in first[1:]):
+    elif words <= unique and (len(words) >= last + (first[0] != "") or (last in words and _has_two_values(table))):
         verdict = True
     else:
         verdict = None if words & unique or not words else False
@@ -85,11 +85,16 @@ def _among_numbers(table: Table, first: list[str], odd: set[int], ends_unique: b
     last = len(first) - 1
     if ends_unique and counts_up(first) and (last in odd or first[-1] == str(last - (first[0] == ""))):
         return True
-    if last in odd and (over_numbers or len(pc.utf8_lower(table.arrays[last][1:]).unique()) <= 2):
+    if last in odd and (over_numbers or _has_two_values(table)):
         return True
     if not ends_unique:
         odd = {number for number in odd if not _holds_ids(table.arrays[number][1:_HEAD])}
     return None if odd or counts_up(first) else False
+
+
+def _has_two_values(table: Table) -> bool:
+    """Whether the last column has no more below its first cell, as a label of two classes does."""
+    return len(pc.utf8_lower(table.arrays[-1][1:]).unique()) <= 2
 
 
 def _is_unique(values: pa.Array) -> bool:

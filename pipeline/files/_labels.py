@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from pipeline.files._categories import FEW
-from pipeline.files._numbers import MISSING, is_number
+from pipeline.files._categories import FEW, distinct, missing_marks
+from pipeline.files._numbers import is_number, is_word
 from pipeline.files._samples import Label
 from pipeline.files._source import MAX_CLASSES
 from pipeline.files._table import Column, as_text, flags, joined
@@ -22,14 +22,14 @@ def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.nd
     if isinstance(given[0], str):
         numbers = pd.to_numeric(keys, errors="coerce")
         keys = keys.str.casefold() if numbers.isna().any() else numbers
-    _, firsts, places = np.unique(keys.to_numpy(), return_index=True, return_inverse=True)
-    labels, classes = places[encoded.indices.to_numpy()], tuple(given[first] for first in firsts)
+    labels = np.unique(keys.to_numpy(), return_inverse=True)[1][encoded.indices.to_numpy()]
     n_training = len(parts[0])
-    seen = np.unique(labels[:n_training])
-    _check_count(columns[0], [classes[label] for label in seen])
+    seen, firsts = np.unique(labels[:n_training], return_index=True)
+    classes = parts[0].take(firsts).to_pylist()
+    _check_count(columns[0], classes)
     if (unseen := ~np.isin(labels[n_training:], seen)).any():
         raise columns[1].refuse(unseen.argmax(), "the training file has no such class, so correct it or remove the row")
-    return labels, classes
+    return labels, tuple(classes)
 
 
 def _given(column: Column, literal: bool) -> pa.Array:
@@ -38,13 +38,9 @@ def _given(column: Column, literal: bool) -> pa.Array:
         raise column.refuse(0, f"a label is one word or number, so name another column with {column.spell('label')}")
     if not any(kind(values.type) for kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
         values = as_text(values)
-    encoded = as_text(values).fill_null("").dictionary_encode()
-    texts = encoded.dictionary.to_pylist()
-    others = [text for text in texts if text.casefold() not in MISSING]
-    among_codes = len(others) > 1 and all(len(text) == 2 and text.isupper() for text in others)  # EU, AS, NA
-    typed_words = table.typed and not all(map(is_number, others))
-    marks = ("",) if literal else ("", "?") if among_codes or typed_words else MISSING
-    missing = np.array([text.casefold() in marks for text in texts])[encoded.indices.to_numpy()]
+    texts, places = distinct(values)
+    marks = ("",) if literal else ("", "?") if table.typed and any(map(is_word, texts)) else missing_marks(texts)
+    missing = np.array([text.casefold() in marks for text in texts])[places]
     if (missing := missing | flags(values.is_null(nan_is_null=True))).any():
         row = missing.argmax()
         text = values[row].as_py()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from pipeline.core import InputError
@@ -20,24 +21,24 @@ class Wanted:
     layout: Layout
     extra: tuple[str, ...] = ()  # a test file's label and group
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         layout = self.layout
         inputs = layout.columns or numbered(layout.seq_len * layout.n_cells)
         return tuple(dict.fromkeys(inputs + tuple(filter(None, (layout.id, layout.position))) + self.extra))
 
-    @property
+    @cached_property
     def nameless(self) -> bool:
         """Whether the training data had no names of its own."""
         return not self.layout.columns or self.layout.all_columns == numbered(len(self.layout.all_columns))
 
-    def chunks(self, source: Source, header: bool | None, whole: bool = False) -> Iterator[Table]:
+    def chunks(self, source: Source, header: bool | None) -> Iterator[Table]:
         """With just the wanted columns, under the layout's names."""
         kind = source.format()
         if kind == "csv":
             yield from self._delimited_chunks(source, header)
             return
-        for table in parquet_chunks(source, whole) if kind == "parquet" else jsonl_chunks(source):
+        for table in parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source):
             yield self.among(table)
 
     def among(self, table: Table) -> Table:
@@ -55,15 +56,21 @@ class Wanted:
             if not first:
                 raise source.refuse("has a header and no rows; it needs a row for each sample")
         else:
-            for line, text in enumerate(file.above, 1):
-                if file.separator in text and text.replace(file.separator, "").strip():
-                    raise source.refuse(f"has a title or a row in line {line}; remove the title, or add a header")
             numbers, empty = self._find_unnamed(first)
+            self._check_titles(file, numbers)
         for table in chain([first], chunks):
             for number in empty:
                 if (used := filled(table.arrays[number])).any():
                     raise table[table.names[number]].refuse(used.argmax(), "that is a column too many, so add a header")
             yield table.select(numbers, self.names)
+
+    def _check_titles(self, file: Delimited, numbers: list[int]) -> None:
+        """A row with only its first cell filled looks like a title, unless that is a word where numbers belong."""
+        numeric = 0 in numbers and numbers.index(0) % self.layout.n_cells not in self.layout.levels
+        for line, text in enumerate(file.above, 1):
+            first, *others = (cell.strip() for cell in text.split(file.separator))
+            if first and len(others) >= max(*numbers, 1) and not (numeric and is_word(first)):
+                raise file.source.refuse(f"has a title or a row in line {line}; remove the title, or add a header")
 
     def _has_header(self, table: Table) -> bool:
         first = table.row(0)
@@ -78,7 +85,7 @@ class Wanted:
             raise table.source.refuse_header(table.places[0])
         if named - {folded(self.layout.label or "")}:
             return True
-        if self.nameless and counts_up(first):
+        if counts_up(first):
             raise table.source.refuse_header(table.places[0])
         if not words or any(is_number(cell) or key(cell) in levels for cell in first):
             return False
@@ -97,9 +104,10 @@ class Wanted:
             return self._find_placed(kept, table)
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
+        trained = set(self.layout.all_columns)
         for number, name in enumerate(table.names):
             exact.setdefault(name, []).append(number)
-            if name not in self.layout.all_columns:
+            if name not in trained:
                 loose.setdefault(folded(name), []).append(number)
         found = [exact.get(name) or loose.get(folded(name), []) for name in self.names]
         if missing := [name for name, numbers in zip(self.names, found, strict=True) if not numbers]:

@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._table import TEXT, Column, characters, flags, is_text
+from pipeline.files._table import TEXT, Column, characters, flags, is_text, matches
 
 MISSING = ("", "?", "na", "n/a", "nan", "null")
 NO_NUMBER = (*MISSING, "none", "#n/a", "<na>")  # "None" can be a category, but no number
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 INFINITY = r"[-+]?(?i:inf|infinity)"
 _DECIMAL_COMMA = r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 
 
 def is_number(cell: str) -> bool:
@@ -22,10 +21,6 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return cell.casefold() not in MISSING and not is_number(cell)
-
-
-def matches(array: pa.Array, pattern: str) -> np.ndarray:
-    return flags(pc.match_substring_regex(array, f"^({pattern})$"))
 
 
 def is_numeric(array: pa.Array) -> bool:
@@ -59,9 +54,8 @@ def read_numbers(column: Column, fix: str = "correct it") -> np.ndarray:
 
 def without_negative_zero(numbers: np.ndarray, text: pa.Array) -> np.ndarray:
     """Whole numbers have none. Only a study's checksum can tell."""
-    if is_text(text) and np.signbit(numbers[numbers == 0]).any() and matches(text, r"[-+]?\d+").all():
-        return numbers + 0.0
-    return numbers
+    suspect = np.signbit(numbers[numbers == 0]).any() and ord(".") not in characters(text)
+    return numbers + 0.0 if suspect and matches(text, r"[-+]?\d+").all() else numbers
 
 
 def _parsed(column: Column, fix: str) -> pa.Array:
@@ -69,13 +63,13 @@ def _parsed(column: Column, fix: str) -> pa.Array:
         return column.values.cast(pa.float64())
     except pa.ArrowInvalid:
         text = without_marks(column.values)
-    if ord(",") in characters(text):
-        commas = matches(text, _DECIMAL_COMMA)
-        if (commas & ~matches(text, _THOUSANDS)).any() and not matches(text, r".*\..*").any():
-            text = with_decimal_points(text)
+    if ord(",") in characters(text) and column.table.has_decimal_commas and not column.table.has_points:
+        text = with_decimal_points(text)
     try:
         return text.cast(pa.float64())
     except pa.ArrowInvalid as error:
+        if matches(text.drop_null(), "(?i:true|false)").all():
+            return text.cast(pa.bool_())
         row = (flags(text.is_valid()) & ~matches(text, f"{NUMBER}|{INFINITY}")).argmax()
         if re.fullmatch(r"[-+]?[\d.]*[,.'\s][\d,.'\s]+", text[row].as_py()):
             raise column.refuse(row, "write numbers with a decimal point and no thousands separator") from error

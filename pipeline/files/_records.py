@@ -20,13 +20,13 @@ _LISTS = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
 _TEXTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
 
 
-def parquet_chunks(source: Source, whole: bool) -> Iterator[Table]:
-    """`whole` says that all of it will be held, so that the limits apply."""
+def parquet_chunks(source: Source) -> Iterator[Table]:
     try:
         with pyarrow.parquet.ParquetFile(source.path, buffer_size=CHUNK_CELLS, pre_buffer=False) as file:
             n_rows, width = file.metadata.num_rows, len(file.schema_arrow)
             source.check_width(width)
-            source.check_size(n_rows * whole, n_rows * width * whole)
+            if source.whole:
+                source.check_size(n_rows, n_rows * width)
             if not n_rows or not width:
                 raise source.refuse("has no rows; it needs one for each sample")
             # pandas stores an index last, where it would pass for the label.
@@ -48,6 +48,7 @@ def jsonl_chunks(source: Source) -> Iterator[Table]:
     """A key that a line lacks is a missing value. Arrow's reader would refuse a column with both 1 and "?"."""
     names: dict[str, Any] = {}
     line = 0
+    fullest: dict[str, Any] = {}
     with source.text() as file:
         while block := source.block(file):
             records, places = [], []
@@ -59,14 +60,21 @@ def jsonl_chunks(source: Source) -> Iterator[Table]:
                     places.append(line)
             source.check_width(len(names))
             if names and records:
-                columns = [(name, _array([record.get(name) for record in records])) for name in names]
+                # The fullest record gives the order, so that the label stays last where others lack a key.
+                fullest = max(fullest, *records, key=len)
+                *early, last = fullest
+                order = [*early, *(name for name in names if name not in fullest), last]
+                columns = [(name, _array([record.get(name) for record in records])) for name in order]
                 yield _table(source, columns, np.array(places), "line")
     if not names:
         raise source.refuse("has no rows; it needs a line with a JSON object for each sample")
 
 
 def frame_table(frame: pd.DataFrame) -> Table:
-    columns = [(str(name), _array(series)) for name, series in frame.items()]
+    columns = [
+        (str(name), _array(series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series))
+        for name, series in frame.items()
+    ]
     return _table(Source(Path("the frame"), FRAMES), columns, np.arange(len(frame)), "row")
 
 

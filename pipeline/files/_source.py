@@ -52,6 +52,7 @@ class Source:
     spelling: Spelling
     option: str = "path"  # that gave it
     encoding: str | None = None
+    whole: bool = False  # whether all of it will be held in memory, so that the limits on its size apply
 
     def refuse(self, problem: str, option: str | None = None) -> InputError:
         return InputError(f"{self.spelling(option or self.option)}: {self.path.name} {problem}")
@@ -143,4 +144,6 @@ class Source:
 
     def block(self, file: TextIO) -> str:
         """The next whole lines."""
+        if self.whole:
+            self.check_size(0, 0, max(file.buffer.tell(), self.path.stat().st_size))
         return file.read(4 * CHUNK_CELLS) + self.line(file)

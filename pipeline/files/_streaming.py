@@ -21,7 +21,7 @@ def stream_samples(path: Path, layout: Layout, reading: Reading, spelling: Spell
     source = Source(path, spelling, "path", reading.encoding)
     padding, kind = Padding(source, layout.seq_len), source.format()
     if kind in ("npz", "ts"):
-        for chunk in (npz_chunks if kind == "npz" else ts_chunks)(source, labelled=False):
+        for chunk in (npz_chunks if kind == "npz" else ts_chunks)(source):
             yield Samples(layout, array_cells(chunk, layout, padding))
         return
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +43,20 @@ class Table:
 
     def __getitem__(self, name: str) -> Column:
         return Column(name, self.arrays[self.names.index(name)], self)
+
+    @cached_property
+    def has_points(self) -> bool:
+        """Whether any number is written with one. Decimal commas beside it would make it a mark of thousands."""
+        return self._has(".", r"[-+]?([\d,]*\.[\d,]+|\d{1,3}(\.\d{3})+(,\d+)?)")
+
+    @cached_property
+    def has_decimal_commas(self) -> bool:
+        """Whether any number has a comma that cannot mark thousands."""
+        return self._has(",", r"[-+]?(\d*,(\d\d?|\d{4,})|(0?|\d{4,}),\d+)")
+
+    def _has(self, mark: str, pattern: str) -> bool:
+        texts = filter(is_text, self.arrays)
+        return any(ord(mark) in characters(array) and matches(array, pattern).any() for array in texts)
 
     def place(self, row: int | np.integer) -> str:
         return f"{self.unit} {self.places[row]}"
@@ -101,6 +116,10 @@ def flags(array: pa.Array) -> np.ndarray:
     return array.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def matches(array: pa.Array, pattern: str) -> np.ndarray:
+    return flags(pc.match_substring_regex(array, f"^({pattern})$"))
+
+
 def filled(array: pa.Array) -> np.ndarray:
     return pc.binary_length(array).to_numpy() > 0
 
@@ -116,14 +135,18 @@ def joined(arrays: Sequence[pa.Array]) -> pa.Array:
 
 
 def gathered(chunks: Iterable[Table]) -> Table:
-    """All chunks in one table. A later chunk may have more columns, after those of the earlier ones."""
+    """All chunks in one table. The last has every column."""
     tables, n_rows, n_bytes = [], 0, 0
     for table in chunks:
         tables.append(table)
         n_rows, n_bytes = n_rows + len(table), n_bytes + sum(array.nbytes for array in table.arrays)
         table.source.check_size(n_rows, n_rows * len(table.names), n_bytes)
-    arrays = tuple(
-        joined([table.arrays[number] if table.arrays[number:] else pa.nulls(len(table)) for table in tables])
-        for number in range(len(tables[-1].names))
-    )
+    names = tables[-1].names
+    parts = [
+        table.arrays
+        if table.names == names
+        else [table[name].values if name in table.names else pa.nulls(len(table)) for name in names]
+        for table in tables
+    ]
+    arrays = tuple(map(joined, zip(*parts, strict=True)))
     return replace(tables[-1], arrays=arrays, places=np.concatenate([table.places for table in tables]))

@@ -25,12 +25,12 @@ _ARRAYS = {"npz": npz_chunks, "ts": ts_chunks}
 
 
 def read_samples(path: Path, reading: Reading, spelling: Spelling) -> Samples:
-    return _read([Source(path, spelling, "path", reading.encoding)], reading)[0]
+    return _read([Source(path, spelling, "path", reading.encoding, whole=True)], reading)[0]
 
 
 def read_pair(path: Path, test_path: Path, reading: Reading, spelling: Spelling) -> tuple[Samples, int]:
     """The training samples and then the test samples, and how many the former are. They alone decide the layout."""
-    source = Source(path, spelling, "path", reading.encoding)
+    source = Source(path, spelling, "path", reading.encoding, whole=True)
     return _read([source, replace(source, path=test_path, option="test")], reading)
 
 
@@ -47,7 +47,7 @@ def _read_tables(sources: list[Source], reading: Reading) -> tuple[Samples, int]
     roles = Roles.find(tables[0], reading)
     layout, label = roles.layout, roles.layout.label or ""
     wanted = Wanted(layout, (label, roles.group) if roles.group else (label,))
-    tables += [gathered(wanted.chunks(test, reading.header, whole=True)) for test in sources[1:]]
+    tables += [gathered(wanted.chunks(test, reading.header)) for test in sources[1:]]
     found = [find_sequences(table, layout) for table in tables]
     long = [sequences for sequences in found if sequences and layout.id]
     tables = [sequences.tokens for sequences in long] or tables
@@ -76,7 +76,7 @@ def _read_table(source: Source, reading: Reading) -> Table:
     kind = source.format()
     if kind == "csv":
         return read_delimited(Delimited.find(source), reading)
-    return checked_names(gathered(parquet_chunks(source, whole=True) if kind == "parquet" else jsonl_chunks(source)))
+    return checked_names(gathered(parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source)))
 
 
 def _read_groups(columns: list[Column]) -> np.ndarray:
@@ -119,7 +119,7 @@ def _read_arrays(sources: list[Source], reading: Reading) -> tuple[Samples, int]
 
 def _gather_arrays(source: Source) -> list[Arrays]:
     chunks, n_rows, n_cells = [], 0, 0
-    for chunk in _ARRAYS[source.format()](source, labelled=True):
+    for chunk in _ARRAYS[source.format()](source):
         chunks.append(chunk)
         n_rows, n_cells = n_rows + len(chunk.lengths), n_cells + chunk.tokens.size
         source.check_size(n_rows, n_cells)
