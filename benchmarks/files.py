@@ -42,11 +42,16 @@ def main():
         X, y = samples.cells, samples.labels
         for seed in range(arguments.first_seed, arguments.first_seed + 5):
             rows = train_test_split(np.arange(len(y)), test_size=0.2, stratify=y, random_state=seed)
-            encoder, boosting = SparseEncoderClassifier(random_state=seed), HistGradientBoostingClassifier(random_state=seed)
+            encoder, boosting = (
+                SparseEncoderClassifier(random_state=seed),
+                HistGradientBoostingClassifier(random_state=seed),
+            )
             figures.append([timed(encoder, X, y, *rows), timed(boosting, X.reshape(len(X), -1), y, *rows)])
             nonzeros.append(sum(one.nnz for one in encoder.encoders_))
         seconds, errors = np.transpose(figures)
-        print(f"{Path(name).name} {X.shape}, {len(samples.classes)} classes: {min(nonzeros)} to {max(nonzeros)} nonzeros")
+        print(
+            f"{Path(name).name} {X.shape}, {len(samples.classes)} classes: {min(nonzeros)} to {max(nonzeros)} nonzeros"
+        )
         for which, error, time_ in zip(("encoder", "boosting"), errors, seconds, strict=True):
             print(f"  {which:8}  mean test error {error.mean():6.2%}  median fit {np.median(time_):.1f} s", flush=True)
 

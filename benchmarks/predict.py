@@ -28,7 +28,9 @@ HARDMAX = [sys.executable, "-m", "pipeline"]
 def write_table(path, n_rows):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(n_rows, 10))
-    score = x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2]) + abs(x[:, 3]) + x[:, 4:].sum(axis=1) / 3 + rng.logistic(0, 0.3, n_rows)
+    score = (
+        x[:, 0] * x[:, 1] + np.sin(2 * x[:, 2]) + abs(x[:, 3]) + x[:, 4:].sum(axis=1) / 3 + rng.logistic(0, 0.3, n_rows)
+    )
     table = pd.DataFrame(x.round(4), columns=[f"column {k}" for k in range(10)])
     table.assign(label=np.where(score > 1, "yes", "no")).to_csv(path, index=False)
 

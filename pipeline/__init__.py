@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 __all__ = ["SparseEncoder", "SparseEncoderClassifier", "run_study"]
 
-_HOMES = {"SparseEncoder": "pipeline.engine", "SparseEncoderClassifier": "pipeline.estimator", "run_study": "pipeline.runner",}
+_HOMES = {
+    "SparseEncoder": "pipeline.engine",
+    "SparseEncoderClassifier": "pipeline.estimator",
+    "run_study": "pipeline.runner",
+}
 
 
 def __getattr__(name: str) -> Any:

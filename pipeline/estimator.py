@@ -32,8 +32,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     n_heads, n_copies, n_layers, max_nonzeros, d_ff : int or None
-        The paper's h, I, N, L_n and d_ff, of each encoder. With all five set, the model grows until they are used up, as
-        in a study. Otherwise those that are set are limits, and the trainer chooses the rest.
+        The paper's h, I, N, L_n and d_ff, of each encoder. With all five set, the model grows until they are used up,
+        as in a study. Otherwise those that are set are limits, and the trainer chooses the rest.
     trainer : "grow" or "gradient"
         `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
     device : "auto", "cpu", "cuda" or "cuda:1" and so on

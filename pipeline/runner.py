@@ -83,7 +83,9 @@ def _as_json(value: Any) -> str:
     """Which is YAML too. Paths, ranges and NumPy's numbers and arrays are welcome."""
 
     def plain(other: Any) -> Any:
-        return other.tolist() if hasattr(other, "tolist") else [*other] if isinstance(other, range) else os.fspath(other)
+        return (
+            other.tolist() if hasattr(other, "tolist") else [*other] if isinstance(other, range) else os.fspath(other)
+        )
 
     return json.dumps(value, default=plain, ensure_ascii=False)
 
@@ -132,7 +134,7 @@ def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFra
         if outcome
     ]
     slopes = [{"quantity": name} | _flat(slope) for name, slope in summary["slopes"].items()]
-    trials = pd.read_csv(folder.trials, dtype={"node": str}, float_precision="round_trip")
+    trials = pd.read_csv(folder.trials, dtype={"node": str})
     return trials, pd.DataFrame(sizes), pd.DataFrame(slopes)
 
 

@@ -105,7 +105,7 @@ def test_a_first_row_of_words_is_not_eaten(content):
     ],
 )
 def test_a_first_row_that_could_be_either_is_left_to_the_user(content):
-    with pytest.raises(InputError, match="line 1 of table.csv could be names or data; give --header or --no-header"):
+    with pytest.raises(InputError, match=r"line 1 of table\.csv could be names or data; give --header or --no-header"):
         read(content)
     with pytest.raises(InputError, match=r"set task\.header to true or false"):
         read_samples(write(content), Reading(), KEYS)

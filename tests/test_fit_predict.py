@@ -131,9 +131,9 @@ def test_a_model_of_each_format_predicts_as_it_did():
     Path("new.csv").write_text("depth,width,colour\n0.01,4000,red\n,5350,blue\n0,9e9,pink\n0.02,4000,blue\n")
     first = predicted(STORED / "v1/table.safetensors", "new.csv")
     assert first.probability_yes[[0, 2]].tolist() == pytest.approx([0, 0.986181])
-    second = predicted(STORED / "models/v2.safetensors", "new.csv")
+    second = predicted(STORED / "v4/table.safetensors", "new.csv")
     assert second.prediction.tolist() == ["we, too", "'=big", "'=big", "small"]
-    assert Model.load(STORED / "models/v2.safetensors").serialize() == (STORED / "models/v2.safetensors").read_bytes()
+    assert Model.load(STORED / "v4/table.safetensors").serialize() == (STORED / "v4/table.safetensors").read_bytes()
 
 
 @pytest.mark.parametrize("version", ["v1", "v3"])

@@ -29,8 +29,6 @@ from pipeline.analysis._wording import (
 
 __all__ = [
     "Assessment",
-    "assess",
-    "assessment_tables",
     "Comparison",
     "Contrast",
     "Interval",
@@ -43,6 +41,8 @@ __all__ = [
     "Statement",
     "Summary",
     "answer",
+    "assess",
+    "assessment_tables",
     "comparison_table",
     "confusion_table",
     "contrast",

@@ -78,4 +78,6 @@ def _print_model(model: Model, path: Path, n_rows: int, assessment: Assessment |
         print(json.dumps({"model": str(path), "n_samples": n_rows, "nnz": model.nnz, "test": test}, indent=2))
     else:
         encoders = f" in {len(model.encoders)} encoders" if model.encoders[1:] else ""
-        print(f"Model: {path}, with {phrases.counted(model.nnz, 'nonzero')}{encoders}, fitted on all {n_rows:,} samples")
+        print(
+            f"Model: {path}, with {phrases.counted(model.nnz, 'nonzero')}{encoders}, fitted on all {n_rows:,} samples"
+        )

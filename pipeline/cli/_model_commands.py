@@ -40,7 +40,9 @@ def fit(
     header: _Header = None,
     encoding: _Encoding = None,
     shape: Annotated[str | None, _about_the_file("A row is l tokens of d cells, as in 24x1.", metavar="LxD")] = None,
-    id_column: Annotated[str | None, _about_the_file("With --position: a row is a token of this sequence.", "--id")] = None,
+    id_column: Annotated[
+        str | None, _about_the_file("With --position: a row is a token of this sequence.", "--id")
+    ] = None,
     position: Annotated[str | None, _about_the_file("What orders a sequence's rows.")] = None,
     group: Annotated[str | None, _about_the_file("Rows with the same value stay on one side of the split.")] = None,
     ignore: Annotated[list[str] | None, _about_the_file("It is no input. Repeatable.")] = None,

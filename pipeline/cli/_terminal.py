@@ -55,8 +55,12 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
 def print_assessment(assessment: Assessment) -> None:
     errors, confusion = assessment_tables(assessment)
     _print("")
-    _print_table(errors, f"Each was fitted on {assessment.n_training:,} samples, and tested on {assessment.n_test:,} others.")
-    _print_table(within(_WIDTH, confusion), "The encoder's test samples, by true class and, across, by predicted class.")
+    _print_table(
+        errors, f"Each was fitted on {assessment.n_training:,} samples, and tested on {assessment.n_test:,} others."
+    )
+    _print_table(
+        within(_WIDTH, confusion), "The encoder's test samples, by true class and, across, by predicted class."
+    )
 
 
 def _print_scaling(findings: Findings) -> None:

@@ -9,14 +9,14 @@ from pydantic import Field
 
 from pipeline.data._composition import CompositionTask
 from pipeline.data._digits import DigitsTask
-from pipeline.data._file import FileTask, TableSource
+from pipeline.data._file import FileTask, TableSource, describe
 from pipeline.data._formulas import FormulaTask
 from pipeline.data._python import PythonTask
 from pipeline.data._rough import RoughTask, TwoLevelTask
 from pipeline.data._semi_synthetic import SemiSyntheticTask
 from pipeline.data._smooth import SmoothTask
 from pipeline.data._source import HELD_AT, Facts, Source
-from pipeline.data._splitting import split
+from pipeline.data._splitting import split, split_at
 from pipeline.data._uncertainty import error_interval, n_independent
 from pipeline.data._worst_case import WorstCaseTask
 
@@ -34,4 +34,16 @@ Task = Annotated[
     Field(discriminator="kind"),
 ]
 
-__all__ = ["HELD_AT", "Facts", "FileTask", "Source", "TableSource", "Task", "error_interval", "n_independent", "split"]
+__all__ = [
+    "HELD_AT",
+    "Facts",
+    "FileTask",
+    "Source",
+    "TableSource",
+    "Task",
+    "describe",
+    "error_interval",
+    "n_independent",
+    "split",
+    "split_at",
+]

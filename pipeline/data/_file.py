@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.core import Dataset, InputError, derive_seed
 from pipeline.data._source import Facts
-from pipeline.data._splitting import refuse_scarce, set_aside, shuffled, split_into
+from pipeline.data._splitting import set_aside, split_at, split_into
 from pipeline.data._uncertainty import n_independent
 from pipeline.files import KEYS, Reading, Samples, read_pair, read_samples
 from pipeline.model import Preparation
@@ -73,14 +73,14 @@ class TableSource:
         self._samples = samples
         self._seed = seed
         if test:
-            self._rest, self._test = _apart(samples, *test, seed)
+            self._rest, self._test = split_at(samples, *test, seed, KEYS)
             self._n_validation = round(_VALIDATION_SHARE / (1 - _TEST_SHARE) * len(self._rest))
         else:
             self._rest, self._test = split_into(3, samples, _TEST_SHARE, seed, KEYS)
             self._n_validation = round(_VALIDATION_SHARE * len(samples))
         layout = samples.layout
         self.facts = Facts(
-            _description(samples, file_name, test),
+            describe(samples, file_name, test),
             seq_len=layout.seq_len,
             d_token=Preparation.widest(samples.cells, layout),
             max_samples=self._usual_training_rows(file_name),
@@ -123,20 +123,7 @@ class TableSource:
         return usual
 
 
-def _apart(samples: Samples, test_name: str, n_training: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the training file, and those of the test file, which may have been sorted."""
-    rest, test = np.split(np.arange(len(samples)), [n_training])
-    refuse_scarce(samples, rest, 2, KEYS)
-    if samples.groups is not None and (shared := np.isin(samples.groups[test], samples.groups[rest])).any():
-        raise InputError(
-            f"task.group: {test_name} shares a group with the training file in {shared.sum():,} of its samples, "
-            f"first in number {shared.argmax() + 1}; keep each group in one file, or list the column in "
-            "task.ignore instead"
-        )
-    return rest, shuffled(samples, test, derive_seed(seed, "test"))
-
-
-def _description(samples: Samples, file_name: str, test: tuple[str, int] | None) -> str:
+def describe(samples: Samples, file_name: str, test: tuple[str, int] | None) -> str:
     layout, classes = samples.layout, samples.classes
     n_rows, n_words = test[1] if test else len(samples), len(layout.levels)
     kinds = {"number": layout.n_cells - n_words, "categorical column": n_words}

@@ -23,6 +23,21 @@ def split_into(
     return set_aside(samples, rows, round(test_share * len(rows)), derive_seed(seed, "test"), n_parts - 1)
 
 
+def split_at(
+    samples: Samples, test_name: str, n_training: int, seed: int, spelling: Spelling
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the training file, and those of the test file, which may have been sorted."""
+    rest, test = np.split(np.arange(len(samples)), [n_training])
+    refuse_scarce(samples, rest, 2, spelling)
+    if samples.groups is not None and (shared := np.isin(samples.groups[test], samples.groups[rest])).any():
+        raise InputError(
+            f"{spelling('group')}: {test_name} shares a group with the training file in {shared.sum():,} of its "
+            f"samples, first in number {shared.argmax() + 1}; keep each group in one file, or name the column in "
+            f"{spelling('ignore')} instead"
+        )
+    return rest, shuffled(samples, test, derive_seed(seed, "test"))
+
+
 def refuse_scarce(samples: Samples, rows: np.ndarray, n_parts: int, spelling: Spelling) -> None:
     """Each class needs some rows, and a group for each part."""
     assert samples.labels is not None

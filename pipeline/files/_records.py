@@ -72,7 +72,7 @@ def jsonl_chunks(source: Source) -> Iterator[Table]:
 
 def frame_table(frame: pd.DataFrame) -> Table:
     columns = [
-        (str(name), _array(series.sparse.to_dense() if isinstance(series.dtype, pd.SparseDtype) else series))
+        (str(name), _array(series.astype(series.dtype.subtype) if isinstance(series.dtype, pd.SparseDtype) else series))
         for name, series in frame.items()
     ]
     return _table(Source(Path("the frame"), FRAMES), columns, np.arange(len(frame)), "row")

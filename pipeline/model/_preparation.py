@@ -57,12 +57,12 @@ class Preparation:
         return Dataset(self(samples.cells[rows], samples.layout), samples.labels[rows].astype(np.float64))
 
     def real_columns(self) -> list[bool]:
-        """For each of the layout's columns, whether its training range shows that it holds more than whole numbers."""
+        """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""
         layout, numeric = self.layout, _numeric(self.layout)
         is_real = np.zeros((layout.seq_len, layout.n_cells), bool)
-        if self.scaling:
+        if self.scaling and not layout.lists:
             is_real[:, numeric] = ((self.scaling.low % 1 > 0) | (self.scaling.high % 1 > 0))[:, : len(numeric)]
-        return (is_real.any(axis=0) if layout.id else is_real.ravel()).tolist()
+        return np.ravel(is_real.any(axis=0) if layout.by_token else is_real).tolist()
 
     def names(self) -> list[list[str]]:
         """Of the encoder's inputs, by token."""

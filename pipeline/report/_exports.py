@@ -1,7 +1,6 @@
 """The main tables as files: LaTeX as the page shows them, and CSV with every digit."""
 
 import csv
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from io import StringIO
 from typing import Any
@@ -16,6 +15,7 @@ from pipeline.analysis import (
     slope_table,
     slopes_side_by_side,
 )
+from pipeline.core import inert
 from pipeline.report import _tables
 from pipeline.report._findings import Findings, Lineup
 from pipeline.report._typesetting import kinds, latex
@@ -105,14 +105,10 @@ def _as_csv(records: Sequence[_Record]) -> str:
     text = StringIO()
     writer = csv.DictWriter(text, {name: None for record in records for name in record}, lineterminator="\n")
     writer.writeheader()
-    writer.writerows({name: _inert(cell) for name, cell in record.items()} for record in records)
+    writer.writerows(
+        {name: inert(cell) if isinstance(cell, str) else cell for name, cell in record.items()} for record in records
+    )
     return text.getvalue()
-
-
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run such a text as a formula. A class such as -1 is a number, and stays as it is."""
-    is_formula = isinstance(cell, str) and re.match(r"\s*[-+=@]", cell) and not re.fullmatch(r"[-+]\d*\.?\d+", cell)
-    return f"'{cell}" if is_formula else cell
 
 
 def _as_latex(rows: phrases.Rows) -> str:

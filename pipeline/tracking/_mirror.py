@@ -78,7 +78,7 @@ class Mirror:
         findings: Findings | None = None,
         winner: Path | None = None,
     ) -> None:
-        """Log the findings, these files and folders and the winner's model, and end the study's run with this MLflow status.
+        """Log the findings, these files and folders and the winner, and end the study's run with this MLflow status.
 
         Waits for as long as the store keeps up, or for a moment if the study was stopped.
         """

@@ -86,7 +86,9 @@ class Runs:
         run_id = self._trial_run(spec, int(now * 1000), {"status": "running"})
         self._log(run_id, self._parameters(spec) if is_new else {}, self._new_points(spec.key, curve, int(now * 1000)))
 
-    def close(self, curves: Curves, paths: Iterable[Path], status: str, findings: _labels.Findings | None, winner: Path | None) -> str | None:
+    def close(
+        self, curves: Curves, paths: Iterable[Path], status: str, findings: _labels.Findings | None, winner: Path | None
+    ) -> str | None:
         """Put the curves on the study's run, with n as the step, and on each size's run. Gives the winner's URI."""
         for key in self._points_logged:
             self._discard(self._runs.pop(_role(_trial_tags(key))))

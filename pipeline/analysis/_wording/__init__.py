@@ -2,7 +2,13 @@
 
 from pipeline.analysis._wording import _phrases as phrases
 from pipeline.analysis._wording._answer import Statement, answer
-from pipeline.analysis._wording._classes import assessment_tables, confusion_table, error_table, on_the_confusion, on_the_intervals
+from pipeline.analysis._wording._classes import (
+    assessment_tables,
+    confusion_table,
+    error_table,
+    on_the_confusion,
+    on_the_intervals,
+)
 from pipeline.analysis._wording._overview import overview
 from pipeline.analysis._wording._remarks import remarks
 from pipeline.analysis._wording._tables import comparison_table, contrast_table, slope_table, slopes_side_by_side
