@@ -97,8 +97,10 @@ def _are_known(candidates: Rows, tried: Sequence[Tried]) -> Bool[np.ndarray, " s
             alike[trial.loss, trial.nnz, trial.setting.learning_rate].append(place)
     for places in alike.values():
         lows[places] = lows[places].min(axis=0)
-    inside = (lows <= candidates[:, None]) & (candidates[:, None] <= highs)
-    return np.asarray(np.any(np.all(inside, axis=2), axis=1))
+    inside = np.ones((len(tried), len(candidates)), bool)
+    for low, size, high in zip(lows.T, candidates.T, highs.T, strict=True):
+        inside &= (low[:, None] <= size) & (size <= high[:, None])
+    return np.asarray(inside.any(axis=0))
 
 
 def _as_used(rows: Rows, settings: Rows, tried: Sequence[Tried]) -> Rows:

@@ -1,5 +1,7 @@
 from collections.abc import Callable
 
+from threadpoolctl import threadpool_limits
+
 from pipeline.cluster import Cluster, Work
 from pipeline.core import InputError, write_atomically
 from pipeline.search._agenda import Agenda, Progress
@@ -40,7 +42,9 @@ class Search:
             self._record(*finished)
             self._record_twins()
 
-        cluster.run(Work(self._agenda.start_next, record, on_curve, on_beat), setup, self._study.config.resources)
+        # A sampler's matrices are small, and between them BLAS threads would spin on the workers' cores.
+        with threadpool_limits(1, "blas"):
+            cluster.run(Work(self._agenda.start_next, record, on_curve, on_beat), setup, self._study.config.resources)
 
     def _record(self, result: TrialResult, model: bytes | None) -> None:
         if model:  # before the journal, so that a recorded winner always has its weights
