@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from support import tiny
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import Dataset, Sizes
 from pipeline.encoder import serialize
 from pipeline.fit import Grow
+from pipeline.fit._grow._ridge import _PENALTIES, _path
 
 
 def source(kind):
@@ -165,7 +168,34 @@ def test_a_constant_costs_one_nonzero(seed):
     assert Grow().fit_choosing_sizes(data, {}, 0).nnz == 1
 
 
+def test_many_slight_inputs_are_taken_together_and_a_few_strong_ones_alone():
+    slight = drawn(lambda x: expit(0.4 * x.sum(axis=0)), n=1000, inputs=300)
+    strong = drawn(lambda x: expit(4 * x[0] - 3 * x[7]), n=1000, inputs=40)
+    assert root_l2(Grow().fit_choosing_sizes(slight, {}, 0), slight) < 0.6 * slight.posterior.std()
+    assert Grow().fit_choosing_sizes(slight, {"max_nonzeros": 200}, 0).nnz <= 200
+    assert Grow().fit_choosing_sizes(slight, {"n_heads": 20}, 0).heads_used <= 20
+    assert Grow().fit_choosing_sizes(strong, {}, 0).nnz < 110
+
+
+def test_a_logistic_of_many_positions_reads_them_once_if_there_is_a_stage_to_spare():
+    data = drawn(lambda x: expit(0.6 * x.sum(axis=0)), n=300, inputs=40)
+    lean, plain = (Grow().fit_choosing_sizes(data, given, 0) for given in ({}, {"n_copies": 2}))
+    np.testing.assert_allclose(lean.regress(data.x), plain.regress(data.x), atol=1e-9)
+    assert lean.nnz < plain.nnz / 2
+
+
+def test_the_ridge_path_is_scikit_learns_and_leaves_each_row_out():
+    data = drawn(lambda x: expit(x.sum(axis=0)), n=60, inputs=6)
+    x = data.x.reshape(60, -1)
+    coefficients, left_out = list(_path(np.vstack([np.ones(60), x.T]), data.y))[6]
+    reference = LogisticRegression(C=1 / _PENALTIES[6], tol=1e-8).fit(x, data.y)
+    np.testing.assert_allclose(coefficients, [*reference.intercept_, *reference.coef_[0]], atol=0.02)
+    refitted = cross_val_predict(reference, x, data.y, cv=LeaveOneOut(), method="predict_proba")[:, 1]
+    assert abs(left_out - refitted).max() < 0.005 < 0.05 < abs(reference.predict_proba(x)[:, 1] - refitted).max()
+
+
 def test_generous_walks_join_a_model_of_many_inputs_within_the_budget(monkeypatch):
+    monkeypatch.setattr("pipeline.fit._grow._ridge._FEWEST_INPUTS", 17)
     many, few = (drawn(lambda x, k=k: expit(x[:k].sum(axis=0)), n=1500, inputs=16) for k in (16, 4))
 
     def nonzeros(data, **given):

@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 
 from pipeline.splines._model import FALL, RISE, STEP, Composition, Factor, Stage, factors_of, rewritten, summed
-from pipeline.splines._rewrites import with_link_as_stage
+from pipeline.splines._rewrites import with_inner_stage, with_link_as_stage
 
 _FLAT_FROM = 9.0
+_WIDE = 5  # positions
 
 
 def spelled_out(model: Composition, n_knots: int) -> Composition:
@@ -26,6 +27,17 @@ def spelled_out(model: Composition, n_knots: int) -> Composition:
             parts = _hinges(product[0], n_knots) if is_step else {product: 1.0}
             terms += [(part, coefficient * weight) for part, weight in parts.items()]
         model = model.with_stage(name, summed(terms))
+    return model
+
+
+def relayed(model: Composition) -> Composition:
+    """With each step of a wide stage reading a copy of it. Every hinge would pay for each of the stage's positions."""
+    model = with_link_as_stage(model)
+    for name, stage in list(model.stages.items()):
+        for step in factors_of(stage):
+            last = [product[-1].variable for product in model.stages.get(step.variable, ()) if product]
+            if step.shape == STEP and len({v // model.d_token for v in last if v < model.n_inputs}) >= _WIDE:
+                model = with_inner_stage(model, name, [step])
     return model
 
 

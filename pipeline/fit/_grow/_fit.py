@@ -13,7 +13,6 @@ from pipeline.fit._grow._sample import SCANNED_PARTS, Sample
 from pipeline.splines import STEP, Composition, Evaluation, Plan, Product
 
 FLAT = 1e-6  # a stage that varies less, such as the difference of two equal columns, is rounding error
-_SUREST = 0.005  # the least probability that a fit is credited with or charged for; less where a class is rare
 _LEAST_NOISE = 0.7  # of the labels' variance; or a fit that grew overconfident would find every further term cheap
 
 
@@ -27,18 +26,18 @@ class Fit(Point):
         point = self.descended(steps)
         return self if point is self else Fit(self.plan.model_at(point.parameters), self.sample)
 
+    def scored(self, score: float) -> "Fit":
+        """For a model that no walk found, and that the prices would misjudge."""
+        self.score = score
+        return self
+
     def scanned_parts(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
         return islice(self.parts(), SCANNED_PARTS)
-
-    @property
-    def _bounds(self) -> tuple[float, float]:
-        surest = min(_SUREST, max(min(self.sample.mean, 1 - self.sample.mean) / 20, 1e-9))
-        return surest, 1 - surest
 
     @cached_property
     def noise(self) -> float:
         """The variance of a label, where labels are in doubt: what one useless parameter takes off the loss."""
-        p = self.first.output.clip(*self._bounds)
+        p = self.first.output.clip(*self.sample.bounds)
         variance = p * (1 - p)
         least = _LEAST_NOISE * self.sample.mean * (1 - self.sample.mean)
         return self.sample.thrift * max(float(variance @ variance / variance.sum()), least)
@@ -65,10 +64,8 @@ class Fit(Point):
     @cached_property
     def score(self) -> float:
         """Deviance plus price. A scaled squared error would overrate whatever memorises a rare class."""
-        deviance = 0.0
-        for (at, _), (_, y) in zip(self.parts(), self.sample.parts, strict=True):
-            deviance -= 2 * float(np.log1p(-abs(y - at.output.clip(*self._bounds))).sum())
-        return deviance / self.sample.thrift + self.price
+        parts = zip(self.parts(), self.sample.parts, strict=True)
+        return sum(self.sample.deviance(at.output, y) for (at, _), (_, y) in parts) / self.sample.thrift + self.price
 
 
 def unit(product: Product, spreads: Mapping[int, float]) -> float:

@@ -24,7 +24,7 @@ class Grow(Schema):
     def fit_choosing_sizes(
         self, data: Dataset, given: Mapping[str, int], seed: int, device: str = "cpu"
     ) -> EncoderClassifier:
-        """Keep only the terms that earn their price, within the given sizes."""
+        """Keep only what earns its price, within the given sizes."""
         return _grown(data, _OPEN_SIZES._replace(**given), given, seed, device, fill=False)
 
 
@@ -34,7 +34,9 @@ def _grown(
     # Imported late: a config names its learner, and checking a config should not wait for Numba.
     from pipeline.fit._grow._blend import blended, broadened
     from pipeline.fit._grow._finish import in_hinges, tempered
-    from pipeline.fit._grow._room import Room
+    from pipeline.fit._grow._fit import Fit
+    from pipeline.fit._grow._ridge import ridge
+    from pipeline.fit._grow._room import RelayingRoom, Room
     from pipeline.fit._grow._sample import Sample
     from pipeline.fit._grow._search import Search
     from pipeline.splines import compile_weights, footprint
@@ -47,7 +49,12 @@ def _grown(
         if fill:
             model = search.filled(fit).model
         else:
-            model = broadened(blended([tempered(end) for end in (fit, *search.ends)], room), search)
+            ends = [tempered(end) for end in (fit, *search.ends)]
+            model = broadened(blended(ends, room), search)
+            # The ridge has a term for each input, so an open h does not limit it.
+            room = RelayingRoom(limits._replace(n_heads=given.get("n_heads", limits.max_nonzeros)))
+            if linear := ridge(search.sample, room):
+                model = blended([Fit(model, search.sample).scored(min(end.score for end in ends)), linear], room)
         model = in_hinges(model, search.sample, room)
     used, note = footprint(model), ""
     if not model.n_terms:

@@ -1,7 +1,7 @@
 """What the five sizes admit."""
 
 from pipeline.core import Sizes
-from pipeline.splines import STEP, Composition, Stage, footprint, spelled_out
+from pipeline.splines import STEP, Composition, Stage, footprint, relayed, spelled_out
 
 _MOST_KNOTS = 16
 _FEWEST_KNOTS = 6
@@ -48,6 +48,14 @@ class Room:
 
     def _spare_layers(self, model: Composition) -> int:
         return self.limits.n_layers - model.logistic - sum(map(_depth, model.stages.values()))
+
+
+class RelayingRoom(Room):
+    """For a finished model, which may spend a stage and a layer to save nonzeros."""
+
+    def encodable(self, model: Composition) -> Composition:
+        lean = super().encodable(relayed(model))
+        return lean if footprint(lean).within(self.limits) else super().encodable(model)
 
 
 def _depth(stage: Stage) -> int:

@@ -10,6 +10,7 @@ from pipeline.core import Dataset
 
 _ROWS_AT_ONCE = 4096
 SCANNED_PARTS = 32  # the search for candidates reads no more; their ranking and the refinement read all
+_SUREST = 0.005  # the least probability that a fit is credited with or charged for; less where a class is rare
 _WORTH_A_DEVICE = 2**25  # multiply-adds; a smaller product is done before its factors would have arrived
 
 
@@ -51,6 +52,14 @@ class Sample:
     @cached_property
     def mean(self) -> float:
         return sum(float(y.sum()) for _, y in self.parts) / self.n_rows
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        surest = min(_SUREST, max(min(self.mean, 1 - self.mean) / 20, 1e-9))
+        return surest, 1 - surest
+
+    def deviance(self, f: np.ndarray, y: np.ndarray) -> float:
+        return -2 * float(np.log1p(-abs(y - f.clip(*self.bounds))).sum())
 
     def dots(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Of each row on the left with each on the right. These are the heavy products."""
