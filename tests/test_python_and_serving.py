@@ -64,6 +64,7 @@ def winner(finished, monkeypatch):
 
 def test_a_study_runs_on_the_callers_ray_or_beside_it(finished):
     assert finished[1].stdout == "3 3 4 3 still here\n"
+    assert "Warning" not in finished[1].stderr
 
 
 def test_the_results_are_the_folders(finished, monkeypatch):

@@ -1,6 +1,7 @@
 """A study's winner as an MLflow model. It brings its own copy of this package, and nothing in it is pickled."""
 
 import shutil
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,9 @@ NAME = "model"
 _PACKAGE = Path(__file__).parents[1]
 _NEEDED = ("jaxtyping", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "threadpoolctl")
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
+
+# An example would copy a row of the user's data into the store.
+warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 
 def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path) -> str:
