@@ -168,6 +168,7 @@ def test_real_data_gets_a_curve_with_a_free_floor_and_no_verdict(tmp_path):
     assert {slope.verdict for slope in summary.slopes.values()} == {"No verdict: p and K are unknown"}
     uneven = real_data(tmp_path, lambda n: 0.1 + n**-0.7, spread=0.05).learning_curve
     assert curve.floor.high < 0.102 < 0.12 < uneven.floor.high
+    assert real_data(tmp_path, lambda n: 0.002 + n**-0.3, spread=0.05).learning_curve.floor.low == 0
 
 
 def test_scores_that_fit_no_curve_say_so(tmp_path):

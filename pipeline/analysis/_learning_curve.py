@@ -36,8 +36,9 @@ def learning_curve(evidence: Sequence[Evidence], n_seeds: int) -> LearningCurve:
     if exponent[0] in _EXPONENTS[[0, -1]]:
         return LearningCurve(obstacle="no power of n between -2 and 0 describes the Brier scores")
     fewest = min(map(len, refits.values()))
+    level = t_interval(floor, fewest)
     return LearningCurve(
-        floor=t_interval(floor, fewest),
+        floor=level.model_copy(update={"low": level.low and max(level.low, 0.0)}),
         exponent=t_interval(exponent, fewest),
         scale=float(scale[0]),
         resamples_test_data=has_blocks,
