@@ -1,6 +1,7 @@
 """Private module of the public `run_study`."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -106,7 +107,9 @@ def _run(arguments: list[str], tracking_uri: str | None) -> None:
     """Its progress goes through `sys.stderr`, which a notebook shows."""
     # Not `-m pipeline`: the caller's folder may hold a pipeline.py.
     start = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); from pipeline.cli import main; main()"
-    environment = os.environ | {"PYTHONUTF8": "1"} | ({"MLFLOW_TRACKING_URI": tracking_uri} if tracking_uri else {})
+    # A notebook sets FORCE_COLOR, but cannot redraw the lines of a progress table.
+    environment = {name: value for name, value in os.environ.items() if name not in ("FORCE_COLOR", "TTY_COMPATIBLE")}
+    environment |= {"PYTHONUTF8": "1"} | ({"MLFLOW_TRACKING_URI": tracking_uri} if tracking_uri else {})
     command, cause = [sys.executable, "-P", "-c", start, "run", *arguments], ""
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment, encoding="utf-8", errors="replace"
@@ -139,4 +142,5 @@ def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFra
 
 
 def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in record.items() if not isinstance(value, dict | list)}
+    plain = {key: value for key, value in record.items() if not isinstance(value, dict | list)}
+    return {key: math.nan if value is None else value for key, value in plain.items()}

@@ -44,7 +44,8 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("script")
     X, y = shops(300)
     X.assign(kind=y).to_csv(folder / "shops.csv", index=False)
-    done = subprocess.run([sys.executable, "-c", SCRIPT], cwd=folder, capture_output=True, text=True)
+    notebook = os.environ | {"FORCE_COLOR": "1", "TERM": "xterm-color"}
+    done = subprocess.run([sys.executable, "-c", SCRIPT], cwd=folder, env=notebook, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return folder, done
 
@@ -64,7 +65,7 @@ def winner(finished, monkeypatch):
 
 def test_a_study_runs_on_the_callers_ray_or_beside_it(finished):
     assert finished[1].stdout == "3 3 4 3 still here\n"
-    assert "Warning" not in finished[1].stderr
+    assert not re.search("Warning|\x1b", finished[1].stderr)
 
 
 def test_the_results_are_the_folders(finished, monkeypatch):
