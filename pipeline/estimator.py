@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pipeline.core import Dataset, InputError, Sizes
 from pipeline.engine import SparseEncoder
@@ -82,7 +82,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         trainer, device, given = self._checked_trainer(), self._checked_device(), self._checked_sizes()
         if isinstance(X, pd.DataFrame) and _has_categories(X):
-            samples, labels = from_frame(X), validate_data(self, X, y, dtype=None, ensure_all_finite=False)[1]
+            samples, labels = from_frame(X), validate_data(self, y=y)
+            check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
         else:
             array, labels = validate_data(self, X, y, **_CHECKS)
             samples = _as_samples(array)
@@ -121,6 +122,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "encoders_")
         layout = self._preparation.layout
         if not layout.columns:
+            if isinstance(X, pd.DataFrame) and "O" in {dtype.kind for dtype in X.dtypes}:
+                X = X.mask(X.isna(), np.nan)  # pandas.NA is no float
             samples = _as_samples(validate_data(self, X, reset=False, **_CHECKS))
         elif isinstance(X, pd.DataFrame):
             samples = from_frame(X, layout)

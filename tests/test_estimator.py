@@ -59,6 +59,21 @@ def test_a_frame_with_categories_gaps_and_three_classes():
     assert model.predict(new).tolist() == ["=big", "we, too"]
 
 
+def test_a_frame_of_every_ordinary_type():
+    X, y = shops(200)
+    X = X.assign(open=X.width > 4000, band=pd.cut(X.width, 3), floors=X.width.floordiv(2000).astype(str))
+    for frame in (X, X.convert_dtypes(), X.convert_dtypes(dtype_backend="pyarrow")):
+        model = SparseEncoderClassifier(max_nonzeros=20, random_state=0).fit(frame, y)
+        assert (model.encode(frame).shape[2], model.score(frame, y) > 0.9) == (11, True)
+    with pytest.raises(ValueError, match="'2b' in row 3, column 'floors'"):
+        model.fit(X.assign(floors=X.floors.mask(X.index == 3, "2b")), y)
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        model.fit(X, y[1:])
+    model.fit(X[["width"]], y)
+    gaps = [model.predict_proba(pd.DataFrame({"width": [4000, gap]})) for gap in (pd.NA, np.nan)]
+    np.testing.assert_array_equal(*gaps)
+
+
 def test_it_works_in_a_pipeline_under_cross_validation():
     X, y = shops(300)
     pipeline = make_pipeline(SimpleImputer(), SparseEncoderClassifier(max_nonzeros=30, random_state=0))

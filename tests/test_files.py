@@ -56,6 +56,7 @@ def rows(header, row, count=30):
         CLEAN.replace(",no", ', "no"'),
         '"width","depth","sold"\n"1.5","2","yes"\n"-3","4e2","no"\n"5","6","yes"\n',
         ",width,depth,sold\n0,1.5,2,yes\n1,-3,4e2,no\n2,5,6,yes\n",
+        ",Unnamed: 0.1,Unnamed: 0,width,depth,sold\n0,0,0,1.5,2,yes\n1,1,1,-3,4e2,no\n2,2,2,5,6,yes\n",
     ],
 )
 def test_a_table_as_people_save_it_reads_like_a_clean_one(content):
@@ -102,6 +103,8 @@ def test_a_first_row_of_words_is_not_eaten(content):
         "0,1\n3,0\n5,1\n",
         "#N/A,2,1\n3,4,0\n5,6,1\n",
         "red,y\nblue,y\nblue,n\n",
+        "0.5,0.2,maybe\n0.1,0.9,yes\n0.7,0.1,no\n",
+        "2019,2020,2021\n3,4,yes\n5,6,no\n",
     ],
 )
 def test_a_first_row_that_could_be_either_is_left_to_the_user(content):
@@ -130,6 +133,9 @@ def test_a_first_row_that_could_be_either_is_left_to_the_user(content):
         (CLEAN.replace("4e2", "1e999"), "'1e999' in line 3, column 'depth'"),
         (CLEAN.replace(",no", ","), "no label in line 3"),
         (CLEAN.replace(",no", ",NA"), "no label in line 3.* if 'NA' is a class, name the column in --categorical"),
+        (CLEAN.replace(",no", ",#N/A"), "no label in line 3"),
+        ("a,y\n1,0\n2,None\n3,1\n", "no label in line 3"),
+        ("Sales, north, final\n" + CLEAN, "names in line 1 and again in line 2; remove the title"),
         (CLEAN.replace(",4e2", ""), "2 cells in line 3 and 3 in line 1"),
         (CLEAN.replace(",no", ",no,7"), "4 cells in line 3 and 3 in line 1"),
         (CLEAN.replace(",no", ',"no'), "quotation mark in line 3"),
@@ -223,6 +229,16 @@ def test_a_shape_makes_tokens_and_other_roles_are_no_inputs():
     assert samples.groups.tolist() == [0, 1, 0]
     with pytest.raises(InputError, match="numbers in column 'a0' and words in 'k0'"):
         read(content, shape=(4, 1), ignore=("id", "site"))
+
+
+def test_semicolons_within_cells_do_not_separate():
+    samples = read("Title\na,tags,y\n1,x;y,yes\n2,x;z,no\n3,x;y,yes\n")
+    assert (samples.layout.columns, samples.layout.levels) == (("a", "tags"), {1: ("x;y", "x;z")})
+
+
+def test_codes_that_are_equal_as_numbers_stay_apart():
+    samples = read("a,y\n1,3.10\n2,3.9\n3,3.1\n4,01\n5,1\n6,1.0\n")
+    assert (samples.classes, samples.labels.tolist()) == (("01", "1", "3.1", "3.10", "3.9"), [3, 4, 2, 0, 1, 1])
 
 
 def test_a_repeated_pandas_index_is_no_input():

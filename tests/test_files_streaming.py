@@ -39,6 +39,7 @@ def cells(content, layout, **options):
         "no,1.5,v,7,2,\nyes,,w,8,4,\n",
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*rows of empty cells")
 def test_columns_are_found_by_name_or_by_position(content):
     assert_array_equal(cells(content, NAMED), CELLS)
 
@@ -102,13 +103,13 @@ def test_a_frames_types_say_what_is_categorical():
             "a": pd.array([1, None], "Int64"),
             "kind": pd.Series(["v", "u"], dtype=object),
             "code": pd.Categorical([10, 9]),
-            "zip": pd.array(["01", None], "string"),
+            "floor": pd.array(["1", None], "string"),
             "new": [True, False],
         }
     )
     samples = from_frame(frame)
-    assert samples.layout.levels == {1: ("u", "v"), 2: ("9", "10"), 3: ("01",)}
-    assert_array_equal(samples.cells[:, 0], [[1, 1, 1, 0, 1], [nan, 0, 0, nan, 0]])
+    assert samples.layout.levels == {1: ("u", "v"), 2: ("9", "10")}
+    assert_array_equal(samples.cells[:, 0], [[1, 1, 1, 1, 1], [nan, 0, 0, nan, 0]])
     assert_array_equal(from_frame(frame.iloc[::-1, ::-1], samples.layout).cells, samples.cells[::-1])
     assert_array_equal(cells(frame.to_csv(), samples.layout), samples.cells[:, 0])
 

@@ -88,9 +88,17 @@ def test_sequences_in_long_format_come_back_with_their_ids_and_numbers_stay_numb
 
 def test_explain_prints_a_program_that_predicts_alike(fitted):
     write_shops("new.csv", 50, seed=3)
+    Path("new.csv").write_text(Path("new.csv").read_text().replace(",red", ", Red"))
     exec(hardmax("explain", fitted[0]).stdout, names := {})
     said = [names["predict"](row) for row in pd.read_csv("new.csv").to_dict("records")]
     assert said == predicted(fitted[0], "new.csv").prediction.str.lstrip("'").tolist()
+
+
+def test_a_row_of_empty_cells_is_not_left_out_in_silence(fitted):
+    Path("new.csv").write_text("width,colour,depth\n1,red,0\n\n,,\nNA,,\n,,\n")
+    done = hardmax("predict", fitted[0], "new.csv")
+    assert (done.stdout.count("\n"), done.stderr.count("warning")) == (3, 1)
+    assert "as in line 4" in done.stderr
 
 
 def test_bad_input_gets_one_line_and_loses_nothing(fitted):
@@ -102,6 +110,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(fitted):
     for arguments, message in (
         (["fit", "shops.csv", "--out", "shops.csv"], "is an input"),
         (["fit", "shops.csv", "--out", "."], "is a folder"),
+        (["fit", "shops.csv", "--out", "/proc/m"], "cannot write to /proc"),
         (["fit", "shops.csv", "--out", "m", "--label", "knd"], "did you mean kind?"),
         (["fit", "shops.csv", "--out", "m", "--shape", "two"], "as in 24x1"),
         (["fit", "shops.csv", "--out", "m", "--test-share", "nan"], "from 0 to 0.5"),

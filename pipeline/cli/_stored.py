@@ -1,6 +1,7 @@
 """The MODEL that a command reads, and the file that it writes."""
 
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from pipeline.analysis import winning_model
 from pipeline.core import InputError
@@ -23,5 +24,6 @@ def refuse_to_replace(out: Path, *inputs: Path | None) -> None:
         raise InputError(f"--out: {out} is an input, and would be lost; name another file")
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out.parent).close()
     except OSError as error:
         raise InputError(f"--out: cannot write to {out.parent} ({error.strerror}); choose another") from None

@@ -20,7 +20,7 @@ def number(value, low=float("-inf"), high=float("inf"), *, fill):
 """,
     "has": """
 def has(value, level):
-    given, wanted = (str(text).casefold().removesuffix(".0") for text in (value, level))
+    given, wanted = (str(text).strip().casefold().removesuffix(".0") for text in (value, level))
     return not missing(value) and given == wanted
 """,
     "missing": """

@@ -2,10 +2,11 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from io import StringIO
-from itertools import chain, islice, pairwise
+from itertools import chain, dropwhile, islice, pairwise
 from typing import TextIO
 
 import numpy as np
@@ -33,8 +34,7 @@ class Delimited:
         with source.text() as file:
             head = list(islice(source.lines(file), _HEAD))
         lines = [re.sub(r'"([^"]*)"', lambda quoted: quoted[1].translate(_BLANKED), line) for line in head]
-        votes = [next((mark for mark in _SEPARATORS if mark in line.strip()), None) for line in lines]
-        separator = max(reversed(_SEPARATORS), key=votes.count)
+        separator = _find_separator([line.strip() for line in lines if line.strip()])
         rows = [[cell.strip() for cell in line.split(separator)] for line in lines]
         start = _find_start(rows)
         if only_column is not None:
@@ -59,6 +59,8 @@ class Delimited:
             while block := self.source.block(file):
                 if len(first) == 1:  # pandas quotes a missing value that would otherwise be a blank line
                     block = re.sub('(?m)^""$', "?", block)
+                if not self.source.whole:
+                    self._warn_of_empty_cells(block, line, len(first))
                 if regular := self._parse(block, line, len(first)):
                     table, line = regular, line + len(regular)
                 else:
@@ -73,6 +75,17 @@ class Delimited:
         if not has_commas or table.has_points:
             return table
         return replace(table, arrays=tuple(map(with_decimal_points, table.arrays)))
+
+    def _warn_of_empty_cells(self, block: str, line: int, width: int) -> None:
+        """pandas writes a row of missing values as Excel writes a blank row."""
+        text = "\n" + block.rstrip(self.separator + "\n")
+        if width > 1 and (start := text.find(f"\n{self.separator * (width - 1)}\n")) >= 0:
+            line += text.count("\n", 0, start)
+            warnings.warn(
+                f"{self.source.path.name} has rows of empty cells, as in line {line}, which get no prediction; "
+                "write NA in them if they are samples",
+                stacklevel=2,
+            )
 
     def _parse(self, block: str, line: int, width: int) -> Table | None:
         """Arrow's fast reading, if each line is one row of the right width."""
@@ -130,6 +143,15 @@ class Delimited:
                 f"{self.separator!r}, and remove any notes"
             )
         return (row + [""] * len(first))[: len(first)]
+
+
+def _find_separator(lines: list[str]) -> str:
+    """Commas may be decimal, so they yield to the others, unless those stand only within cells of a regular table."""
+    votes = [next((mark for mark in _SEPARATORS if mark in line), None) for line in lines]
+    usual = max(reversed(_SEPARATORS), key=votes.count)
+    table = list(dropwhile(lambda line: "," not in line, lines))
+    is_regular = len({line.count(",") for line in table}) == 1
+    return "," if is_regular and any(usual not in line for line in table) else usual
 
 
 def _find_start(rows: list[list[str]]) -> int | None:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from pipeline.files._categories import FEW, find_levels, holds_numbers
+from pipeline.files._categories import find_levels, holds_numbers
 from pipeline.files._matching import Wanted
 from pipeline.files._numbers import is_numeric
 from pipeline.files._records import frame_table
@@ -13,7 +13,7 @@ from pipeline.files._table import Table, is_text
 
 
 def from_frame(frame: pd.DataFrame, layout: Layout | None = None) -> Samples:
-    """Without a layout, it is a plain table in which object, string and category columns are categorical."""
+    """Without a layout, it is a plain table in which columns of words or of the type category are categorical."""
     table = frame_table(frame)
     if layout is None:
         layout = _find_layout(table, frame)
@@ -33,7 +33,7 @@ def _find_layout(table: Table, frame: pd.DataFrame) -> Layout:
     categorical = []
     for name, values in zip(names, table.arrays, strict=True):
         # One stray cell is enough for pandas to read a column of numbers as text.
-        if name in declared or (is_text(values) and not (len(values.unique()) > FEW and holds_numbers(values))):
+        if name in declared or (is_text(values) and not holds_numbers(values)):
             categorical.append(name)
         elif not (is_text(values) or is_numeric(values) or values.type == "bool"):
             raise table[name].refuse(0, "an input is a number or a category, so convert the column or drop it")

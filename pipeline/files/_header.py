@@ -1,18 +1,18 @@
 """The names of a training file's columns."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._categories import FEW, holds_numbers
+from pipeline.files._categories import FEW, holds_numbers, key
 from pipeline.files._delimited import Delimited
-from pipeline.files._numbers import is_number, is_word
+from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number, is_word
 from pipeline.files._reading import Reading
 from pipeline.files._table import Table, as_text, filled, gathered, matches, numbered
 
-INDEX_NAMES = ("", "Unnamed: 0")
 _HEAD = 1000  # the rows that show what a column holds
 
 
@@ -24,12 +24,16 @@ def read_delimited(file: Delimited, reading: Reading) -> Table:
         return table
     if len(table) == 1:
         raise table.source.refuse("has a header and no rows; it needs a row for each sample")
+    if not reading.categorical and _has_more_names(table):
+        raise table.source.refuse(
+            f"has names in {table.place(0)} and again in {table.place(1)}; remove the title or the row of units"
+        )
     return checked_names(replace(table.take(slice(1, None)), names=tuple(table.row(0))), f" in {table.place(0)}")
 
 
 def checked_names(table: Table, where: str = "") -> Table:
     """Without the row names that pandas and R write. In sorted data they give the label away."""
-    if table.names[0] in INDEX_NAMES and _is_index(as_text(table.arrays[0]), bool(table.names[0])):
+    while table.names[1:] and is_index_name(name := table.names[0]) and _is_index(as_text(table.arrays[0]), bool(name)):
         table = table.select(range(1, len(table.names)))
     if "" in table.names:
         raise table.source.refuse(f"has a column with no name{where}; name it, or remove a title there")
@@ -37,6 +41,11 @@ def checked_names(table: Table, where: str = "") -> Table:
         twice = next(name for name in table.names if table.names.count(name) > 1)
         raise table.source.refuse(f"has two columns named {twice!r}; rename one")
     return table
+
+
+def is_index_name(name: str) -> bool:
+    """Each time that pandas reads a file and writes it again, it adds one."""
+    return bool(re.fullmatch(r"|Unnamed: 0(\.\d+)*", name))
 
 
 def counts_up(first: list[str]) -> bool:
@@ -86,10 +95,34 @@ def _among_numbers(table: Table, first: list[str], odd: set[int], ends_unique: b
     if ends_unique and counts_up(first) and (last in odd or first[-1] == str(last - (first[0] == ""))):
         return True
     if last in odd and (over_numbers or _has_two_values(table)):
-        return True
+        return None if _blends_in(table) else True
+    if is_number(first[-1]) and _is_stray(table):
+        return None
     if not ends_unique:
         odd = {number for number in odd if not _holds_ids(table.arrays[number][1:_HEAD])}
     return None if odd or counts_up(first) else False
+
+
+def _blends_in(table: Table) -> bool:
+    """Whether the first row's numbers have a fraction among them, and lie within those below."""
+    columns = [array.filter(matches(array, NUMBER)) for array in table.arrays if matches(array[:1], NUMBER).any()]
+    numbers = [column.cast(pa.float64()).to_numpy() for column in columns if len(column) > 1]
+    within = all(abs(x[0] - x[1:].mean()) <= np.ptp(x[1:]) for x in numbers)
+    return within and any(x[0] % 1 for x in numbers)
+
+
+def _is_stray(table: Table) -> bool:
+    """Whether the last column's first number is a third value above two, or stands above words."""
+    first, below = table.row(0)[-1], table.arrays[-1][1:]
+    texts = below.unique().to_pylist()
+    return (len(texts) == 2 or not holds_numbers(below[:_HEAD])) and key(first) not in map(key, texts)
+
+
+def _has_more_names(table: Table) -> bool:
+    """Whether the second row is all words, of which two stand above numbers."""
+    if len(table) < 3 or not all(is_word(cell) and cell.casefold() not in NO_NUMBER for cell in table.row(1)):
+        return False
+    return sum(holds_numbers(array[2:_HEAD]) for array in table.arrays) > 1
 
 
 def _has_two_values(table: Table) -> bool:

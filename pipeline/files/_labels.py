@@ -1,13 +1,14 @@
 """A column of labels as classes."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from pipeline.files._categories import FEW, distinct, missing_marks
-from pipeline.files._numbers import is_number, is_word
+from pipeline.files._categories import FEW, distinct, key, missing_marks
+from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number
 from pipeline.files._samples import Label
 from pipeline.files._source import MAX_CLASSES
 from pipeline.files._table import Column, as_text, flags, joined
@@ -18,11 +19,9 @@ def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.nd
     parts = [_given(column, literal) for column in columns]
     encoded = joined(parts).dictionary_encode()
     given = encoded.dictionary.to_pylist()
-    keys = pd.Series(given)
-    if isinstance(given[0], str):
-        numbers = pd.to_numeric(keys, errors="coerce")
-        keys = keys.str.casefold() if numbers.isna().any() else numbers
-    labels = np.unique(keys.to_numpy(), return_inverse=True)[1][encoded.indices.to_numpy()]
+    keys = _keys(given) if isinstance(given[0], str) else given
+    places = {name: place for place, name in enumerate(sorted(set(keys)))}
+    labels = np.array([places[name] for name in keys])[encoded.indices.to_numpy()]
     n_training = len(parts[0])
     seen, firsts = np.unique(labels[:n_training], return_index=True)
     classes = parts[0].take(firsts).to_pylist()
@@ -32,6 +31,20 @@ def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.nd
     return labels, tuple(classes)
 
 
+def _keys(texts: list[str]) -> list[Any]:
+    """1 and 1.0 are one class, but the codes 1 and 01 are two, as are 3.1 and 3.10."""
+    if all(re.fullmatch(NUMBER, text) for text in texts):
+        return [(key(text), re.sub(r"^\+|\.0*$", "", text)) for text in texts]
+    return [text.casefold() for text in texts]
+
+
+def _marks(texts: list[str], typed: bool) -> tuple[str, ...]:
+    """Those that stand for no label."""
+    if all(is_number(text) or text.casefold() in NO_NUMBER for text in texts) and any(map(is_number, texts)):
+        return NO_NUMBER
+    return ("", "?") if typed else (*missing_marks(texts), "#n/a", "<na>")
+
+
 def _given(column: Column, literal: bool) -> pa.Array:
     values, table = column.values, column.table
     if pa.types.is_nested(values.type):
@@ -39,7 +52,7 @@ def _given(column: Column, literal: bool) -> pa.Array:
     if not any(kind(values.type) for kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
         values = as_text(values)
     texts, places = distinct(values)
-    marks = ("",) if literal else ("", "?") if table.typed and any(map(is_word, texts)) else missing_marks(texts)
+    marks = ("",) if literal else _marks(texts, table.typed)
     missing = np.array([text.casefold() in marks for text in texts])[places]
     if (missing := missing | flags(values.is_null(nan_is_null=True))).any():
         row = missing.argmax()

@@ -8,7 +8,7 @@ from itertools import chain
 from pipeline.core import InputError
 from pipeline.files._categories import key
 from pipeline.files._delimited import Delimited
-from pipeline.files._header import INDEX_NAMES, counts_up
+from pipeline.files._header import counts_up, is_index_name
 from pipeline.files._numbers import is_number, is_word
 from pipeline.files._records import jsonl_chunks, parquet_chunks
 from pipeline.files._samples import Layout
@@ -95,7 +95,7 @@ class Wanted:
 
     def _find_named(self, table: Table, hint: str) -> list[int]:
         """By name, unless one side has no names of its own."""
-        kept = [number for number, name in enumerate(table.names) if name not in INDEX_NAMES]
+        kept = [number for number, name in enumerate(table.names) if not is_index_name(name)]
         names = tuple(table.names[number] for number in kept)
         if not self.layout.columns and len(kept) == len(self.names) + 1:
             kept = [number for number in kept if folded(table.names[number]) not in ("y", "label", "class", "target")]

@@ -71,11 +71,16 @@ def jsonl_chunks(source: Source) -> Iterator[Table]:
 
 
 def frame_table(frame: pd.DataFrame) -> Table:
-    columns = [
-        (str(name), _array(series.astype(series.dtype.subtype) if isinstance(series.dtype, pd.SparseDtype) else series))
-        for name, series in frame.items()
-    ]
+    columns = [(str(name), _array(_ordinary(series))) for name, series in frame.items()]
     return _table(Source(Path("the frame"), FRAMES), columns, np.arange(len(frame)), "row")
+
+
+def _ordinary(series: pd.Series) -> pd.Series:
+    if isinstance(series.dtype, pd.SparseDtype):
+        return series.astype(series.dtype.subtype)
+    if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.categories.dtype.kind not in "biuf":
+        return series.astype(object).map(str, na_action="ignore")  # such as the intervals of `pandas.cut`
+    return series
 
 
 def _record(text: str, line: int, source: Source) -> dict[str, Any]:
