@@ -77,6 +77,15 @@ def test_what_does_not_fit_is_refused(content, layout, message):
         cells(content, layout)
 
 
+def test_late_chunks_are_read_by_the_same_rules(monkeypatch):
+    monkeypatch.setattr(_source, "CHUNK_CELLS", 10)
+    plain = "b,kind,a\n" + "2, V,1.5\n" * 40
+    assert_array_equal(cells(plain + "\n4,w,?\n2,v,1.5\n", NAMED), [*[CELLS[0]] * 40, *CELLS[::-1]])
+    for odd, shown in (("x", "'x'"), ("inf", "'inf'")):
+        with pytest.raises(InputError, match=f"{shown} in line 42, column 'a'"):
+            cells(f"{plain}2,v,{odd}\n", NAMED)
+
+
 def test_rows_come_in_chunks_with_no_limit(monkeypatch):
     monkeypatch.setattr(_source, "CHUNK_CELLS", 10)
     monkeypatch.setattr(_source, "MAX_ROWS", 5)

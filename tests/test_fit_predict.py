@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from support import hardmax, shops
 
+from pipeline.cli._predict import _as_text
 from pipeline.files import Layout
 from pipeline.model import Model, Preparation
 
@@ -134,6 +135,11 @@ def test_the_preparation_knows_the_training_rows_alone():
     assert preparation.names() == [["size", "colour is blue", "colour is red", "size is missing"]]
     x = preparation(cells[3:], layout) * preparation.scaling.spread + preparation.scaling.centre
     np.testing.assert_allclose(x[:, 0], [[2, 1, 0, 1], [9, 0, 0, 0], [4, 0, 0, 0]], atol=1e-12)
+
+
+def test_probabilities_have_six_decimals():
+    rows = np.vstack([np.random.default_rng(0).random((50, 3)), [0, 1, 0.9999996], [0.0099999, 1e-9, 0.5]])
+    assert _as_text(rows).to_pylist() == [",".join(f"{p:.6f}" for p in row) for row in rows]
 
 
 def test_a_model_of_each_format_predicts_as_it_did():

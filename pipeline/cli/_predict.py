@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,21 @@ import pyarrow.compute as pc
 
 from pipeline.cli._output import warnings_as_lines
 from pipeline.cli._stored import load_model, refuse_to_replace
-from pipeline.core import inert, write_atomically
+from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
 from pipeline.fit import likeliest
 from pipeline.model import Model
 
-_DECIMALS = 6
+# A probability is written as two halves, such as "0.98" and "1302".
+_HEADS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(101)], "S4")
+_TAILS = np.array([f"{rest:04}," for rest in range(10_000)], "S5")
 
 
 def predict_file(source: Path, data: Path, reading: Reading, out: Path | None) -> None:
     model = load_model(source)
     if out:
         refuse_to_replace(out, source, data)
-    pieces = _as_csv(model, stream_samples(data, model.layout, reading, FLAGS))
+    pieces = _as_csv(model, _read_ahead(stream_samples(data, model.layout, reading, FLAGS)))
     with warnings_as_lines():
         if out:
             write_atomically(out, pieces)
@@ -30,20 +33,36 @@ def predict_file(source: Path, data: Path, reading: Reading, out: Path | None) -
             sys.stdout.buffer.writelines(pieces)
 
 
+def _read_ahead(chunks: Iterator[Samples]) -> Iterator[Samples]:
+    """Reading a chunk takes about as long as predicting and writing the one before, and Arrow frees the GIL."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk
+
+
 def _as_csv(model: Model, chunks: Iterable[Samples]) -> Iterator[bytes]:
     """Lines are joined by Arrow: pandas would take longer to write them than the rest takes together."""
     names = [*filter(None, [model.layout.id]), "prediction", *model.probability_columns]
     header, labels = ",".join(map(_cell, names)) + "\n", pa.array([_cell(label) for label in model.classes])
     for samples in chunks:
-        estimates = model.probabilities(samples)
+        if np.isnan(estimates := model.probabilities(samples)).any():
+            raise InputError("DATA: some inputs are so large that the model overflows; give them its training scale")
         columns = [] if samples.ids is None else [pa.array([_cell(one) for one in samples.ids])]
-        columns.append(labels.take(likeliest(estimates)))
-        columns += [pa.array(column).cast(pa.string()) for column in np.round(estimates.T, _DECIMALS)]
-        lines = pc.binary_join_element_wise(*columns, ",")
+        lines = pc.binary_join_element_wise(*columns, labels.take(likeliest(estimates)), _as_text(estimates), ",")
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
         yield header.encode() + text.as_buffer().to_pybytes() + b"\n"
         header = ""  # it came with the first rows, so that a file that is refused prints nothing
     yield header.encode()
+
+
+def _as_text(probabilities: np.ndarray) -> pa.Array:
+    """Each row, to six decimals. Looking the digits up takes a fifth of the time that formatting does."""
+    heads, tails = np.divmod(np.rint(probabilities * 1e6).astype(np.int32), np.int32(10_000))
+    cells = np.rec.fromarrays([_HEADS[heads], _TAILS[tails]])
+    rows = np.ascontiguousarray(np.asarray(cells).view(np.uint8)[:, :-1])
+    return pa.Array.from_buffers(pa.binary(rows.shape[1]), len(rows), [None, pa.py_buffer(rows)]).cast(pa.string())
 
 
 def _cell(value: object) -> str:

@@ -33,4 +33,8 @@ class Scaling:
         return cls(low, high, centre, np.where(low < high, (x / unit).std(axis=0) * unit, 1.0))
 
     def __call__(self, x: Tokens) -> Tokens:
-        return (x.clip(self.low, self.high) - self.centre) / self.spread
+        scaled = np.maximum(x, self.low)
+        np.minimum(scaled, self.high, out=scaled)  # in place, as new arrays would take longer than the sums
+        scaled -= self.centre
+        scaled /= self.spread
+        return scaled

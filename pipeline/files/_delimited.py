@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from io import StringIO
 from itertools import chain, dropwhile, islice, pairwise
@@ -49,8 +49,12 @@ class Delimited:
         source.check_width(len(rows[start]))
         return cls(source, separator, tuple(head[:start]))
 
-    def chunks(self) -> Iterator[Table]:
-        """None is empty, and none has a blank row."""
+    def chunks(self, floats: set[int] | None = None) -> Iterator[Table]:
+        """None is empty, and none has a blank row.
+
+        Once it has seen the header, the caller may add columns to `floats`. They then come as numbers, which is
+        quicker, until one holds anything else.
+        """
         with self.source.text() as file:
             for _ in self.above:
                 file.readline()
@@ -59,13 +63,21 @@ class Delimited:
             while block := self.source.block(file):
                 if len(first) == 1:  # pandas quotes a missing value that would otherwise be a blank line
                     block = re.sub('(?m)^""$', "?", block)
-                if not self.source.whole:
-                    self._warn_of_empty_cells(block, line, len(first))
+                if floats and (numbers := self._parse(block, line, len(first), floats)):
+                    line += len(numbers)
+                    yield numbers
+                    continue
+                if floats:
+                    floats.clear()
+                start = line
                 if regular := self._parse(block, line, len(first)):
                     table, line = regular, line + len(regular)
                 else:
                     table, line = self._parse_slowly(block, file, line, first)
-                if table := _without_blank_rows(table):
+                table = _without_blank_rows(table)
+                if len(table) < line - start and not self.source.whole:
+                    self._warn_of_empty_cells(block, start, len(first))
+                if table:
                     yield _stacked(waiting.pop(), table) if waiting else table
             yield from waiting
 
@@ -87,19 +99,20 @@ class Delimited:
                 stacklevel=2,
             )
 
-    def _parse(self, block: str, line: int, width: int) -> Table | None:
+    def _parse(self, block: str, line: int, width: int, floats: Collection[int] = ()) -> Table | None:
         """Arrow's fast reading, if each line is one row of the right width."""
         if '"' in block and ' "' in block and re.search(f'(?m)(^|{self.separator}) +"', block):
             return None
         if width > 100 and block.count("\n") * width > 2 * len(block):  # Arrow would fill every blank line with cells
             return None
         names, data = numbered(width), block.encode()
+        types = {name: pa.float64() if number in floats else TEXT for number, name in enumerate(names)}
         try:
             parsed = pyarrow.csv.read_csv(
                 pa.BufferReader(data if block.endswith("\n") else data + b"\n"),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
             )
         except pa.ArrowInvalid:
             return None

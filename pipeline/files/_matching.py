@@ -46,7 +46,8 @@ class Wanted:
 
     def _delimited_chunks(self, source: Source, header: bool | None) -> Iterator[Table]:
         file = Delimited.find(source, self.names[0] if len(self.names) == 1 else None)
-        chunks = map(file.with_decimal_points, file.chunks())
+        floats: set[int] = set()
+        chunks = map(file.with_decimal_points, file.chunks(floats))
         first = next(chunks)
         empty: list[int] = []
         if self._has_header(first) if header is None else header:
@@ -58,6 +59,8 @@ class Wanted:
         else:
             numbers, empty = self._find_unnamed(first)
             self._check_titles(file, numbers)
+        if not (source.whole or self.layout.by_token or file.separator == ";"):  # its commas are judged by all columns
+            floats.update(n for cell, n in enumerate(numbers) if cell % self.layout.n_cells not in self.layout.levels)
         for table in chain([first], chunks):
             for number in empty:
                 if (used := filled(table.arrays[number])).any():

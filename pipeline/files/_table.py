@@ -99,7 +99,7 @@ def is_list(array: pa.Array) -> bool:
 
 def characters(array: pa.Array) -> np.ndarray:
     """The bytes behind a column of text, by which most columns skip a pass over their cells."""
-    return np.frombuffer(array.buffers()[2] or b"", np.int8)
+    return np.frombuffer((is_text(array) and array.buffers()[2]) or b"", np.int8)
 
 
 def trimmed(array: pa.Array) -> pa.Array:
