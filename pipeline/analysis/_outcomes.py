@@ -53,6 +53,8 @@ class Comparison(BaseModel):
     """Its score on data sets that did not choose it: the profiles' seeds, or else the fresh ones."""
     learning_rate: float | None
     """Of both settings."""
+    variant: str | None
+    """Of the best setting, if the learner has variants."""
     best: Outcome | None
     theorem: Outcome | None
     baselines: dict[str, Outcome]
@@ -82,6 +84,7 @@ def compare(evidence: Evidence) -> Comparison:
         winner=winner.sizes.by_symbol() if winner else None,
         winner_score=_mean_score(profiles.winner.trials if profiles else evidence.refits),
         learning_rate=winner.learning_rate if winner else config.learning_rate,
+        variant=(winner and winner.variant) or None,
         best=_outcome(best.sizes, evidence.refits) if best else None,
         theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
         baselines={

@@ -93,6 +93,8 @@ def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: floa
     obstacle = _obstacle(figures, slope)
     if theory is None:
         verdict = "No verdict: p and K are unknown"
+    elif study.config.space.departs_from_the_paper:
+        verdict = "No verdict: the theorem is about the paper's variant alone"
     elif not study.config.task.exact:
         verdict = "No verdict: the task is smoother than its (p, K), or may be"
     elif obstacle:

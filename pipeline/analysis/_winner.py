@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._test_errors import mean_test_error
-from pipeline.core import InputError
+from pipeline.core import PAPER, InputError
 from pipeline.files import Label
 from pipeline.study import Study, StudyFolder
 from pipeline.trial import TrialResult
@@ -61,6 +61,11 @@ def winning_model(folder: StudyFolder) -> Path:
     if not (trial := winning_trial(study, folder.read_results())):
         raise InputError(
             f"{folder.path} has no model yet; finish its study: hardmax run {folder.config} --out {folder.path}"
+        )
+    if trial.variant not in ("", str(PAPER)):
+        raise InputError(
+            f"the winner of {folder.path} is the {trial.variant} variant, and only the paper's has a model file; "
+            "study that one to get a model"
         )
     if not (path := folder.model(trial.key)).is_file():
         raise InputError(f"{path} is missing; restore it, or name another file of {folder.models}")

@@ -14,20 +14,31 @@ from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
 from pipeline.core._secrets import redact
 from pipeline.core._seeds import derive_seed
-from pipeline.core._sizes import SYMBOLS, USED_UP, Setting, Sizes
+from pipeline.core._sizes import NO_BUDGET, SYMBOLS, USED_UP, Setting, Sizes
 from pipeline.core._spreadsheets import inert
+from pipeline.core._variant import CHOICES, PAPER, VARIANTS, Attention, Choice, Norm, Positions, Projection, Variant
 from pipeline.core._version import __version__
 
 __all__ = [
+    "CHOICES",
     "MAX_INPUTS",
+    "NO_BUDGET",
+    "PAPER",
     "SYMBOLS",
     "USED_UP",
+    "VARIANTS",
+    "Attention",
+    "Choice",
     "Dataset",
     "InputError",
+    "Norm",
+    "Positions",
+    "Projection",
     "Scaling",
     "Setting",
     "Sizes",
     "Tokens",
+    "Variant",
     "__version__",
     "derive_seed",
     "did_you_mean",

@@ -1,6 +1,6 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pipeline.core import InputError, Sizes
+from pipeline.core import Attention, InputError, Norm, Projection, Sizes, Variant
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,15 @@ class Architecture:
             "w": (self.seq_len, self.d_model),
             "b": (),
         }
+
+    def shapes_of(self, variant: Variant) -> dict[str, tuple[int, ...]]:
+        """With softmax, queries and keys are as wide as values, as in the standard encoder."""
+        shapes = (replace(self, d_k=self.d_v) if variant.attention == Attention.softmax else self).shapes
+        if variant.norm == Norm.layer:
+            shapes |= dict.fromkeys(("gain", "shift"), (self.n_layers, 2, self.d_model))
+        if variant.projection == Projection.linear:
+            shapes["W_O"] = self.n_layers, self.d_model, self.d_model
+        return shapes
 
     def block_for(self, input_shape: tuple[int, ...]) -> Block:
         """The encoding of inputs of this shape, if these weights can read them."""

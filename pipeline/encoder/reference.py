@@ -1,4 +1,4 @@
-"""Section 2, transcribed with dense matrices. The engine is tested and timed against it; no trial runs it."""
+"""Section 2, transcribed with dense matrices. The engine is tested and timed against it."""
 
 from collections.abc import Mapping
 

@@ -8,17 +8,19 @@ from typing import Annotated
 from pydantic import Field
 
 from pipeline.fit._classifier import Classifier, EncoderClassifier, Learner, Milestone, Monitor, with_two_tokens
+from pipeline.fit._dense import Dense
 from pipeline.fit._gradient import Gradient
 from pipeline.fit._grow import Grow
 from pipeline.fit._several import OneAgainstRest, likeliest, probabilities
 from pipeline.fit._spline import MAX_SPLINE_INPUTS, MAX_SPLINE_SIZE, Spline
 
-LearnerConfig = Annotated[Grow | Gradient | Spline, Field(discriminator="kind")]
+LearnerConfig = Annotated[Grow | Gradient | Dense | Spline, Field(discriminator="kind")]
 
 __all__ = [
     "MAX_SPLINE_INPUTS",
     "MAX_SPLINE_SIZE",
     "Classifier",
+    "Dense",
     "EncoderClassifier",
     "Gradient",
     "Grow",

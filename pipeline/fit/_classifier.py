@@ -39,7 +39,7 @@ class Classifier(Protocol):
 
 
 class Milestone(NamedTuple):
-    """A point of a learning curve. The classifier keeps to the sizes."""
+    """A point of a learning curve. The classifier keeps to the sizes, unless it is still being pruned."""
 
     step: int
     n_steps: int

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 
 from pipeline.analysis import phrases
-from pipeline.fit import Gradient
+from pipeline.core import NO_BUDGET
+from pipeline.fit import Dense, Gradient
 from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
 
+_OF_THE_PAPER = (
+    "The encoder is the paper's, with hard attention and no softmax or LayerNorm. Ties go to the first token."
+)
 _BASELINES = {
     "constant": "The constant gives each class its share of the training rows, and so predicts the majority class.",
     "spline": "The spline is least squares on quadratic tensor B-splines; it is told the active inputs.",
@@ -51,10 +55,16 @@ def deviations(findings: Findings) -> Iterator[str]:
             f"The theorem is about the global least-squares minimum. The {config.learner.kind} learner is not known "
             "to find it, so these fits do not inherit the bound."
         )
-        yield "The encoder is the paper's, with hard attention and no softmax or LayerNorm. Ties go to the first token."
+        yield (
+            "Only the variant named paper is the theorem's encoder. The theorem says nothing of the others."
+            if config.space.departs_from_the_paper
+            else _OF_THE_PAPER
+        )
     if config.learner.kind == "grow":
         yield "Terms become weights by an exact construction that takes fewer nonzeros and layers than the lemmas do."
-    if isinstance(config.learner, Gradient) and config.learner.penalty:
+    if any(result.L_n == NO_BUDGET for result in findings.results):
+        yield "With L_n = none there is no budget, which the theorem's estimator has."
+    if getattr(config.learner, "penalty", 0) or getattr(config.learner, "weight_decay", 0):
         yield "The weights are penalised, which the theorem's least squares is not."
     if over := sum((result.nnz or 0) > result.L_n for result in findings.results):
         yield f"There are more nonzeros than L_n allows in {phrases.counted(over, 'trial')}."
@@ -110,6 +120,11 @@ def _learner(findings: Findings) -> str:
             f"gradient: {learner.steps:,} steps on batches of {learner.batch_size:,}, from a random support. "
             "No structure is designed in, and the number of steps can hold a fit back as the five sizes do."
         )
+    if isinstance(learner, Dense):
+        return (
+            f"dense: {learner.steps:,} steps of AdamW on batches of {learner.batch_size:,}. "
+            "It starts from all weights, and prunes those that matter least until L_n are left."
+        )
     if learner.kind == "spline":
         return "spline: exact least squares on quadratic tensor B-splines. Its heads are basis functions."
     return (
@@ -152,4 +167,6 @@ def _in_words(dimension: Dimension) -> str:
         return f"Theorem 1's times {_in_words(dimension.times)}"
     if isinstance(dimension, Range | RateRange):
         return f"{dimension.low} to {dimension.high}" + " (log scale)" * dimension.log
-    return ", ".join(map(str, dimension)) if isinstance(dimension, tuple) else str(dimension)
+    if isinstance(dimension, tuple):
+        return ", ".join(map(_in_words, dimension))
+    return "none" if dimension == NO_BUDGET else str(dimension)

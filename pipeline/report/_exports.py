@@ -67,6 +67,7 @@ def _settings(findings: Findings) -> Iterator[_Record]:
                 rate = None if setting in row.baselines else row.learning_rate
                 figures = outcome.model_dump(exclude={"trials", *unknown})
                 figures |= {"nnz_total": row.nnz_total[setting]} if setting in row.nnz_total else {}
+                figures |= {"variant": row.variant} if row.variant and setting == "best" else {}
                 yield record | figures | {"learning_rate": rate, "seeds": len(outcome.trials)}
             elif setting == "best":
                 yield record

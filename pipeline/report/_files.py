@@ -8,7 +8,7 @@ from pipeline.core import write_atomically
 from pipeline.report import _exports
 from pipeline.report._findings import Findings, Lineup
 from pipeline.report._pages import side_by_side_page, study_page
-from pipeline.report._plots import OF_A_STUDY, OF_SEVERAL, Plot, draw
+from pipeline.report._plots import OF_A_STUDY, Plot, draw, of_several
 from pipeline.study import StudyFolder
 
 
@@ -19,7 +19,7 @@ def write_report(findings: Findings, folder: StudyFolder) -> list[Path]:
 
 
 def write_side_by_side(lineup: Lineup, links: Sequence[str], folder: StudyFolder) -> list[Path]:
-    plots = draw(OF_SEVERAL, lineup, with_files=True)
+    plots = draw(of_several(lineup), lineup, with_files=True)
     return _write(folder, side_by_side_page(lineup, plots, links), plots, _exports.of_several(lineup))
 
 

@@ -65,6 +65,14 @@ class Lineup:
     def known(self) -> dict[str, Findings]:
         return {label: member for label, member in self.labelled.items() if member.is_known}
 
+    @cached_property
+    def by_task(self) -> list[dict[str, Findings]]:
+        """The studies with a known posterior, if they are of several tasks with several studies each."""
+        groups: dict[str, dict[str, Findings]] = {}
+        for label, member in self.known.items():
+            groups.setdefault(member.summary.task, {})[label] = member
+        return list(groups.values()) if len(groups) > 1 and min(map(len, groups.values())) > 1 else []
+
     @property
     def summaries(self) -> dict[str, Summary]:
         return {label: member.summary for label, member in self.labelled.items()}

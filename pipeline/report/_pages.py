@@ -63,6 +63,7 @@ def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence
         "several",
         lineup=lineup,
         plots=plots,
+        by_task=[name for name in plots if name.startswith("task-")],
         overview=overview(
             [one.study for one in lineup.members], [*lineup.summaries.values()], lineup.contrasts.values()
         ),

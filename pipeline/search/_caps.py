@@ -27,7 +27,7 @@ _H, _I, _N, _L = range(4)
 # The prior. Twenty trials could not estimate it, so it is the same for every task. Lengths are in logarithms, and
 # losses in standard deviations of those seen.
 _CAPACITY_LENGTH = 0.5
-_LENGTHS = np.array([1.0, 1.0, 1.0, 1.0, 3.0, 1.5])  # of h, I, N, L_n, d_ff and the learning rate
+_LENGTHS = np.array([1.0, 1.0, 1.0, 1.0, 3.0, 1.5, *[0.7] * 4])  # of the sizes, the learning rate and the variant
 _NOISE = 0.03
 _ROOM_BONUS = 0.3  # too few stages or layers can rule a task out, while too many cost little once L_n is given
 _LAYER_PRICE = 6  # about the fewest nonzeros that put a layer to work; a stage takes twice that

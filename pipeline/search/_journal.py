@@ -11,12 +11,12 @@ from datetime import datetime
 from pathlib import Path
 
 import optuna
-from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages import JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
 
-from pipeline.core import SYMBOLS, InputError
+from pipeline.core import CHOICES, SYMBOLS, InputError
 from pipeline.study import Space
 from pipeline.trial import TrialResult
 
@@ -54,7 +54,7 @@ class Journal:
         trial = optuna.create_trial(
             state=_STATES[result.status],
             value=result.score if math.isfinite(result.score) else None,
-            params=params,
+            params={symbol: str(value) if symbol in CHOICES else value for symbol, value in params.items()},
             distributions={symbol: _distribution(symbol, axes[symbol], value) for symbol, value in params.items()},
             user_attrs=result.model_dump(),
             intermediate_values={point.step: point.score for point in result.curve},
@@ -70,6 +70,8 @@ class Journal:
 
 def _distribution(symbol: str, axis: Sequence[float], value: float) -> BaseDistribution:
     """Wide enough for a setting outside the space too, such as the theorem's."""
+    if symbol in CHOICES:
+        return CategoricalDistribution(list(CHOICES[symbol].__members__))
     low, high = min(axis[0], value), max(axis[-1], value)
     if symbol in SYMBOLS:
         return IntDistribution(int(low), int(high), log=True)

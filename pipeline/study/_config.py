@@ -4,7 +4,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
 from pipeline.baselines import Baseline
 from pipeline.data import Task
@@ -104,6 +104,13 @@ class StudyConfig(Schema):
     seed: Whole = 0
     resources: Resources = Resources()
     limits: Limits = Limits()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spare_dense_the_theorem(cls, given: Any) -> Any:
+        """Its sizes make millions of dense weights, so they have to be asked for."""
+        learner = given.get("learner") if isinstance(given, dict) else None
+        return {"theorem": False} | given if isinstance(learner, dict) and learner.get("kind") == "dense" else given
 
     @property
     def files(self) -> dict[str, Path]:

@@ -4,11 +4,13 @@ The constants are fitted to CPU times on one core. benchmarks/cost.py checks the
 Changing them changes what a stored study counts as skipped, and so where its profiles end.
 """
 
+import math
 from typing import NamedTuple
 
-from pipeline.core import Sizes
+from pipeline.core import VARIANTS, Sizes
 from pipeline.data import Facts
-from pipeline.fit import MAX_SPLINE_SIZE, Gradient, LearnerConfig, Spline
+from pipeline.encoder import Architecture, Block
+from pipeline.fit import MAX_SPLINE_SIZE, Dense, Gradient, LearnerConfig, Spline
 
 _NONZEROS_PER_TERM = 4
 _LIBRARIES = 0.55  # gigabytes
@@ -25,14 +27,18 @@ def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: S
     n_inputs = facts.seq_len * facts.d_token
     if isinstance(learner, Gradient):
         fit = _gradient(learner, facts, sizes)
+    elif isinstance(learner, Dense):
+        fit = _dense(learner, facts, sizes)
     elif isinstance(learner, Spline):
         fit = _spline(n_samples, len(learner.inputs or facts.active_inputs), sizes)
     else:
         fit = _grow(n_samples, n_inputs, sizes)
     # Inputs are float64. Held-out ones are copied once when scored, and training ones a few times.
     rows = 2 * ((facts.n_test or 0) + (facts.max_samples or _VALIDATION_ROWS)) + 4 * n_samples
-    # Only gradient's encoders are trained abreast, each on its own copy of the rows.
-    others = (facts.n_encoders - 1) * isinstance(learner, Gradient) * (fit.gigabytes + 8e-9 * n_samples * n_inputs)
+    # Encoders that take steps are trained abreast, each on its own copy of the rows.
+    others = (
+        (facts.n_encoders - 1) * isinstance(learner, Gradient | Dense) * (fit.gigabytes + 8e-9 * n_samples * n_inputs)
+    )
     held = _LIBRARIES + 8e-9 * rows * (n_inputs + 2 * facts.n_encoders)
     return Cost(facts.n_encoders * fit.seconds, held + fit.gigabytes + others)
 
@@ -55,6 +61,15 @@ def _gradient(learner: Gradient, facts: Facts, sizes: Sizes) -> Cost:
     heads = min(sizes.n_heads * sizes.n_layers, weights / _NONZEROS_PER_TERM)
     per_row = 7e-10 * weights * seq_len + 2e-9 * heads * seq_len**2
     return Cost(learner.steps * (1.4e-3 + learner.batch_size * per_row), 2e-6 * weights)
+
+
+def _dense(learner: Dense, facts: Facts, sizes: Sizes) -> Cost:
+    """Of the standard variant, which is the largest. Every weight acts at every position, whatever L_n is."""
+    shape = Architecture.of(sizes, Block(max(facts.seq_len, 2), facts.d_token))
+    weights = sum(map(math.prod, shape.shapes_of(VARIANTS["standard"]).values()))
+    states = shape.n_layers * shape.seq_len * (10 * shape.d_model + 3 * shape.n_heads * shape.seq_len + 2 * shape.d_ff)
+    per_step = 1e-3 * (1 + shape.n_layers) + learner.batch_size * (1e-10 * weights * shape.seq_len + 1e-8 * states)
+    return Cost(learner.steps * per_step, 4e-8 * weights + 8e-9 * learner.batch_size * states)
 
 
 def _spline(n_samples: int, n_inputs: int, sizes: Sizes) -> Cost:

@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic_core import ErrorDetails
 
-from pipeline.core import SYMBOLS, did_you_mean
+from pipeline.core import CHOICES, SYMBOLS, did_you_mean
 from pipeline.files import Reading
 from pipeline.study._config import FILE_KEYS, Limits, Profiling, Resources, Search
 
 _SECTION_OF = {
     **dict.fromkeys([*FILE_KEYS, *Reading.model_fields], "task"),
-    **dict.fromkeys([*SYMBOLS, "learning_rate"], "space"),
+    **dict.fromkeys([*SYMBOLS, "learning_rate", *CHOICES], "space"),
     **dict.fromkeys(Search.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
     **dict.fromkeys(Limits.model_fields, "limits"),

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.baselines import STANDARD, Baseline, obstacle
-from pipeline.core import InputError
+from pipeline.core import CHOICES, PAPER, InputError
 from pipeline.data import Facts
-from pipeline.fit import LearnerConfig, Spline
+from pipeline.fit import Dense, LearnerConfig, Spline
 from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, StudyConfig
+from pipeline.study._space import Space
 from pipeline.study._study import DEFAULT_TRIALS, Study
 from pipeline.trial import Setup
 
@@ -29,6 +30,7 @@ def settle(config: StudyConfig, facts: Facts) -> Study:
     settled = dict(config) | {
         "sizes": _sizes(config, facts),
         "learner": _learner(config, facts),
+        "space": _space(config),
         "profile": _profile(config, facts),
         "baselines": _baselines(config, facts),
     }
@@ -48,6 +50,19 @@ def _learner(config: StudyConfig, facts: Facts) -> LearnerConfig:
     return told
 
 
+def _space(config: StudyConfig) -> Space:
+    """A choice that is left open is the paper's."""
+    given = {symbol: choices for symbol in CHOICES if (choices := getattr(config.space, symbol))}
+    if isinstance(config.learner, Dense):
+        return config.space.model_copy(update={symbol: (one,) for symbol, one in PAPER._asdict().items()} | given)
+    if given:
+        raise InputError(
+            f"space.{next(iter(given))}: the {config.learner.kind} learner has no variants; "
+            "remove the key, or set learner.kind to dense"
+        )
+    return config.space
+
+
 def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
     """A config that does not ask for profiles keeps its winners, so that they only add to what it gives.
 
@@ -57,7 +72,7 @@ def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
     if config.profile and not is_known:
         raise InputError("profile: a profile compares L2 errors, which need a known posterior; make it false")
     if config.profile is None:
-        return is_known and Profiling(reselect=config.learner.kind == "spline")
+        return is_known and config.learner.kind != "dense" and Profiling(reselect=config.learner.kind == "spline")
     return config.profile
 
 

@@ -4,9 +4,19 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, Discriminator, Field, StrictBool, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StrictBool,
+    Tag,
+    model_validator,
+)
 
-from pipeline.core import SYMBOLS, Setting, Sizes
+from pipeline.core import CHOICES, NO_BUDGET, SYMBOLS, Attention, Choice, Norm, Positions, Projection, Setting, Sizes
 from pipeline.schema import MAX_COUNT, Count, Number, Schema
 
 _Rate = Annotated[Number, Field(gt=0)]
@@ -88,6 +98,25 @@ _Size = Annotated[
     Discriminator(_form_of_a_size),
 ]
 
+
+def _budgets(given: Any) -> Any:
+    return [*map(_budgets, given)] if isinstance(given, list | tuple) else NO_BUDGET if given == "none" else given
+
+
+def _among(choice: type[Choice]) -> PlainValidator:
+    """One name, or a list of them."""
+
+    def chosen(given: Any) -> tuple[int, ...]:
+        names = [*map(str, given)] if isinstance(given, list | tuple) else [str(given)]
+        if not names or not set(names) <= set(choice.__members__):
+            raise ValueError(f"got {given!r}; give {' or '.join(choice.__members__)}, or a list of both")
+        return tuple(sorted({choice[name] for name in names}))
+
+    return PlainValidator(chosen)
+
+
+_BY_NAME = PlainSerializer(lambda choices: [*map(str, choices)], list[str])
+
 Dimension = float | tuple[float, ...] | Range | RateRange | Relative
 
 
@@ -95,13 +124,22 @@ class Space(Schema):
     n_heads: _Size = Field(Range(low=2, high=64, log=True), alias="h")
     n_copies: _Size = Field((1, 2, 3), alias="I")
     n_layers: _Size = Field((2, 4, 8), alias="N")
-    max_nonzeros: _Size = Field(Range(low=16, high=2048, log=True), alias="L_n")
+    max_nonzeros: Annotated[_Size, BeforeValidator(_budgets)] = Field(Range(low=16, high=2048, log=True), alias="L_n")
     d_ff: _Size = 128
     learning_rate: _Rates | None = None
+    attention: Annotated[tuple[Attention, ...], _among(Attention), _BY_NAME] | None = None
+    positions: Annotated[tuple[Positions, ...], _among(Positions), _BY_NAME] | None = None
+    norm: Annotated[tuple[Norm, ...], _among(Norm), _BY_NAME] | None = None
+    projection: Annotated[tuple[Projection, ...], _among(Projection), _BY_NAME] | None = None
 
     def dimensions(self) -> dict[str, Dimension]:
         sizes = {symbol: getattr(self, name) for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True)}
-        return sizes | ({} if self.learning_rate is None else {"learning_rate": self.learning_rate})
+        return sizes | {name: given for name in ("learning_rate", *CHOICES) if (given := getattr(self, name))}
+
+    @property
+    def departs_from_the_paper(self) -> bool:
+        """Whether it holds any other variant."""
+        return any(max(getattr(self, symbol) or [1]) > 1 for symbol in CHOICES)
 
     @property
     def relative(self) -> list[str]:

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.core import SYMBOLS, Setting, Sizes
+from pipeline.core import PAPER, SYMBOLS, Setting, Sizes
 from pipeline.data import Facts
 from pipeline.study._config import FILE_KEYS, Assumption, Profiling, StudyConfig
 from pipeline.study._cost import Cost, estimate_cost
@@ -73,9 +73,9 @@ class Study:
         return self.constraint.prescribe(n_samples) if self.constraint else None
 
     def theorem_setting(self, n_samples: int, winner: TrialResult | None) -> Setting | None:
-        """The theorem names no learning rate. With the winner's, the two differ in their sizes alone."""
-        sizes = self.prescription(n_samples)
-        return Setting(sizes, winner.learning_rate if winner else self.config.learning_rate) if sizes else None
+        """The theorem names no learning rate. It gets the winner's, and always the paper's variant."""
+        sizes, rate = self.prescription(n_samples), winner.learning_rate if winner else self.config.learning_rate
+        return Setting(sizes, rate, PAPER if self.config.learner.kind == "dense" else None) if sizes else None
 
     @property
     def starts_warm(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from pipeline.core import SYMBOLS, USED_UP, derive_seed
+from pipeline.core import PAPER, SYMBOLS, USED_UP, derive_seed
 from pipeline.encoder import Architecture, Block
 from pipeline.study import Study
 from pipeline.tracking._links import artifact_link, chart_link, nested_link, study_link
@@ -49,10 +49,13 @@ def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
         "function_id": of_each(lambda replicate: config.task.function_id(spec.n_samples, replicate)),
         "data_seed": of_each(lambda replicate: data_seed(config.seed, spec, replicate)),
     }
+    if spec.variant:
+        parameters["variant"] = str(spec.variant)
     if not spec.baseline and config.learner.kind != "spline":
         shape = Architecture.of(spec.sizes, Block(max(study.facts.seq_len, 2), study.facts.d_token))
+        _, _, d_k, d_model = shape.shapes_of(spec.variant or PAPER)["W_Q"]
         initial = of_each(lambda replicate: derive_seed(data_seed(config.seed, spec, replicate), "learner"))
-        parameters |= {"d_k": shape.d_k, "d_model": shape.d_model, "init_seed": initial}
+        parameters |= {"d_k": d_k, "d_model": d_model, "init_seed": initial}
     return parameters
 
 

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from pipeline.core import Dataset, Sizes
-from pipeline.fit import Classifier, Gradient, Learner, Milestone, Monitor, OneAgainstRest
+from pipeline.fit import Classifier, Dense, Gradient, Learner, Milestone, Monitor, OneAgainstRest
 
 
 def learn(
@@ -12,7 +12,7 @@ def learn(
     """Encoders that take steps take them abreast, so that a curve is the whole model's and a stop saves them all."""
     if n_classes == 2:
         return learner.fit(data, sizes, seed, device=device, monitor=monitor)
-    if not isinstance(learner, Gradient):
+    if not isinstance(learner, Gradient | Dense):
         return OneAgainstRest.fit(data, n_classes, lambda one: learner.fit(one, sizes, seed, device=device))
     against_rest = (Dataset(data.x, (data.y == label).astype(float)) for label in range(n_classes))
     for points in zip(*(learner.curve(one, sizes, seed, device) for one in against_rest), strict=True):

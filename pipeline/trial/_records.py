@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from pipeline.baselines import Baseline
-from pipeline.core import Setting, Sizes, __version__
+from pipeline.core import VARIANTS, Setting, Sizes, Variant, __version__
 from pipeline.trial._curve import Bars, Curve
 
 Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
@@ -38,6 +38,7 @@ class TrialSpec:
     baseline: Baseline | None = None
     refusal: str = ""
     """Why a search's choice is recorded without being run."""
+    variant: Variant | None = None
 
     @classmethod
     def of_baseline(cls, baseline: Baseline, n_samples: int, seed: int) -> "TrialSpec":
@@ -46,11 +47,11 @@ class TrialSpec:
 
     @classmethod
     def of(cls, phase: Phase, n_samples: int, setting: Setting, seed: int | None = None) -> "TrialSpec":
-        return cls(phase, n_samples, setting.sizes, seed, setting.learning_rate)
+        return cls(phase, n_samples, setting.sizes, seed, setting.learning_rate, variant=setting.variant)
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.sizes, self.learning_rate)
+        return Setting(self.sizes, self.learning_rate, self.variant)
 
     @property
     def is_fresh(self) -> bool:
@@ -64,9 +65,10 @@ class TrialSpec:
             return f"baseline-n{self.n_samples}-{self.baseline}-seed{self.seed}"
         h, I, N, L_n, d_ff = self.sizes
         rate = "" if self.learning_rate is None else f"-lr{self.learning_rate}"
+        variant = f"-{self.variant}" if self.variant else ""
         seed = "" if self.seed is None else f"-seed{self.seed}"
         skipped = "-skipped" if self.refusal else ""  # a higher limit may let it run after all
-        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{rate}{seed}{skipped}"
+        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{rate}{variant}{seed}{skipped}"
 
 
 class TrialResult(BaseModel):
@@ -110,6 +112,7 @@ class TrialResult(BaseModel):
     node: str = ""
     nnz_total: int | None = None
     confusion: _InOneCell[int] = ()
+    variant: str = ""
     curve: Curve = ()
 
     @classmethod
@@ -120,6 +123,7 @@ class TrialResult(BaseModel):
             n_samples=spec.n_samples,
             seed=spec.seed,
             learning_rate=spec.learning_rate,
+            variant=str(spec.variant or ""),
             version=__version__,
             baseline=spec.baseline,
             evaluated_on="test" if spec.is_fresh else "validation",
@@ -136,7 +140,7 @@ class TrialResult(BaseModel):
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.sizes, self.learning_rate)
+        return Setting(self.sizes, self.learning_rate, VARIANTS.get(self.variant))
 
     @property
     def spec(self) -> TrialSpec:

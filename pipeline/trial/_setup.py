@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from pipeline.baselines import fit_baseline, most_test_samples
-from pipeline.core import Dataset, Sizes, derive_seed
+from pipeline.core import Dataset, Setting, Sizes, derive_seed
 from pipeline.data import Source, TableSource, Task
 from pipeline.files import Layout
-from pipeline.fit import Classifier, Learner, Milestone
+from pipeline.fit import Classifier, Dense, Learner, Milestone
 from pipeline.model import Model, Preparation
 from pipeline.trial._curve import Curve, Watch
 from pipeline.trial._learning import learn
@@ -25,6 +25,7 @@ _CURVE_SAMPLES = 2000  # all of the validation data at every point would cost ab
 
 # Room for products and for further stages, so that a learner reaches all of its kernels.
 _REHEARSAL = TrialSpec("search", 100, Sizes(n_heads=8, n_copies=3, n_layers=8, max_nonzeros=128, d_ff=8))
+_SMALLEST = Sizes(1, 1, 1, 1, 1)  # for dense weights, whose number no limit has checked yet
 
 _Judge = Callable[[Milestone, Dataset], bool]
 """Says from validation data whether a fit should go on."""
@@ -77,8 +78,9 @@ class Setup:
 
     def warm_up(self) -> None:
         """Load the kernels of the learner and of the engine, so that no trial's time includes that."""
+        spec = replace(_REHEARSAL, sizes=_SMALLEST) if isinstance(self.learner, Dense) else _REHEARSAL
         with suppress(Exception):  # the trials will report it
-            self._fit(_REHEARSAL, 0, judge=lambda milestone, validation: False)
+            self._fit(spec, 0, judge=lambda milestone, validation: False)
 
     def _fits(self, spec: TrialSpec, watch: Watch) -> list[_Fitted]:
         """A search trial's first data set has the curve, and decides whether it goes on to the others."""
@@ -96,7 +98,7 @@ class Setup:
             classifier = fit_baseline(spec.baseline, self.task, self.source.facts, labelled, validation, replicate)
         else:
             classifier = learn(
-                _at_rate(self.learner, spec.learning_rate),
+                _as_set(self.learner, spec.setting),
                 labelled,
                 len(self.source.facts.classes),
                 spec.sizes,
@@ -134,11 +136,12 @@ def _head(data: Dataset, most: int | None) -> Dataset:
     return data.take(np.arange(most)) if most and most < len(data) else data
 
 
-def _at_rate(learner: Learner, learning_rate: float | None) -> Learner:
-    if learning_rate is None:
+def _as_set(learner: Learner, setting: Setting) -> Learner:
+    if setting.learning_rate is None:
         return learner
     assert isinstance(learner, BaseModel)
-    return learner.model_validate(dict(learner) | {"learning_rate": learning_rate})
+    learner = learner.model_validate(dict(learner) | {"learning_rate": setting.learning_rate})
+    return learner.of_variant(setting.variant) if isinstance(learner, Dense) and setting.variant else learner
 
 
 def _preparation(source: Source, training: Dataset) -> tuple[Preparation, Callable[[Dataset], Dataset]]:

@@ -8,6 +8,7 @@ from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome
 from pipeline.analysis._summary import Summary
 from pipeline.analysis._wording._phrases import CLASSIFIERS, ERRORS, at, counted, error, number, percent, quantity
+from pipeline.core import PAPER
 from pipeline.study import Study
 
 _SUBJECTS = {
@@ -60,7 +61,9 @@ def _of_slopes(study: Study, summary: Summary) -> Iterator[Statement]:
     if study.config.task.control:
         yield Statement(_of_the_control(summary))
     verdicts = {slope.verdict for slope in slopes.values()}
-    is_shared = len(verdicts) == 1 and (slopes["h"].obstacle is not None or not study.config.task.exact)
+    is_shared = len(verdicts) == 1 and (
+        slopes["h"].obstacle is not None or slopes["h"].verdict.startswith("No verdict")
+    )
     if is_shared:
         yield Statement(f"{verdicts.pop()}. So any exponent here only describes these runs.")
     previous = None
@@ -123,6 +126,8 @@ def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
 def _at_the_largest(row: Comparison) -> Iterator[str]:
     assert row.best
     yield f"At n = {row.n_samples:,}, the best setting {_performance(row, 'best')}."
+    if row.variant not in (None, str(PAPER)):
+        yield f"It is the {row.variant} variant, and so not the theorem's estimator."
     if rivals := [(name, one.estimate) for name, one in row.test_errors.items() if name in row.baselines]:
         errors = ", ".join(f"{CLASSIFIERS.get(name, name)} {percent(estimate)}" for name, estimate in rivals)
         yield f"On the same rows: {errors}."

@@ -3,7 +3,7 @@ from collections.abc import Mapping
 from pipeline.analysis._contrast import Contrast
 from pipeline.analysis._summary import Summary
 from pipeline.analysis._wording._phrases import Rows, Verbatim, error, exponent, number, quantity, span, with_span
-from pipeline.core import SYMBOLS
+from pipeline.core import NO_BUDGET, SYMBOLS
 
 _KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
 _UNKNOWN = {"misclassification_risk": "test error", "brier": "Brier"}
@@ -20,9 +20,12 @@ def comparison_table(summary: Summary) -> Rows:
         for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
             if outcome or setting == "best":
                 cells = [number(getattr(outcome, name, None), ".0f") for name in (*SYMBOLS, "h_used", "nnz")]
+                if outcome and outcome.L_n == NO_BUDGET:
+                    cells[SYMBOLS.index("L_n")] = "none"
                 cells += [number(row.nnz_total.get(setting), ".0f")] * has_total
                 cells += [error(getattr(outcome, name, None)) for name in errors]
-                rows.append([f"{row.n_samples:,}" if setting == "best" else "", setting, *rate, *cells])
+                name = f"best, {row.variant}" if setting == "best" and row.variant else setting
+                rows.append([f"{row.n_samples:,}" if setting == "best" else "", name, *rate, *cells])
     return rows
 
 

@@ -29,7 +29,7 @@ OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
     "posterior": _task.posterior,
     "margin": _task.margin,
 }
-OF_SEVERAL: dict[str, Callable[[Lineup], Drawn]] = {
+_OF_SEVERAL: dict[str, Callable[[Lineup], Drawn]] = {
     "slopes": _several.forest,
     "root-l2": partial(_several.errors, "root_l2"),
     "excess-risk": partial(_several.errors, "excess_risk"),
@@ -47,6 +47,14 @@ class Plot(NamedTuple):
     svg: str
     caption: str
     files: dict[str, bytes]  # by format
+
+
+def of_several(lineup: Lineup) -> dict[str, Callable[[Lineup], Drawn]]:
+    return _OF_SEVERAL | {
+        f"task-{place + 1}-{name.replace('_', '-')}": partial(_several.errors_on_a_task, name, place)
+        for place in range(len(lineup.by_task))
+        for name in ("root_l2", "excess_risk")
+    }
 
 
 def draw(plots: Mapping[str, Callable[[_Subject], Drawn]], subject: _Subject, with_files: bool) -> dict[str, Plot]:

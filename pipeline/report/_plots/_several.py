@@ -49,8 +49,8 @@ def forest(lineup: Lineup) -> Drawn:
     for place, (name, slopes) in enumerate(panels.items(), 1):
         bottom = height - place * (tall + _GAP) + _GAP / 2
         axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + 0.2) / WIDTH, tall / height))
-        for row, (slope, member) in enumerate(zip(slopes, lineup.known.values(), strict=True)):
-            _tree(axes, row, slope, has_verdict=member.study.config.task.exact and not slope.obstacle)
+        for row, slope in enumerate(slopes):
+            _tree(axes, row, slope, has_verdict=not (slope.obstacle or slope.verdict.startswith("No verdict")))
         axes.set(title=notation(f"Slope of {_TITLES[name]}"), ylim=(len(labels) - 0.5, -0.5))
         axes.set_yticks(range(len(labels)), labels)
         axes.yaxis.grid(False)
@@ -73,10 +73,19 @@ def _tree(axes: Axes, row: int, slope: Slope, has_verdict: bool) -> None:
 
 def errors(name: str, lineup: Lineup) -> Drawn:
     """The Brier score is for real data, and the others are for known posteriors."""
-    styles = dict(zip(lineup.labelled, zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False))
-    shown = {label: one for label, one in lineup.labelled.items() if one.is_known != (name == "brier")}
-    if not shown:
+    if name != "brier" and lineup.by_task:
         return None
+    shown = {label: one for label, one in lineup.labelled.items() if one.is_known != (name == "brier")}
+    return _curves(name, shown, list(lineup.labelled)) if shown else None
+
+
+def errors_on_a_task(name: str, place: int, lineup: Lineup) -> Drawn:
+    shown = lineup.by_task[place]
+    return _curves(name, shown, list(shown), f"The task is {next(iter(shown.values())).summary.task}. ")
+
+
+def _curves(name: str, shown: dict[str, Findings], order: list[str], preface: str = "") -> Drawn:
+    styles = dict(zip(order, zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False))
     axes = over_n(phrases.ERRORS[name], sorted({n for one in shown.values() for n in one.study.sample_sizes}))
     for label, member in shown.items():
         colour, marker = styles[label]
@@ -87,7 +96,7 @@ def errors(name: str, lineup: Lineup) -> Drawn:
     caption = f"The {phrases.ERRORS[name]} of each study's best settings, as means over fresh seeds on test data."
     if name != "brier":
         caption += " Bars are 95% intervals, and values of exactly zero are left out."
-    return finished(axes, caption, columns=3 if max(map(_width, shown)) < 1.1 else 2)
+    return finished(axes, preface + caption, columns=3 if max(map(_width, shown)) < 1.1 else 2)
 
 
 def slope_by_dimension(lineup: Lineup) -> Drawn:
