@@ -119,7 +119,7 @@ def test_a_node_that_lacks_a_module_ends_the_study_and_costs_no_trial(when, mess
 def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch, tmp_path):
     class Locating(Setup):  # defined here, so that it travels to the workers by value
         def run(self, spec, on_curve):
-            address = self.source.test().x.ctypes.data
+            address = self.source._samples.cells.ctypes.data
             for line in Path("/proc/self/maps").read_text().splitlines():
                 span, _, offset, _, inode, *name = line.split()
                 low, high = (int(end, 16) for end in span.split("-"))

@@ -15,26 +15,38 @@ import numpy as np
 import pandas as pd
 import pytest
 from servers import free_port, started, wait_until
-from support import TINY, hardmax, shops
+from support import SPLINES, TINY, hardmax, shops
 
 from pipeline import run_study
 
 pytestmark = pytest.mark.ray
 
 CONFIG = TINY | {"task": {"kind": "file", "path": "shops.csv"}, "sizes": [200], "theorem": False, "seeds": 1}
+CONFIG |= {"search": {"trials": 2}, "baselines": ["logistic"]}
+
+QUICK = TINY | SPLINES | {"name": "attached", "sizes": [60], "theorem": False}
 
 SCRIPT = f"""
+import threading, time
 from pipeline import run_study
 from pipeline.cluster._local import local_cluster
 from pipeline.study import Resources
+
+def litter(references):
+    while references:
+        cycle = [references.pop()]
+        cycle += [cycle, *([] for _ in range(2000))]
+        time.sleep(0.001)
 
 with local_cluster(Resources()):
     import ray
 
     mine = ray.put("still here")
-    first = run_study({CONFIG}, {{"search.trials": 2}}, address=ray.get_runtime_context().gcs_address)
-    second = run_study({CONFIG}, {{"search.trials": 2, "baselines": ["logistic"]}})
-    print(len(first.trials), first.trials.node.count(), len(second.trials), second.trials.node.count(), ray.get(mine))
+    for results in run_study({QUICK}, address=ray.get_runtime_context().gcs_address), run_study({CONFIG}):
+        print(len(results.trials), results.trials.node.count())
+    print(ray.get(mine))
+    threading.Thread(target=litter, args=[[ray.put(0) for _ in range(1000)]], daemon=True).start()
+print("Ray has ended")
 """
 
 
@@ -64,13 +76,17 @@ def winner(finished, monkeypatch):
 
 
 def test_a_study_runs_on_the_callers_ray_or_beside_it(finished):
-    assert finished[1].stdout == "3 3 4 3 still here\n"
+    assert finished[1].stdout.startswith("6 6\n4 0\nstill here\n")
     assert not re.search("Warning|\x1b", finished[1].stderr)
+
+
+def test_ray_ends_while_another_thread_collects_its_objects(finished):
+    assert finished[1].stdout.endswith("Ray has ended\n")
 
 
 def test_the_results_are_the_folders(finished, monkeypatch):
     monkeypatch.chdir(finished[0])
-    results = run_study(CONFIG, {"search.trials": np.int64(2), "baselines": ["logistic"]})
+    results = run_study(CONFIG, {"search.trials": np.int64(2)})
     assert results.folder == finished[0] / "runs/tiny"
     by_phase = results.trials.set_index("phase").misclassification_risk
     errors = results.sizes.set_index("setting").misclassification_risk

@@ -55,7 +55,7 @@ def test_a_trial_has_its_task_shape_seeds_and_tags(mirrored):
     assert baseline.params["baseline"] == "spline"
     assert not {"d_model", "init_seed"} & baseline.params.keys()
 
-    learner, source = Mock(wraps=Spline(inputs=((0, 0),))), Mock()
+    learner, source = Mock(wraps=Spline(inputs=((0, 0),))), Mock(facts=study.facts)
     source.at.return_value = Mock(wraps=setup.source)
     assert replace(setup, learner=learner, source=source).run(specs[0]).result.status == "complete"
     assert search.params["init_seed"].split() == [str(call.args[2]) for call in learner.fit.call_args_list]

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.cluster._guards import TOKEN_ADVICE, guard, init_quietly
+from pipeline.cluster._guards import TOKEN_ADVICE, guard, init_quietly, shut_down
 from pipeline.cluster._jobs import PACKAGE, STUDY_KEY
 from pipeline.cluster._slots import Node
 from pipeline.core import InputError, redact
@@ -40,7 +40,7 @@ def attached(address: str, resources: Resources) -> Iterator[None]:
         try:
             yield
         finally:
-            ray.shutdown()
+            shut_down()
 
 
 def live_nodes() -> list[Node]:

@@ -1,5 +1,6 @@
 """Ray reads its settings when it is imported, so nothing may import it before `guard` has run."""
 
+import gc
 import logging
 import os
 import secrets
@@ -43,3 +44,16 @@ def init_quietly(folder: Path, **options: Any) -> None:
         patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+def shut_down() -> None:
+    """If another thread's garbage collection frees one of Ray's objects meanwhile, Ray ends this whole process."""
+    import ray
+
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if was_enabled:
+            gc.enable()

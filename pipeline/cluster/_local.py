@@ -11,7 +11,7 @@ from unittest.mock import patch
 import joblib
 import psutil
 
-from pipeline.cluster._guards import guard, init_quietly
+from pipeline.cluster._guards import guard, init_quietly, shut_down
 from pipeline.cluster._slots import Node, refuse_odd_shares, refuse_unmet, slots_on
 from pipeline.study import Resources
 from pipeline.trial import thread_settings
@@ -28,8 +28,6 @@ def count_slots(resources: Resources) -> int:
 @contextmanager
 def local_cluster(resources: Resources) -> Iterator[None]:
     guard(is_local=True)
-    import ray
-
     # Ray's sockets and logs go here too, and the path of a socket has at most 107 bytes.
     parent = gettempdir() if len(gettempdir()) <= 20 else "/tmp"
     with TemporaryDirectory(prefix="hardmax-", dir=parent, ignore_cleanup_errors=True) as home:
@@ -37,7 +35,6 @@ def local_cluster(resources: Resources) -> Iterator[None]:
         # HOME. Its servers get a private HOME; trials get the real one back.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         for_trials = {"HOME": str(Path.home()), **thread_settings(resources.cpus)}
-        others = set(psutil.Process().children(recursive=True))
         try:
             with patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
                 init_quietly(
@@ -51,11 +48,16 @@ def local_cluster(resources: Resources) -> Iterator[None]:
                 )
             yield
         finally:
-            started = set(psutil.Process().children(recursive=True)) - others
-            ray.shutdown()
-            for process in started:  # an agent that was still starting would wait a minute for its node
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            shut_down()
+            _end_stragglers(home)
+
+
+def _end_stragglers(home: str) -> None:
+    """An agent that was still starting would wait a minute for its node. Only this Ray's processes have its HOME."""
+    for process in psutil.process_iter(["environ"]):
+        if (process.info["environ"] or {}).get("HOME") == home:
+            with suppress(psutil.Error):
+                process.kill()
 
 
 def _n_cpus() -> int:
