@@ -24,6 +24,7 @@ step=(srun --overlap --export=ALL --ntasks-per-node=1 --cpus-per-task="$SLURM_CP
 
 # `ray stop` would also end the user's other clusters on these nodes.
 clean_up() {
+    trap '' TERM # which would cut the wait short
     echo "Ending Ray's nodes, which Slurm will report as killed." >&2
     jobs -p | xargs --no-run-if-empty kill 2>/dev/null || true
     wait

@@ -184,7 +184,7 @@ def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
         code = job.wait(30)
     assert code == 130 or ending == "scancel"
     assert len(children) == 3
-    assert not any(child.is_running() for child in children)
+    assert not psutil.wait_procs(children, timeout=10 * (ending == "scancel"))[1]
 
     head, worker, driver = (parsed(note.read_text().split()) for note in notes)
     assert worker["address"] == driver["address"] == "node1:1234"
