@@ -55,7 +55,8 @@ def test_failures_are_recorded_and_a_small_grid_goes_on_to_its_end(monkeypatch, 
 
 
 def test_if_all_fail_the_exit_code_is_1(monkeypatch):
+    monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 1)
     done, trials = run_with_faults(monkeypatch, heads=[2, 4])
     assert (done.returncode, trials.status.tolist()) == (1, ["failed", "failed"])
-    assert "its worker died 4 times" in trials.set_index("h").note[4]
+    assert "its worker died 2 times" in trials.set_index("h").note[4]
     assert "2 of 2 trials failed" in done.stdout

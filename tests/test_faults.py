@@ -44,7 +44,10 @@ def undisturbed(config):
     return {result.key: result.root_l2 for result in play(study, [], lambda spec: setup.run(spec).result)}
 
 
-def test_the_worker_the_node_and_the_driver_are_killed_in_every_phase(cluster, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "hard_hit", [["search"], pytest.param(["profile", "refit", "theorem", "baseline"], marks=pytest.mark.exhaustive)]
+)
+def test_the_driver_is_killed_in_every_phase_and_the_worker_and_the_node_too(hard_hit, cluster, tmp_path, monkeypatch):
     gate = Gate()
     config = write_config(
         **SPLINES, task=gate.task, sizes=[500], search={"trials": 6}, profile=True, baselines="constant"
@@ -53,16 +56,17 @@ def test_the_worker_the_node_and_the_driver_are_killed_in_every_phase(cluster, t
     for phase, after in {"search": 4, "profile": 1, "refit": 1, "theorem": 1, "baseline": 1}.items():
         gate.hold(phase, after)
         with started(*HARDMAX, *command) as driver:
-            first = gate.next_held()
-            os.kill(first["pid"], signal.SIGKILL)
-            second = gate.next_held()
-            cluster.kill_node(cluster.node)
-            cluster.node = cluster.add_node()
-            third = gate.next_held()
+            first = last = gate.next_held()
+            if phase in hard_hit:
+                os.kill(first["pid"], signal.SIGKILL)
+                second = gate.next_held()
+                cluster.kill_node(cluster.node)
+                cluster.node = cluster.add_node()
+                last = gate.next_held()
+                assert first["key"] == second["key"] == last["key"]
+                assert first["node"] == second["node"] != last["node"]
             driver.kill()
-        assert first["key"] == second["key"] == third["key"]
-        assert first["node"] == second["node"] != third["node"]
-        wait_until(lambda third=third: not psutil.pid_exists(third["pid"]))
+        wait_until(lambda last=last: not psutil.pid_exists(last["pid"]))
         # As if the driver had died while it wrote.
         with (OUT / "journal.log").open("a") as journal, (OUT / "trials.csv").open("a") as table:
             journal.write('{"op_code": 4, "worker_id": "')
@@ -77,7 +81,7 @@ def test_the_worker_the_node_and_the_driver_are_killed_in_every_phase(cluster, t
     trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
     expected = undisturbed(config)
     assert (list(trials.index), list(trials.root_l2)) == (list(expected), pytest.approx(list(expected.values())))
-    assert len(gate.begun()) == len(trials) + 5 * 3
+    assert len(gate.begun()) == len(trials) + 5 + 2 * len(hard_hit)
 
 
 def test_a_full_disk_leaves_the_finished_trials_readable(cluster, tmp_path):

@@ -18,13 +18,13 @@ from servers import free_port, started, wait_until
 from support import SPLINES, TINY, hardmax, shops
 
 from pipeline import run_study
+from pipeline.cluster._local import local_cluster
+from pipeline.study import Resources
 
 pytestmark = pytest.mark.ray
 
 CONFIG = TINY | {"task": {"kind": "file", "path": "shops.csv"}, "sizes": [200], "theorem": False, "seeds": 1}
 CONFIG |= {"search": {"trials": 2}, "baselines": ["logistic"]}
-
-QUICK = TINY | SPLINES | {"name": "attached", "sizes": [60], "theorem": False}
 
 SCRIPT = f"""
 import threading, time
@@ -42,9 +42,7 @@ with local_cluster(Resources()):
     import ray
 
     mine = ray.put("still here")
-    for results in run_study({QUICK}, address=ray.get_runtime_context().gcs_address), run_study({CONFIG}):
-        print(len(results.trials), results.trials.node.count())
-    print(ray.get(mine))
+    print(len(run_study({CONFIG}).trials), ray.get(mine))
     threading.Thread(target=litter, args=[[ray.put(0) for _ in range(1000)]], daemon=True).start()
 print("Ray has ended")
 """
@@ -75,9 +73,18 @@ def winner(finished, monkeypatch):
     return uri, X, said.assign(prediction=said.prediction.str.lstrip("'"))
 
 
-def test_a_study_runs_on_the_callers_ray_or_beside_it(finished):
-    assert finished[1].stdout.startswith("6 6\n4 0\nstill here\n")
+def test_a_study_runs_beside_the_callers_ray(finished):
+    assert finished[1].stdout.startswith("4 still here\n")
     assert not re.search("Warning|\x1b", finished[1].stderr)
+
+
+@pytest.mark.exhaustive
+def test_a_study_runs_on_the_callers_ray():
+    with local_cluster(Resources()):
+        import ray
+
+        results = run_study(TINY | SPLINES | {"sizes": [60]}, address=ray.get_runtime_context().gcs_address)
+    assert results.trials.node.count() == len(results.trials) == 8
 
 
 def test_ray_ends_while_another_thread_collects_its_objects(finished):
