@@ -81,7 +81,7 @@ def errors(name: str, lineup: Lineup) -> Drawn:
 
 def errors_on_a_task(name: str, place: int, lineup: Lineup) -> Drawn:
     shown = lineup.by_task[place]
-    return _curves(name, shown, list(shown), f"The task is {next(iter(shown.values())).summary.task}. ")
+    return _curves(name, shown, list(shown), f"{next(iter(shown.values())).summary.task}. ")
 
 
 def _curves(name: str, shown: dict[str, Findings], order: list[str], preface: str = "") -> Drawn:
