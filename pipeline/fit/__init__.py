@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.fit._classifier import Classifier, EncoderClassifier, Learner, Milestone, Monitor, with_two_tokens
+from pipeline.fit._classifier import Classifier, EncoderClassifier, Learner, Milestone, Monitor, follow, with_two_tokens
 from pipeline.fit._dense import Dense
 from pipeline.fit._gradient import Gradient
 from pipeline.fit._grow import Grow
@@ -30,6 +30,7 @@ __all__ = [
     "Monitor",
     "OneAgainstRest",
     "Spline",
+    "follow",
     "likeliest",
     "probabilities",
     "with_two_tokens",

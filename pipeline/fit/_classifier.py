@@ -1,7 +1,7 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
@@ -49,6 +49,17 @@ class Milestone(NamedTuple):
 
 Monitor = Callable[[Milestone], bool]
 """Says whether the fit should go on."""
+
+
+_Kind = TypeVar("_Kind", bound=Classifier)
+
+
+def follow(curve: Iterable[tuple[int, float, _Kind]], n_steps: int, monitor: Monitor | None) -> _Kind:
+    """The classifier at the end of a learning curve, or at the point where `monitor` says stop."""
+    for step, train_mse, classifier in curve:
+        if monitor and not monitor(Milestone(step, n_steps, train_mse, classifier)):
+            break
+    return classifier
 
 
 class Learner(Protocol):

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from pipeline.core import Dataset, Sizes
-from pipeline.fit import Classifier, Dense, Gradient, Learner, Milestone, Monitor, OneAgainstRest
+from pipeline.fit import Classifier, Dense, Gradient, Learner, Monitor, OneAgainstRest, follow
 
 
 def learn(
@@ -15,9 +15,7 @@ def learn(
     if not isinstance(learner, Gradient | Dense):
         return OneAgainstRest.fit(data, n_classes, lambda one: learner.fit(one, sizes, seed, device=device))
     against_rest = (Dataset(data.x, (data.y == label).astype(float)) for label in range(n_classes))
-    for points in zip(*(learner.curve(one, sizes, seed, device) for one in against_rest), strict=True):
-        steps, losses, members = zip(*points, strict=True)
-        whole = OneAgainstRest(members)
-        if monitor and not monitor(Milestone(steps[0], learner.steps, fmean(losses), whole)):
-            break
-    return whole
+    curves = (learner.curve(one, sizes, seed, device) for one in against_rest)
+    abreast = (zip(*points, strict=True) for points in zip(*curves, strict=True))
+    whole = ((steps[0], fmean(losses), OneAgainstRest(members)) for steps, losses, members in abreast)
+    return follow(whole, learner.steps, monitor)

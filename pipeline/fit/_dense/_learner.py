@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PrivateAttr
 
 from pipeline.core import PAPER, Dataset, Sizes, Variant
-from pipeline.fit._classifier import Classifier, Milestone, Monitor
+from pipeline.fit._classifier import Classifier, Monitor, follow
 from pipeline.schema import Count, Number, Schema
 
 _MILESTONES = 27
@@ -32,10 +32,7 @@ class Dense(Schema):
         self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
     ) -> Classifier:
         """Take all the steps, unless `monitor` says stop. The budget holds from three quarters of them on."""
-        for step, train_mse, classifier in self.curve(data, sizes, seed, device):
-            if monitor and not monitor(Milestone(step, self.steps, train_mse, classifier)):
-                break
-        return classifier
+        return follow(self.curve(data, sizes, seed, device), self.steps, monitor)
 
     def curve(self, data: Dataset, sizes: Sizes, seed: int, device: str) -> Iterator[tuple[int, float, Classifier]]:
         """The step, the training error and the classifier at each milestone."""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pipeline.core import Dataset, Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights
-from pipeline.fit._classifier import EncoderClassifier, Milestone, Monitor, with_two_tokens
+from pipeline.fit._classifier import EncoderClassifier, Monitor, follow, with_two_tokens
 from pipeline.fit._gradient._rewiring import filled, rewired
 from pipeline.fit._gradient._schedule import rounds
 from pipeline.fit._gradient._wiring import BIAS, Entries
@@ -28,10 +28,7 @@ class Gradient(Schema):
         self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
     ) -> EncoderClassifier:
         """Take all the steps, unless `monitor` says stop. The budget holds at every one of them."""
-        for step, train_mse, classifier in self.curve(data, sizes, seed, device):
-            if monitor and not monitor(Milestone(step, self.steps, train_mse, classifier)):
-                break
-        return classifier
+        return follow(self.curve(data, sizes, seed, device), self.steps, monitor)
 
     def fit_choosing_sizes(
         self, data: Dataset, given: Mapping[str, int], seed: int, device: str = "cpu"
