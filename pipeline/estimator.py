@@ -2,12 +2,15 @@
 
 import warnings
 from numbers import Integral
+from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
+from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,6 +21,7 @@ from pipeline.engine import SparseEncoder
 from pipeline.files import Layout, Samples, from_frame
 from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest, likeliest, probabilities, with_two_tokens
 from pipeline.model import Preparation
+from pipeline.pretrained import Embedder, Embedding, anchored
 
 _TRAINERS: dict[str, Grow | Gradient] = {"grow": Grow(), "gradient": Gradient()}
 _CHECKS: dict[str, Any] = {"allow_nd": True, "dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -27,7 +31,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     """A sparse hard-attention encoder as a scikit-learn classifier.
 
     X is [n, l, d], or [n, features] for a table, which is read as one token. Values may be missing, and a DataFrame
-    may have categorical columns. More than two classes get an encoder each, against the rest.
+    may have categorical columns. X may also be n strings, which are embedded. More than two classes get an encoder
+    each, against the rest.
 
     Parameters
     ----------
@@ -38,6 +43,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
     device : "auto", "cpu", "cuda" or "cuda:1" and so on
         Where to train. "auto" is the GPU if PyTorch has one. The fitted encoder is on the CPU.
+    embedding : str, dict or None
+        For texts: a Hugging Face model's name or folder, or the keys of a config's `task.embedding`.
     random_state : int, RandomState or None
         The same integer gives the same model.
 
@@ -68,6 +75,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         d_ff: int | None = None,
         trainer: str = "grow",
         device: str = "auto",
+        embedding: str | PathLike[str] | dict[str, Any] | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_heads = n_heads
@@ -77,11 +85,17 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self.d_ff = d_ff
         self.trainer = trainer
         self.device = device
+        self.embedding = embedding
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         trainer, device, given = self._checked_trainer(), self._checked_device(), self._checked_sizes()
-        if isinstance(X, pd.DataFrame) and _has_categories(X):
+        embedder = None
+        if (texts := _as_texts(X, is_wanted=self.embedding is not None)) is not None:
+            check_consistent_length(texts, labels := validate_data(self, y=y))
+            embedder = Embedder.of(self._checked_embedding(), "embedding")
+            samples = Samples(Layout(1, 0, text=True), embedder(texts, device))
+        elif isinstance(X, pd.DataFrame) and _has_categories(X):
             samples, labels = from_frame(X), validate_data(self, y=y)
             check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
         else:
@@ -91,7 +105,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         classes, places = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise InputError("y has one class; give it two or more")
-        preparation = Preparation.fit(samples.cells, samples.layout)
+        preparation = Preparation.fit(samples.cells, samples.layout, embedder)
         seed = int(check_random_state(self.random_state).randint(2**31))
 
         def fit_one(data: Dataset) -> EncoderClassifier:
@@ -121,6 +135,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         """X as the encoders take it: prepared as in training, and of two tokens or more."""
         check_is_fitted(self, "encoders_")
         layout = self._preparation.layout
+        if reduction := self._preparation.reduction:
+            texts = _as_texts(X, is_wanted=True)
+            return torch.from_numpy(with_two_tokens(self._preparation(reduction.embedder(texts), layout)))
         if not layout.columns:
             if isinstance(X, pd.DataFrame) and "O" in {dtype.kind for dtype in X.dtypes}:
                 X = X.mask(X.isna(), np.nan)  # pandas.NA is no float
@@ -153,7 +170,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         if scaling := state.pop("_scaling", None):  # up to 0.3.0: one encoder, and no missing values
             state["encoders_"] = [state.pop("encoder_")]
             state["_preparation"] = Preparation(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
-        super().__setstate__(state)
+        super().__setstate__({"embedding": None} | state)  # up to 0.4.0 there was none
 
     def _checked_trainer(self) -> Grow | Gradient:
         return _TRAINERS[_chosen("trainer", self.trainer, list(_TRAINERS))]
@@ -166,6 +183,18 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         if _chosen("device", device, ["auto", "cpu", "cuda", *gpus]) == "auto":
             return "cuda" if torch.cuda.is_available() else "cpu"
         return device
+
+    def _checked_embedding(self) -> Embedding:
+        given = {"model": self.embedding} if isinstance(self.embedding, str | PathLike) else self.embedding or {}
+        if isinstance(given, dict) and isinstance(name := given.get("model"), str | PathLike):
+            given = given | {"model": anchored(fspath(name), Path())}
+        try:
+            return Embedding.model_validate(given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(
+                f"embedding is {self.embedding!r}; {' '.join(map(str, problem['loc']))}: {problem['msg']}"
+            ) from None
 
     def _checked_sizes(self) -> dict[str, int]:
         """Those that are set."""
@@ -180,6 +209,20 @@ def _chosen(name: str, given: str, choices: list[str]) -> str:
     if given not in choices:
         raise InputError(f"{name} is {given!r}; choose from {', '.join(map(repr, choices))}")
     return given
+
+
+def _as_texts(X: ArrayLike, is_wanted: bool) -> Any:
+    """A column counts as texts only if they are wanted, since it may as well be categories."""
+    if not is_wanted and not (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1):
+        return None
+    if is_wanted or any(isinstance(one, str) for one in X):  # type: ignore[union-attr]
+        cells = np.asarray(X, dtype=object)
+        texts = np.where(pd.isna(cells), "", cells).ravel()
+        if cells.shape in ((len(texts),), (len(texts), 1)) and len(texts) and all(isinstance(t, str) for t in texts):
+            return texts
+    if is_wanted:
+        raise InputError("X has to be texts for an embedding; give a list, a Series or one column of strings")
+    return None
 
 
 def _has_categories(frame: pd.DataFrame) -> bool:

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.core import InputError
+from pipeline.pretrained import anchored
 from pipeline.study import StudyFolder, load_suite, usual_folder
 
 _ERROR = "error: "
@@ -94,13 +95,16 @@ def _as_json(value: Any) -> str:
 def _anchored(keys: Mapping[str, Any]) -> dict[str, Any]:
     """A config's paths would start at its own folder."""
     return {
-        key: _anchored(value) if isinstance(value, Mapping) else _absolute(value) if key in ("path", "test") else value
-        for key, value in keys.items()
+        key: _anchored(value) if isinstance(value, Mapping) else _absolute(key, value) for key, value in keys.items()
     }
 
 
-def _absolute(path: Any) -> Any:
-    return Path(path).expanduser().absolute() if isinstance(path, str | PathLike) else path
+def _absolute(key: str, value: Any) -> Any:
+    if key in ("path", "test") and isinstance(value, str | PathLike):
+        return Path(value).expanduser().absolute()
+    if key in ("embedding", "model") and isinstance(value, str | PathLike):
+        return anchored(os.fspath(value), Path.cwd())
+    return value
 
 
 def _run(arguments: list[str], tracking_uri: str | None) -> None:

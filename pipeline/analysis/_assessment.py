@@ -1,13 +1,16 @@
 """One model on test rows, beside the standard classifiers on the same split."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import BaseModel
 
 from pipeline.analysis._bootstrap import Interval
 from pipeline.baselines import STANDARD, fit_standard
+from pipeline.core import NO_SIZES
 from pipeline.data import error_interval, n_independent
 from pipeline.files import Label, Samples
-from pipeline.fit import likeliest, probabilities
+from pipeline.fit import Tfidf, likeliest, probabilities
 from pipeline.model import Model
 from pipeline.trial import confusion
 
@@ -26,6 +29,9 @@ def assess(model: Model, samples: Samples, training: np.ndarray, test: np.ndarra
     n_classes = len(model.classes)
     estimates = {"encoder": model.classifier.regress(unseen.x)}
     estimates |= {name: fit_standard(name, known, n_classes, seed).regress(unseen.x) for name in STANDARD}
+    if samples.texts is not None:
+        tfidf = Tfidf().fit(replace(known, x=samples.texts[training]), NO_SIZES, seed)
+        estimates["tfidf"] = tfidf.regress(samples.texts[test])
     said = {name: likeliest(probabilities(f)) for name, f in estimates.items()}
 
     def with_interval(error: float) -> Interval:

@@ -53,6 +53,8 @@ class Comparison(BaseModel):
     """Its score on data sets that did not choose it: the profiles' seeds, or else the fresh ones."""
     learning_rate: float | None
     """Of both settings."""
+    penalty: float | None
+    """Of the best setting, if the search could choose one."""
     variant: str | None
     """Of the best setting, if the learner has variants."""
     best: Outcome | None
@@ -84,6 +86,7 @@ def compare(evidence: Evidence) -> Comparison:
         winner=winner.sizes.by_symbol() if winner else None,
         winner_score=_mean_score(profiles.winner.trials if profiles else evidence.refits),
         learning_rate=winner.learning_rate if winner else config.learning_rate,
+        penalty=winner.penalty if winner else None,
         variant=(winner and winner.variant) or None,
         best=_outcome(best.sizes, evidence.refits) if best else None,
         theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
@@ -106,16 +109,15 @@ def edges(evidence: Evidence) -> list[str]:
     if not (winner := evidence.winner):
         return []
     axes, found = evidence.study.space_at(evidence.n_samples).axes(), []
-    for symbol, used in (("h", winner.h_used), ("L_n", winner.nnz)):
+    for symbol, used in (("h", winner.h_used), ("L_n", winner.nnz)) if evidence.study.config.has_sizes else ():
         axis, chosen = axes[symbol], getattr(winner, symbol)
         if evidence.profiles:
             is_held = symbol in evidence.profiles.of and read(symbol, evidence.profiles.of[symbol]).flaw == "edge"
         else:  # an idle cap holds nothing back
             is_held = (used or 0) >= USED_UP * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1)
         found += [symbol] * is_held
-    if len(rates := axes.get("learning_rate", ())) > 2 and winner.learning_rate in (rates[0], rates[-1]):
-        found.append("learning_rate")
-    return found
+    rates = winner.setting.rates.items()
+    return found + [name for name, rate in rates if axes[name][2:] and rate in (axes[name][0], axes[name][-1])]
 
 
 def _outcome(sizes: Sizes, fresh: Sequence[TrialResult]) -> Outcome:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from pipeline.analysis._outcomes import Skipped
 from pipeline.baselines import Baseline
-from pipeline.core import SYMBOLS, Sizes
+from pipeline.core import NO_SIZES, SYMBOLS, Setting, Sizes
 from pipeline.study import Dimension, Range, Study, usual_profile_trials
 from pipeline.theory import Constraint, log_covering_bound, vc_bound
 from pipeline.trial import Phase
@@ -84,8 +84,10 @@ def plan(study: Study, slots: int | None) -> Plan:
 
 
 def _size_plan(study: Study, n: int) -> SizePlan:
-    config, draws, listed = study.config, _draws(study, n), _listed(study, n)
-    prescribed, best = study.prescription(n), _likely_best(study, n)
+    config, prescribed = study.config, study.prescription(n)
+    draws, listed, best = [NO_SIZES], [NO_SIZES], NO_SIZES
+    if config.has_sizes:
+        draws, listed, best = _draws(study, n), _listed(study, n), _likely_best(study, n)
     wanted: list[tuple[Phase, Sizes]] = [("theorem", prescribed)] if prescribed else []
     wanted += [("search", sizes) for sizes in listed]
     refusals = {sizes: study.refusal(n, sizes) for sizes in (*draws, best, *(sizes for _, sizes in wanted))}
@@ -111,7 +113,7 @@ def _size_plan(study: Study, n: int) -> SizePlan:
         seconds=seconds,
         gigabytes=max(cost.gigabytes for cost in (study.cost(n, Sizes(1, 1, 1, 1, 1)), *costs.values())),
         skipped=[
-            Skipped(phase=phase, setting=str(sizes), reason=refusals[sizes])
+            Skipped(phase=phase, setting=str(Setting(sizes)) or config.learner.kind, reason=refusals[sizes])
             for phase, sizes in wanted
             if refusals[sizes]
         ],

@@ -38,6 +38,8 @@ class Summary(BaseModel):
                 figures = outcome.model_dump(exclude={"trials"}, exclude_none=True) if outcome else {}
                 if outcome and row.learning_rate:
                     figures["learning_rate"] = row.learning_rate
+                if outcome and row.penalty:
+                    figures["penalty"] = row.penalty
                 for name, value in figures.items():
                     curves.setdefault(f"{setting}_{name}", {})[row.n_samples] = value
         return curves

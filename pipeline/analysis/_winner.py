@@ -56,8 +56,8 @@ def winning_trial(study: Study, results: Sequence[TrialResult]) -> TrialResult |
 def winning_model(folder: StudyFolder) -> Path:
     """The file of `winning_trial`."""
     study = folder.read_study()
-    if study.config.learner.kind == "spline":
-        raise InputError(f"{folder.path} holds a study of the spline, which saves no model; choose another learner")
+    if (kind := study.config.learner.kind) == "spline" or not study.config.has_sizes:
+        raise InputError(f"{folder.path} holds a study of the {kind} learner, which saves no model; choose grow")
     if not (trial := winning_trial(study, folder.read_results())):
         raise InputError(
             f"{folder.path} has no model yet; finish its study: hardmax run {folder.config} --out {folder.path}"

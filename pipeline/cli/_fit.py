@@ -1,12 +1,13 @@
 """`hardmax fit`: one model of a user's file, tested beside the standard classifiers. Nothing here needs Ray."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.analysis import Assessment, assess, phrases
+from pipeline.cli._embedding import embedding_progress
 from pipeline.cli._output import say, warn
 from pipeline.cli._stored import refuse_to_replace
 from pipeline.cli._terminal import print_assessment
@@ -15,6 +16,7 @@ from pipeline.data import describe, split, split_at
 from pipeline.files import FLAGS, Reading, Samples, read_pair, read_samples
 from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest
 from pipeline.model import Model, Preparation
+from pipeline.pretrained import Embedder, Embedding
 
 _TEST_SHARE = 0.2
 
@@ -28,6 +30,7 @@ class Fitting:
     trainer: str
     max_nonzeros: int | None
     seed: int
+    embedding: Embedding | None
 
 
 def fit_file(fitting: Fitting, out: Path, as_json: bool) -> None:
@@ -36,13 +39,14 @@ def fit_file(fitting: Fitting, out: Path, as_json: bool) -> None:
     samples, kept, aside = _read(fitting)
     n_rows = len(kept) if fitting.test else len(samples)
     say(describe(samples, fitting.data.name, (fitting.test.name, n_rows) if fitting.test else None), style="bold")
-    (model, note), assessment = _fit(fitting, samples, kept), None
+    samples, embedder = _embedded(samples, fitting.embedding)
+    (model, note), assessment = _fit(fitting, samples, embedder, kept), None
     if len(aside):
         assessment = assess(model, samples, kept, aside, fitting.seed)
         if not as_json:
             print_assessment(assessment)
     if len(kept) < n_rows:
-        model, note = _fit(fitting, samples, np.arange(n_rows))
+        model, note = _fit(fitting, samples, embedder, np.arange(n_rows))
     if note:
         warn(note)
     write_atomically(out, model.serialize())
@@ -62,12 +66,22 @@ def _read(fitting: Fitting) -> tuple[Samples, np.ndarray, np.ndarray]:
     return samples, *split(samples, fitting.test_share or _TEST_SHARE, fitting.seed, FLAGS)
 
 
-def _fit(fitting: Fitting, samples: Samples, rows: np.ndarray) -> tuple[Model, str]:
+def _embedded(samples: Samples, given: Embedding | None) -> tuple[Samples, Embedder | None]:
+    if samples.texts is None:
+        if given:
+            raise InputError("--embedding: DATA was not found to hold texts; name them with --text, or leave this out")
+        return samples, None
+    embedder = Embedder.of(given or Embedding(), "--embedding")
+    say(f"The encoder reads the {embedder.embedding}.")
+    return replace(samples, cells=embedder(samples.texts, on_progress=embedding_progress())), embedder
+
+
+def _fit(fitting: Fitting, samples: Samples, embedder: Embedder | None, rows: np.ndarray) -> tuple[Model, str]:
     def fit_one(data: Dataset) -> EncoderClassifier:
         given = {"max_nonzeros": fitting.max_nonzeros} if fitting.max_nonzeros else {}
         return (Grow() if fitting.trainer == "grow" else Gradient()).fit_choosing_sizes(data, given, fitting.seed)
 
-    preparation = Preparation.fit(samples.cells[rows], samples.layout)
+    preparation = Preparation.fit(samples.cells[rows], samples.layout, embedder)
     classifier = OneAgainstRest.fit(preparation.dataset(samples, rows), len(samples.classes), fit_one)
     return Model(classifier.encoders, preparation, samples.classes), classifier.note
 

@@ -15,7 +15,13 @@ def _about_the_file(text: str, *names: str, metavar: str | None = "COLUMN") -> A
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="How to read the file", show_default=False)
 
 
-_Data = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, .npz or .ts.")]
+def _about_texts(text: str, metavar: str | None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Texts", show_default=False)
+
+
+_Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, .npz or .ts, of numbers or texts.")
+]
 _Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's file, or a study's folder for its winner.")]
 _Header = Annotated[
     bool | None, _about_the_file("Whether the first row is names, if unclear.", "--header/--no-header", metavar=None)
@@ -47,6 +53,19 @@ def fit(
     group: Annotated[str | None, _about_the_file("Rows with the same value stay on one side of the split.")] = None,
     ignore: Annotated[list[str] | None, _about_the_file("It is no input. Repeatable.")] = None,
     categorical: Annotated[list[str] | None, _about_the_file("Its values are categories. Repeatable.")] = None,
+    text: Annotated[
+        list[str] | None, _about_texts("It holds the text, if that is unclear. Repeatable.", "COLUMN")
+    ] = None,
+    polarity: Annotated[
+        bool, _about_texts("1 and 2 stars are negative, 4 and 5 positive; 3 are left out.", None, "--polarity")
+    ] = False,
+    embedding: Annotated[
+        str | None, _about_texts("A Hugging Face model's name or folder. By default all-MiniLM-L6-v2.", "MODEL")
+    ] = None,
+    states: Annotated[
+        Literal["contextual", "static"] | None, _about_texts("Its last layer's, or its word embeddings.", None)
+    ] = None,
+    segments: Annotated[str | None, _about_texts("A text is l runs of d numbers. By default 2x32.", "LxD")] = None,
 ) -> None:
     """Train one model on a file, and test it beside logistic regression and boosting. Needs no Ray."""
     from pipeline.cli._fit import Fitting, fit_file
@@ -55,16 +74,29 @@ def fit(
     if test_share is not None and not 0 <= test_share <= 0.5:
         raise InputError(f"--test-share: got {test_share:g}; give a share from 0 to 0.5")
     columns = {"label": label, "id": id_column, "position": position, "group": group}
-    lists = {"ignore": ignore or None, "categorical": categorical or None}
-    reading = Reading.model_validate(columns | lists | {"header": header, "encoding": encoding, "shape": _shape(shape)})
-    fit_file(Fitting(data, test, test_share, reading, trainer, max_nonzeros, seed), out, as_json)
+    lists = {"ignore": ignore or None, "categorical": categorical or None, "text": text or None}
+    others: dict[str, Any] = {"header": header, "encoding": encoding, "polarity": polarity}
+    others["shape"] = _shape(shape, "--shape", "the tokens in a row and the cells in a token, as in 24x1")
+    reading, given = Reading.model_validate(columns | lists | others), _embedding(embedding, states, segments)
+    fit_file(Fitting(data, test, test_share, reading, trainer, max_nonzeros, seed, given), out, as_json)
 
 
-def _shape(text: str | None) -> tuple[int, int] | None:
+def _embedding(name: str | None, states: str | None, segments: str | None) -> Any:
+    from pipeline.pretrained import MAX_SEGMENTS, Embedding, anchored
+
+    what = "the runs in a text and the numbers for a run, from 1x1 to {}x{}".format(*MAX_SEGMENTS)
+    seq_len, d_token = _shape(segments, "--segments", what, MAX_SEGMENTS) or (None, None)
+    keys = {"model": name and anchored(name, Path()), "states": states, "l": seq_len, "d": d_token}
+    given = {key: value for key, value in keys.items() if value}
+    return Embedding.model_validate(given) if given else None
+
+
+def _shape(text: str | None, flag: str, what: str, most: tuple[int, int] = (10**9, 10**9)) -> tuple[int, int] | None:
     if text is None:
         return None
-    if not (sizes := re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX,]\s*([1-9]\d{0,8})\s*", text)):
-        raise InputError(f"--shape: got {text!r}; give the tokens in a row and the cells in a token, as in 24x1")
+    sizes = re.fullmatch(r"\s*([1-9]\d{0,8})\s*[xX,]\s*([1-9]\d{0,8})\s*", text)
+    if not sizes or int(sizes[1]) > most[0] or int(sizes[2]) > most[1]:
+        raise InputError(f"{flag}: got {text!r}; give {what}")
     return int(sizes[1]), int(sizes[2])
 
 
@@ -75,12 +107,15 @@ def predict(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write. By default stdout.")] = None,
     header: _Header = None,
     encoding: _Encoding = None,
+    embedding: Annotated[
+        str | None, _about_texts("Where the pretrained model is now, if it has moved.", "MODEL")
+    ] = None,
 ) -> None:
     """Print the prediction and the classes' probabilities for each sample of a file, as CSV."""
     from pipeline.cli._predict import predict_file
     from pipeline.files import Reading
 
-    predict_file(model, data, Reading(header=header, encoding=encoding), out)
+    predict_file(model, data, Reading(header=header, encoding=encoding), out, embedding)
 
 
 @models.command()

@@ -15,17 +15,20 @@ from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
 from pipeline.fit import likeliest
 from pipeline.model import Model
+from pipeline.pretrained import anchored
 
 # A probability is written as two halves, such as "0.98" and "1302".
 _HEADS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(101)], "S4")
 _TAILS = np.array([f"{rest:04}," for rest in range(10_000)], "S5")
 
 
-def predict_file(source: Path, data: Path, reading: Reading, out: Path | None) -> None:
+def predict_file(source: Path, data: Path, reading: Reading, out: Path | None, embedding: str | None) -> None:
     model = load_model(source)
+    if embedding:
+        model = model.embedding_by(anchored(embedding, Path()), "--embedding")
     if out:
         refuse_to_replace(out, source, data)
-    pieces = _as_csv(model, _read_ahead(stream_samples(data, model.layout, reading, FLAGS)))
+    pieces = _as_csv(model, _read_ahead(stream_samples(data, model.layout, reading, FLAGS, model.classes)))
     with warnings_as_lines():
         if out:
             write_atomically(out, pieces)

@@ -9,6 +9,7 @@ from typing import Literal
 
 from pipeline.analysis import winning_trial
 from pipeline.cli._destination import refuse_to_overwrite
+from pipeline.cli._embedding import embedding_progress
 from pipeline.cli._findings import print_findings, report_on, write_findings
 from pipeline.cli._output import MLFLOW_LINE, program, say, warn
 from pipeline.cli._progress import show_progress
@@ -16,7 +17,7 @@ from pipeline.cli._signals import INTERRUPTED, heed_signals, insist_on_stopping
 from pipeline.cluster import Cluster
 from pipeline.core import __version__
 from pipeline.search import Search
-from pipeline.study import Study, StudyFolder, Suite, prepare
+from pipeline.study import Study, StudyFolder, Suite, check_pretrained, prepare, with_states
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import Curve, Setup, TrialSpec
 
@@ -56,6 +57,8 @@ def _run_studies(request: Request) -> int:
     # A finished study may only be here for its report or for MLflow, and then needs no GPU.
     if request.cluster.address or not all(folder.manifest.exists() for folder in studies):
         request.cluster.check([config.resources for config in request.suite.configs.values()])
+    for new in (folder for folder in studies if not folder.manifest.exists()):
+        check_pretrained(*studies[new])
     if "" in request.suite.configs:
         return _run_study(request, folder, *studies[folder], "json" if request.as_json else "table")
     refuse_to_overwrite(StudyFolder(request.root))
@@ -76,7 +79,7 @@ def _run_study(
             say(f"{MLFLOW_LINE}no server was named, so runs go to {request.store.redact(request.store.uri)}")
         try:
             if not search.is_done:
-                _train(search, study, setup, request.cluster, mirror)
+                _train(search, study, with_states(study, setup, folder, embedding_progress()), request.cluster, mirror)
             mirror.update(search.results)
             summary = write_findings(folder, study, search.results)
         except KeyboardInterrupt:

@@ -19,7 +19,7 @@ from pipeline.analysis import (
 )
 from pipeline.cli._confusion import within
 from pipeline.cli._output import stdout
-from pipeline.report import Findings, Lineup
+from pipeline.report import Findings, Lineup, errors_side_by_side
 
 _WIDTH = 80
 
@@ -45,6 +45,10 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
     for label, member in lineup.labelled.items():
         _fold(label, style="bold")
         _print_scaling(member)
+    if lineup.tested:
+        _print_table(
+            errors_side_by_side(lineup), "Each study's best setting at its largest n, as means over the seeds."
+        )
     if lineup.known:
         _print("The root L2 error against that of study 1, with 95% intervals", "bold")
         header, *rows = contrast_table(lineup.contrasts)

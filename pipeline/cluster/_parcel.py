@@ -13,7 +13,7 @@ from pathlib import Path
 
 _MARK = "parcel "
 _WIDTH = 2**16
-_LEFT_OUT = re.compile(r"\..*|.*\.lock|figures|tables|report\.html")  # drafts, locks, and what is quickly written anew
+_LEFT_OUT = re.compile(r"\..*|.*\.lock|cache|figures|tables|report\.html")  # drafts, locks, and what is written anew
 
 
 def home() -> Path:

@@ -8,13 +8,13 @@ cite an equation:
     L_n  max_nonzeros              m(x) posterior
 """
 
-from pipeline.core._dataset import MAX_INPUTS, Dataset, Tokens
+from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
 from pipeline.core._scaling import Scaling
 from pipeline.core._secrets import redact
 from pipeline.core._seeds import derive_seed
-from pipeline.core._sizes import NO_BUDGET, SYMBOLS, USED_UP, Setting, Sizes
+from pipeline.core._sizes import NO_BUDGET, NO_SIZES, RATES, SYMBOLS, USED_UP, Setting, Sizes
 from pipeline.core._spreadsheets import inert
 from pipeline.core._variant import CHOICES, PAPER, VARIANTS, Attention, Choice, Norm, Positions, Projection, Variant
 from pipeline.core._version import __version__
@@ -23,7 +23,9 @@ __all__ = [
     "CHOICES",
     "MAX_INPUTS",
     "NO_BUDGET",
+    "NO_SIZES",
     "PAPER",
+    "RATES",
     "SYMBOLS",
     "USED_UP",
     "VARIANTS",
@@ -37,6 +39,7 @@ __all__ = [
     "Scaling",
     "Setting",
     "Sizes",
+    "Texts",
     "Tokens",
     "Variant",
     "__version__",

@@ -1,9 +1,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 Tokens = Float[np.ndarray, "sample seq d_token"]
+
+Texts = Shaped[np.ndarray, " sample"]
+"""Of Python strings."""
 
 MAX_INPUTS = 1024
 """The most numbers in one sample, l * d, of a synthetic task. Files have their own limits."""
@@ -11,14 +14,16 @@ MAX_INPUTS = 1024
 
 @dataclass(frozen=True)
 class Dataset:
-    """Sequences with 0/1 labels, and the true P(Y = 1 | x) where it is known."""
+    """Samples with the labels 0 to n_classes - 1, and the true P(Y = 1 | x) where it is known."""
 
-    x: Tokens
+    x: Tokens | Texts
     y: Float[np.ndarray, " sample"]
     posterior: Float[np.ndarray, " sample"] | None = None
+    n_classes: int = 2
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Dataset":
-        return Dataset(self.x[rows], self.y[rows], None if self.posterior is None else self.posterior[rows])
+        posterior = None if self.posterior is None else self.posterior[rows]
+        return Dataset(self.x[rows], self.y[rows], posterior, self.n_classes)

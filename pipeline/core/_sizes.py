@@ -5,6 +5,9 @@ from pipeline.core._variant import Variant
 
 SYMBOLS = ("h", "I", "N", "L_n", "d_ff")
 
+RATES = {"learning_rate": "lr", "penalty": "penalty"}
+"""The real numbers that a search may choose, with their short names."""
+
 NO_BUDGET = 10**9
 """The L_n for which a config says `none`. It is the largest that one may give."""
 
@@ -36,22 +39,33 @@ class Sizes(NamedTuple):
         return " ".join(f"{symbol}={size}" for symbol, size in shown.items())
 
 
+NO_SIZES = Sizes(0, 0, 0, 0, 0)
+"""Those of a learner that is no encoder."""
+
+
 class Setting(NamedTuple):
-    """What a search chooses: the sizes, and a learning rate and a variant if the learner has them."""
+    """What a search chooses: the sizes, a learning rate, a variant and a penalty, as far as the learner has them."""
 
     sizes: Sizes
     learning_rate: float | None = None
     variant: Variant | None = None
+    penalty: float | None = None
 
     @classmethod
     def from_symbols(cls, row: Mapping[str, Any]) -> "Setting":
         variant = Variant.from_symbols(row) if "attention" in row else None
-        return cls(Sizes.from_symbols(row), row.get("learning_rate"), variant)
+        sizes = Sizes.from_symbols(row) if "h" in row else NO_SIZES
+        return cls(sizes, row.get("learning_rate"), variant, row.get("penalty"))
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """Under the names that they have as keys of the learner."""
+        return {name: rate for name in RATES if (rate := getattr(self, name)) is not None}
 
     def by_symbol(self) -> dict[str, float]:
-        rate = {} if self.learning_rate is None else {"learning_rate": self.learning_rate}
-        return {**self.sizes.by_symbol(), **rate, **(self.variant._asdict() if self.variant else {})}
+        sizes = {} if self.sizes == NO_SIZES else self.sizes.by_symbol()
+        return {**sizes, **self.rates, **(self.variant._asdict() if self.variant else {})}
 
     def __str__(self) -> str:
-        rate = "" if self.learning_rate is None else f" lr={self.learning_rate:g}"
-        return f"{self.sizes}{rate}" + (f" {self.variant}" if self.variant else "")
+        rates = (f"{RATES[name]}={rate:g}" for name, rate in self.rates.items())
+        return " ".join(map(str, filter(None, [self.sizes != NO_SIZES and self.sizes, *rates, self.variant])))

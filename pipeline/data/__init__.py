@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pipeline.data._composition import CompositionTask
 from pipeline.data._digits import DigitsTask
-from pipeline.data._file import FileTask, TableSource, describe
+from pipeline.data._file import FileTask
 from pipeline.data._formulas import FormulaTask
 from pipeline.data._python import PythonTask
 from pipeline.data._rough import RoughTask, TwoLevelTask
@@ -17,6 +17,8 @@ from pipeline.data._semi_synthetic import SemiSyntheticTask
 from pipeline.data._smooth import SmoothTask
 from pipeline.data._source import HELD_AT, Facts, Source
 from pipeline.data._splitting import split, split_at
+from pipeline.data._table_source import TableSource, describe
+from pipeline.data._text_source import TextSource
 from pipeline.data._uncertainty import error_interval, n_independent
 from pipeline.data._worst_case import WorstCaseTask
 
@@ -41,6 +43,7 @@ __all__ = [
     "Source",
     "TableSource",
     "Task",
+    "TextSource",
     "describe",
     "error_interval",
     "n_independent",

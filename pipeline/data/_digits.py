@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from pipeline.data._file import RealTask, TableSource
+from pipeline.data._file import RealTask
+from pipeline.data._table_source import TableSource
 from pipeline.files import Layout, Samples
 
 

@@ -1,26 +1,15 @@
 """A user's data as a task."""
 
-from hashlib import sha256
 from pathlib import Path
-from statistics import median_low
 from typing import ClassVar, Literal
 
-import numpy as np
-
-from pipeline.core import Dataset, InputError, derive_seed
-from pipeline.data._source import Facts
-from pipeline.data._splitting import set_aside, split_at, split_into
-from pipeline.data._uncertainty import n_independent
-from pipeline.files import KEYS, Reading, Samples, read_pair, read_samples
-from pipeline.model import Preparation
+from pipeline.core import InputError
+from pipeline.data._table_source import TableSource
+from pipeline.data._text_source import TextSource
+from pipeline.files import KEYS, Reading, read_pair, read_samples
+from pipeline.pretrained import Embedding, GivenEmbedding
 from pipeline.schema import Schema
 from pipeline.theory import Constraint
-
-_TEST_SHARE = 0.2
-_VALIDATION_SHARE = 0.1
-_FEWEST_TRAINING_ROWS = 10
-_PROBES = 5  # draws that show how many training rows whole groups leave
-_CLASSES_NAMED = 4
 
 
 class InAFile(Schema):
@@ -52,101 +41,18 @@ class RealTask(Schema):
 class FileTask(Reading, InAFile, RealTask):
     kind: Literal["file"]
     test: Path | None = None
+    embedding: GivenEmbedding | None = None  # by which an encoder reads texts
 
-    def open(self, seed: int) -> "TableSource":
-        if not self.test:
-            return TableSource(read_samples(self.path, self, KEYS), self.path.name, seed)
-        samples, n_training = read_pair(self.path, self.test, self, KEYS)
-        return TableSource(samples, self.path.name, seed, (self.test.name, n_training))
-
-
-class TableSource:
-    """The test rows are set aside once. Each draw splits the others afresh into training and validation rows.
-
-    So draws differ even when n is all the training rows. Its x are cells, which a `Preparation` has yet to turn into
-    an encoder's inputs.
-    """
-
-    def __init__(self, samples: Samples, file_name: str, seed: int, test: tuple[str, int] | None = None) -> None:
-        """`test` is the name of a test file, and the place at which its rows begin."""
-        self.layout = samples.layout
-        self._samples = samples
-        self._seed = seed
-        if test:
-            self._rest, self._test = split_at(samples, *test, seed, KEYS)
-            self._n_validation = round(_VALIDATION_SHARE / (1 - _TEST_SHARE) * len(self._rest))
+    def open(self, seed: int) -> TableSource:
+        if self.test:
+            samples, n_training = read_pair(self.path, self.test, self, KEYS)
+            test = self.test.name, n_training
         else:
-            self._rest, self._test = split_into(3, samples, _TEST_SHARE, seed, KEYS)
-            self._n_validation = round(_VALIDATION_SHARE * len(samples))
-        layout = samples.layout
-        self.facts = Facts(
-            describe(samples, file_name, test),
-            seq_len=layout.seq_len,
-            d_token=Preparation.widest(samples.cells, layout),
-            max_samples=self._usual_training_rows(file_name),
-            n_test=len(self._test),
-            fingerprint=_fingerprint(samples, test[1] if test else None),
-            names={"columns": list(layout.columns), "label": layout.label, "classes": list(samples.classes)},
-            test_file=test[0] if test else None,
-            independent_test_rows=None if samples.groups is None else n_independent(samples, self._test),
-        )
-
-    def at(self, n_samples: int, replicate: int) -> "TableSource":
-        return self
-
-    def training(self, n_samples: int, draw: int) -> Dataset:
-        """There are fewer than asked for if this draw's validation groups are large."""
-        return self._take(self._split(draw)[0][:n_samples])
-
-    def validation(self, draw: int) -> Dataset:
-        return self._take(self._split(draw)[1])
-
-    def test(self) -> Dataset:
-        return self._take(self._test)
-
-    def _split(self, draw: int) -> tuple[np.ndarray, np.ndarray]:
-        return set_aside(self._samples, self._rest, self._n_validation, derive_seed(self._seed, "split", draw))
-
-    def _take(self, rows: np.ndarray) -> Dataset:
-        assert self._samples.labels is not None
-        # Sums round by the order in memory, which is the reader's affair and must not change a result.
-        return Dataset(np.ascontiguousarray(self._samples.cells[rows]), self._samples.labels[rows].astype(np.float64))
-
-    def _usual_training_rows(self, file_name: str) -> int:
-        if self._samples.groups is None:
-            return len(self._rest) - self._n_validation
-        if (usual := median_low(len(self._split(draw)[0]) for draw in range(_PROBES))) < _FEWEST_TRAINING_ROWS:
+            samples, test = read_samples(self.path, self, KEYS), None
+        if samples.layout.text:
+            return TextSource(samples, self.path.name, seed, test, self.embedding or Embedding())
+        if self.embedding:
             raise InputError(
-                f"task.group: whole groups of {file_name} for testing and validation leave only {usual} training rows, "
-                f"and a study needs {_FEWEST_TRAINING_ROWS}; add rows, or name a column with more groups"
+                f"task.embedding: {self.path.name} was not found to hold texts; name them in task.text, or remove this"
             )
-        return usual
-
-
-def describe(samples: Samples, file_name: str, test: tuple[str, int] | None) -> str:
-    layout, classes = samples.layout, samples.classes
-    n_rows, n_words = test[1] if test else len(samples), len(layout.levels)
-    kinds = {"number": layout.n_cells - n_words, "categorical column": n_words}
-    cells = " and ".join(f"{count:,} {noun}{'s' * (count > 1)}" for noun, count in kinds.items() if count)
-    noun = f"sequences of {layout.seq_len:,} tokens" if layout.seq_len > 1 else "rows"
-    groups = "" if samples.groups is None else f" in {len(np.unique(samples.groups[:n_rows])):,} groups"
-    named = f"the classes {', '.join(map(str, classes[:-1]))} and {classes[-1]}"
-    return (
-        f"{file_name}: {n_rows:,} {noun} of {cells}{groups}, "
-        f"and {f'{len(classes)} classes' if classes[_CLASSES_NAMED:] else named}"
-        + (f" in column {layout.label!r}" if layout.label else "")
-        + (f"; tested on the {len(samples) - n_rows:,} of {test[0]}" if test else "")
-    )
-
-
-def _fingerprint(samples: Samples, n_training: int | None) -> str:
-    """Stored studies have that of a plain table: its numbers and labels, and nothing else."""
-    assert samples.labels is not None
-    cells, layout = samples.cells, samples.layout
-    checksum = sha256(np.where(np.isnan(cells), np.nan, cells).tobytes())  # NaN has many bit patterns
-    checksum.update(samples.labels.astype(np.float64).tobytes())
-    if layout.seq_len > 1 or layout.levels or n_training:
-        checksum.update(repr((layout.seq_len, sorted(layout.levels.items()), n_training)).encode())
-    if samples.groups is not None:
-        checksum.update(samples.groups.astype(np.int64).tobytes())
-    return checksum.hexdigest()[:16]
+        return TableSource(samples, self.path.name, seed, test)

@@ -10,9 +10,10 @@ from pydantic import BeforeValidator, Discriminator, Tag
 
 from pipeline.core import Dataset, InputError, Tokens, derive_seed, did_you_mean
 from pipeline.data._components import Component, refuse_large_trees, tag
-from pipeline.data._file import InAFile, TableSource
+from pipeline.data._file import InAFile
 from pipeline.data._known import REFERENCE_SIZE, KnownSource, Probabilities, Unlabelled
 from pipeline.data._synthetic import Draws, mention_draws
+from pipeline.data._table_source import TableSource
 from pipeline.files import KEYS, Reading, Samples, read_samples
 from pipeline.schema import Text
 from pipeline.theory import Constraint, Input
@@ -63,6 +64,8 @@ class SemiSyntheticTask(Reading, InAFile):
         return KnownSource(_Posteriors(self, places, (len(cells), cells[0].size)), _Rows(rows, places, seed))
 
     def _refuse_all_but_numbers(self, samples: Samples) -> None:
+        if samples.layout.text:
+            raise InputError(f"task.path: {self.path.name} holds texts, and this task needs numbers; give a table")
         is_unfit = np.isnan(samples.cells).any(axis=0)
         is_unfit[:, list(samples.layout.levels)] = True
         if is_unfit.any():

@@ -28,6 +28,8 @@ class Facts:
     # Folders of format 3 lack these too.
     test_file: str | None = None
     independent_test_rows: float | None = None  # what the test rows are worth, where they come in groups
+    # And those of format 4 this.
+    text_length: float | None = None  # the mean, in characters, if the samples are texts
 
     @property
     def classes(self) -> tuple[Label, ...]:

@@ -81,12 +81,18 @@ def check_categories(column: Column) -> None:
     first, ignore = flags(values.is_valid()).argmax(), f"leave the column out with {column.spell('ignore')}"
     if not is_text(values) and not pa.types.is_temporal(values.type):
         raise column.refuse(first, f"an input is a number or a category, so {ignore}")
-    present = without_marks(as_text(values)).drop_null()
-    texts = present.unique()
+    texts = without_marks(as_text(values)).drop_null().unique()
     if not is_text(values) or matches(texts, _DATE).mean() > 0.5:
         raise column.refuse(first, f"a date or time is no input, so turn it into numbers, or {ignore}")
-    if len(texts) > max(FEW, len(present) / 2):
+    if are_all_different(values):
         raise column.table.source.refuse(
             f"has {len(texts):,} different texts in the {len(values):,} rows of column {column.name!r}, as names or "
-            f"ids do; {ignore}, or name it in {column.spell('categorical')}"
+            f"ids do; {ignore}, or name it in {column.spell('categorical')}, "
+            f"or in {column.spell('text')} to classify by that text alone"
         )
+
+
+def are_all_different(values: pa.Array) -> bool:
+    """Or most of them, so that they are no categories."""
+    present = without_marks(values).drop_null()
+    return len(present.unique()) > max(FEW, len(present) / 2)

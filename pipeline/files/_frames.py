@@ -10,11 +10,16 @@ from pipeline.files._samples import Layout, Samples
 from pipeline.files._sequences import Padding
 from pipeline.files._streaming import table_samples
 from pipeline.files._table import Table, is_text
+from pipeline.files._text_matching import WantedTexts
+from pipeline.files._texts import joined_texts
 
 
 def from_frame(frame: pd.DataFrame, layout: Layout | None = None) -> Samples:
     """Without a layout, it is a plain table in which columns of words or of the type category are categorical."""
     table = frame_table(frame)
+    if layout and layout.text:
+        table = WantedTexts(layout).among(table)
+        return Samples.of_texts(layout, joined_texts(table, table.names))
     if layout is None:
         layout = _find_layout(table, frame)
     else:

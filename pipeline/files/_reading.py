@@ -1,6 +1,12 @@
-from pydantic import StrictBool
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, StrictBool
 
 from pipeline.schema import Count, Schema, Text
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str | int) else given
 
 
 class Reading(Schema):
@@ -15,3 +21,5 @@ class Reading(Schema):
     group: Text | None = None
     ignore: tuple[Text, ...] | None = None
     categorical: tuple[Text, ...] | None = None  # columns whose numbers are codes
+    text: Annotated[tuple[Text, ...], BeforeValidator(_as_list)] | None = None  # columns that are joined to one text
+    polarity: StrictBool | None = None  # whether five stars become two classes

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from jaxtyping import Float, Int
 
+from pipeline.core import Texts
+
 Label = str | int | float | bool
 """As it was given. From a text file it is the cell's text."""
 
@@ -25,6 +27,7 @@ class Layout:
     position: str | None = None
     all_columns: tuple[str, ...] = ()  # the file's, in its order, by which one without a header is read
     lists: bool = False  # whether a row's columns hold lists, with a value for each token
+    text: bool = False  # whether they are joined to one text, which has no cells until it is embedded
 
     @property
     def by_token(self) -> bool:
@@ -32,7 +35,7 @@ class Layout:
         return self.id is not None or self.lists
 
     def name(self, position: int, cell: int) -> str:
-        if not self.columns:
+        if self.text or not self.columns:
             return f"x[{position},{cell}]"
         if self.by_token:
             return f"{self.columns[cell]}[{position}]"
@@ -47,6 +50,11 @@ class Samples:
     classes: tuple[Label, ...] = ()  # numbers by size, and words in the order of the alphabet
     groups: Int[np.ndarray, " sample"] | None = None
     ids: np.ndarray | None = None  # of sequences that came a token to a row
+    texts: Texts | None = None
+
+    @classmethod
+    def of_texts(cls, layout: Layout, texts: Texts) -> "Samples":
+        return cls(layout, np.empty((len(texts), 1, 0)), texts=texts)
 
     def __len__(self) -> int:
         return len(self.cells)

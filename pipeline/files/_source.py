@@ -40,7 +40,7 @@ KEYS = Spelling(
     "task.path",
     "set task.header to true or false",
     "set task.header to false",
-    "; a config's paths start at the config's own folder",
+    "; a config's paths start at the config's own folder, and a shipped one's at the current folder",
 )
 FLAGS = Spelling("--", "DATA", "give --header or --no-header", "give --no-header")
 FRAMES = Spelling("", "X", "", "")

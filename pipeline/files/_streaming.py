@@ -1,6 +1,6 @@
 """Inputs without labels, under a model's layout."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,15 +10,23 @@ from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
 from pipeline.files._layout import find_sequences, read_cells
 from pipeline.files._matching import Wanted
 from pipeline.files._reading import Reading
-from pipeline.files._samples import Cells, Layout, Samples
+from pipeline.files._samples import Cells, Label, Layout, Samples
 from pipeline.files._sequences import Padding, read_ids
 from pipeline.files._source import Source, Spelling
 from pipeline.files._table import Table, joined
+from pipeline.files._text_matching import WantedTexts
+from pipeline.files._texts import joined_texts
 
 
-def stream_samples(path: Path, layout: Layout, reading: Reading, spelling: Spelling) -> Iterator[Samples]:
+def stream_samples(
+    path: Path, layout: Layout, reading: Reading, spelling: Spelling, classes: Collection[Label] = ()
+) -> Iterator[Samples]:
     """In chunks, in the file's order. Of `reading`, only the header and the encoding count."""
     source = Source(path, spelling, "path", reading.encoding)
+    if layout.text:
+        for table in WantedTexts(layout, classes).chunks(source, reading.header):
+            yield Samples.of_texts(layout, joined_texts(table, table.names))
+        return
     padding, kind = Padding(source, layout.seq_len), source.format()
     if kind in ("npz", "ts"):
         for chunk in (npz_chunks if kind == "npz" else ts_chunks)(source):

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipeline.core import InputError
 from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
-from pipeline.files._categories import key
+from pipeline.files._categories import distinct, key
 from pipeline.files._delimited import Delimited
 from pipeline.files._header import checked_names, read_delimited
 from pipeline.files._labels import read_labels
@@ -17,9 +17,11 @@ from pipeline.files._reading import Reading
 from pipeline.files._records import jsonl_chunks, parquet_chunks
 from pipeline.files._samples import Layout, Samples
 from pipeline.files._sequences import Padding, Sequences, read_ids
-from pipeline.files._source import Source, Spelling
+from pipeline.files._source import MAX_CLASSES, Source, Spelling
 from pipeline.files._streaming import array_cells
 from pipeline.files._table import Column, Table, gathered
+from pipeline.files._text_matching import WantedTexts
+from pipeline.files._texts import find_texts, joined_texts, read_prose, with_polarity
 
 _ARRAYS = {"npz": npz_chunks, "ts": ts_chunks}
 
@@ -38,12 +40,33 @@ def _read(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
     are_arrays = [source.format() in _ARRAYS for source in sources]
     if are_arrays[0] != are_arrays[-1]:
         raise sources[-1].refuse(f"is of another kind than {sources[0].path.name}; save both in the same format")
-    return _read_arrays(sources, reading) if are_arrays[0] else _read_tables(sources, reading)
+    if are_arrays[0]:
+        return _read_arrays(sources, reading)
+    table = _read_table(sources[0], reading)
+    if roles := find_texts(table, reading):
+        return _read_texts(table, roles, sources[1:], reading)
+    if reading.polarity:
+        fix = f"name them in {table.source.spelling('text')}, or leave this out"
+        raise table.source.refuse(f"was not found to hold texts; {fix}", "polarity")
+    return _read_tables(table, sources, reading)
 
 
-def _read_tables(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
-    source, spell = sources[0], sources[0].spelling
-    tables = [_read_table(source, reading)]
+def _read_texts(table: Table, roles: Roles, tests: list[Source], reading: Reading) -> tuple[Samples, int]:
+    layout, label = roles.layout, roles.layout.label or ""
+    extra = (label, roles.group) if roles.group else (label,)
+    wanted = WantedTexts(layout, distinct(table[label].values)[0][:MAX_CLASSES], extra)
+    tables = [table, *(gathered(wanted.chunks(test, reading.header)) for test in tests)]
+    if reading.polarity:
+        tables = [with_polarity(table, label) for table in tables]
+    labels, classes = read_labels([table[label] for table in tables], literal=label in roles.categorical)
+    groups = _read_groups([table[roles.group] for table in tables]) if roles.group else None
+    texts = [joined_texts(table, [name for name in layout.columns if name in table.names]) for table in tables]
+    samples = Samples.of_texts(layout, np.concatenate(texts))
+    return replace(samples, labels=labels, classes=classes, groups=groups), len(tables[0])
+
+
+def _read_tables(training: Table, sources: list[Source], reading: Reading) -> tuple[Samples, int]:
+    source, spell, tables = sources[0], sources[0].spelling, [training]
     roles = Roles.find(tables[0], reading)
     layout, label = roles.layout, roles.layout.label or ""
     wanted = Wanted(layout, (label, roles.group) if roles.group else (label,))
@@ -75,7 +98,7 @@ def _read_tables(sources: list[Source], reading: Reading) -> tuple[Samples, int]
 def _read_table(source: Source, reading: Reading) -> Table:
     kind = source.format()
     if kind == "csv":
-        return read_delimited(Delimited.find(source), reading)
+        return read_prose(source, reading) or read_delimited(Delimited.find(source), reading)
     return checked_names(gathered(parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source)))
 
 
@@ -97,7 +120,7 @@ def _one_each(codes: np.ndarray, files: list[Sequences], name: str) -> np.ndarra
 
 def _read_arrays(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
     source = sources[0]
-    for option in ("label", "id", "position", "group", "ignore", "categorical"):
+    for option in ("label", "id", "position", "group", "ignore", "categorical", "text", "polarity"):
         if getattr(reading, option) and (option, reading.label) != ("label", "y"):
             raise InputError(f"{source.spelling(option)}: {source.path.name} has no named columns; leave it out")
     files = [_gather_arrays(file) for file in sources]

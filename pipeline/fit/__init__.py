@@ -13,12 +13,15 @@ from pipeline.fit._gradient import Gradient
 from pipeline.fit._grow import Grow
 from pipeline.fit._several import OneAgainstRest, likeliest, probabilities
 from pipeline.fit._spline import MAX_SPLINE_INPUTS, MAX_SPLINE_SIZE, Spline
+from pipeline.fit._text import Bert, CharCnn, TextLearner, Tfidf
 
-LearnerConfig = Annotated[Grow | Gradient | Dense | Spline, Field(discriminator="kind")]
+LearnerConfig = Annotated[Grow | Gradient | Dense | Spline | TextLearner, Field(discriminator="kind")]
 
 __all__ = [
     "MAX_SPLINE_INPUTS",
     "MAX_SPLINE_SIZE",
+    "Bert",
+    "CharCnn",
     "Classifier",
     "Dense",
     "EncoderClassifier",
@@ -30,6 +33,8 @@ __all__ = [
     "Monitor",
     "OneAgainstRest",
     "Spline",
+    "TextLearner",
+    "Tfidf",
     "follow",
     "likeliest",
     "probabilities",

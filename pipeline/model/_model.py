@@ -1,4 +1,4 @@
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from pipeline.encoder import SparseWeights, Stored, opened
 from pipeline.files import Label, Layout, Samples
 from pipeline.fit import EncoderClassifier, OneAgainstRest, likeliest, probabilities
 from pipeline.model._preparation import Indicator, Preparation
+from pipeline.model._reduction import Reduction
+from pipeline.pretrained import Embedder, Embedding
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,18 @@ class Model:
         return sum(encoder.nnz for encoder in self.encoders)
 
     def probabilities(self, samples: Samples) -> Float[np.ndarray, "sample label"]:
-        return probabilities(self.classifier.regress(self.preparation(samples.cells, samples.layout)))
+        cells, reduction = samples.cells, self.preparation.reduction
+        if reduction and samples.texts is not None:
+            cells = reduction.embedder(samples.texts)
+        return probabilities(self.classifier.regress(self.preparation(cells, samples.layout)))
+
+    def embedding_by(self, name: str, key: str) -> "Model":
+        """With its pretrained model under another name or folder, which the option `key` gave."""
+        if not (reduction := self.preparation.reduction):
+            raise InputError(f"{key}: this model reads no texts; leave it out")
+        embedding = reduction.embedder.embedding.model_copy(update={"model": name})
+        reduction = replace(reduction, embedder=Embedder(embedding, reduction.embedder.probe, key))
+        return replace(self, preparation=replace(self.preparation, reduction=reduction))
 
     @property
     def probability_columns(self) -> list[str]:
@@ -56,6 +69,10 @@ class Model:
         if preparation.scaling:
             tensors |= {f"scaling.{name}": array for name, array in asdict(preparation.scaling).items()}
         header = asdict(layout) | {"classes": self.classes, "indicators": preparation.indicators}
+        if reduction := preparation.reduction:
+            tensors |= {"text.probe": reduction.embedder.probe, "text.centre": reduction.centre}
+            tensors |= {"text.axes": reduction.axes}
+            header["embedding"] = reduction.embedder.embedding.model_dump()
         return Stored(self.encoders, tensors, header).serialize()
 
     @classmethod
@@ -68,7 +85,15 @@ class Model:
             # Format 1 knew no missing values.
             fill = tensors.get("fill", scaling.centre if scaling else np.zeros((layout.seq_len, layout.n_cells)))
             indicators = tuple(Indicator(*pair) for pair in header.get("indicators", ()))
-            return cls(encoders, Preparation(layout, fill, indicators, scaling), tuple(header.get("classes", (0, 1))))
+            preparation = Preparation(layout, fill, indicators, scaling, _reduction(tensors, header))
+            return cls(encoders, preparation, tuple(header.get("classes", (0, 1))))
+
+
+def _reduction(tensors: dict[str, np.ndarray], header: dict[str, Any]) -> Reduction | None:
+    if "embedding" not in header:
+        return None
+    embedder = Embedder(Embedding.model_validate(header["embedding"]), tensors["text.probe"], "--embedding")
+    return Reduction(embedder, tensors["text.centre"], tensors["text.axes"])
 
 
 def _layout(header: dict[str, Any], encoder: SparseWeights, path: Path) -> Layout:

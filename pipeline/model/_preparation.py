@@ -8,6 +8,8 @@ from jaxtyping import Float
 
 from pipeline.core import Dataset, Scaling, Tokens
 from pipeline.files import Cells, Layout, Samples
+from pipeline.model._reduction import Reduction
+from pipeline.pretrained import Embedder
 
 MOST_LEVELS = 32  # of a categorical column; rarer ones are told apart from these, but not from each other
 
@@ -27,9 +29,15 @@ class Preparation:
     fill: Float[np.ndarray, "seq number"]
     indicators: tuple[Indicator, ...]
     scaling: Scaling | None
+    reduction: Reduction | None = None  # of texts, whose cells are a pretrained model's states
 
     @classmethod
-    def fit(cls, cells: Cells, layout: Layout) -> "Preparation":
+    def fit(cls, cells: Cells, layout: Layout, embedder: Embedder | None = None) -> "Preparation":
+        if embedder:
+            reduction = Reduction.fit(cells, embedder)
+            tokens = reduction(cells)
+            layout = replace(layout, seq_len=tokens.shape[1], n_cells=tokens.shape[2])
+            return cls(layout, np.zeros(tokens.shape[1:]), (), Scaling.fit(tokens), reduction)
         levels = {cell: _commonest(cells[..., cell], names) for cell, names in layout.levels.items()}
         indicators = [Indicator(cell, level) for cell in sorted(levels) for level in levels[cell]]
         indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(np.isnan(cells).any(axis=(0, 1)))]
@@ -45,6 +53,8 @@ class Preparation:
 
     def __call__(self, cells: Cells, layout: Layout) -> Tokens:
         """`layout` is that of the cells, whose categories may be numbered differently from the training rows'."""
+        if self.reduction:
+            cells = self.reduction(cells)
         x = cells[..., _numeric(layout)] if layout.levels else cells
         if (missing := np.isnan(x)).any():
             x = np.where(missing, self.fill, x)
@@ -54,7 +64,8 @@ class Preparation:
 
     def dataset(self, samples: Samples, rows: np.ndarray) -> Dataset:
         assert samples.labels is not None
-        return Dataset(self(samples.cells[rows], samples.layout), samples.labels[rows].astype(np.float64))
+        labels = samples.labels[rows].astype(np.float64)
+        return Dataset(self(samples.cells[rows], samples.layout), labels, n_classes=len(samples.classes))
 
     def real_columns(self) -> list[bool]:
         """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""

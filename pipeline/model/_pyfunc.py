@@ -15,6 +15,8 @@ class _Predictor:
 
     def predict(self, data: pd.DataFrame | np.ndarray) -> pd.DataFrame:
         layout = self._model.layout
+        if layout.text:
+            data = pd.DataFrame(data)
         if isinstance(data, np.ndarray):
             return self._model.predictions(Samples(layout, data))
         predictions = self._model.predictions(from_frame(data, layout))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pipeline.analysis import phrases
 from pipeline.core import NO_BUDGET
-from pipeline.fit import Dense, Gradient
+from pipeline.fit import Bert, CharCnn, Dense, Gradient, TextLearner, Tfidf
 from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
 
@@ -19,13 +19,23 @@ _BASELINES = {
     "logistic": "Logistic is scikit-learn's logistic regression, with its default penalty.",
     "boosting": "Boosting is scikit-learn's HistGradientBoostingClassifier, untuned.",
 }
+_LEFT_OPEN = {
+    "tfidf": "The paper names no penalty. Here the squared weights are penalised, as in scikit-learn.",
+    "char_cnn": (
+        "The paper gives no widths and no schedule. Here the momentum is 0.9, the learning rate is halved after each "
+        "tenth of the steps, and half of each hidden linear layer is dropped out."
+    ),
+    "bert": (
+        "The paper names no optimiser. Here it is Adam at a constant rate. The frozen layers have no dropout, and a "
+        "worker computes their states once, so its later trials take less time."
+    ),
+}
 
 
 def design(findings: Findings) -> phrases.Rows:
     """Each row is a heading and its text."""
     study, summary = findings.study, findings.summary
     config, facts, limits = study.config, study.facts, study.config.limits
-    active = ", ".join(f"x[{token},{column}]" for token, column in facts.active_inputs)
     space = (f"{symbol}: {_in_words(dimension)}" for symbol, dimension in config.space.dimensions().items())
     devices = " and ".join(sorted({result.device for result in findings.results}))
     rows = {
@@ -33,7 +43,7 @@ def design(findings: Findings) -> phrases.Rows:
         "Formula": phrases.Verbatim(facts.formula),
         "(p, K)": _pairs(findings),
         "Bayes risk": phrases.number(facts.bayes_risk, ".4f") if findings.is_known else "unknown",
-        "Inputs": f"l = {facts.seq_len}, d = {facts.d_token}" + f"; the posterior depends on {active}" * bool(active),
+        "Inputs": _inputs(findings),
         "Sizes": phrases.at(study.sample_sizes),
         "Seeds": _seeds(findings),
         "Learner": _learner(findings),
@@ -48,6 +58,10 @@ def design(findings: Findings) -> phrases.Rows:
 
 def deviations(findings: Findings) -> Iterator[str]:
     config = findings.study.config
+    if isinstance(config.learner, TextLearner):
+        yield "This is a classifier of the paper's Section 4. The theorem says nothing of it."
+        yield _LEFT_OPEN[config.learner.kind]
+        return
     if config.learner.kind == "spline":
         yield "The spline learner is no Transformer. It calibrates the analysis, and says nothing of the encoder."
     else:
@@ -76,7 +90,9 @@ def deviations(findings: Findings) -> Iterator[str]:
         if not constraint.meets_theorem_2:
             yield "Theorem 1 rests on Theorem 2, which needs p ≥ 1. This task's p is lower."
     yield "The theorem fixes the sizes in advance. Here the best ones are chosen on validation data."
-    if config.task.scaled:
+    if config.embedding:
+        yield "The inputs come from a pretrained model, and are rescaled by a map that is fitted to the training rows."
+    elif config.task.scaled:
         yield (
             "Missing values are filled in, categories become indicators and inputs are rescaled, all by a map that is "
             "fitted to the training rows."
@@ -90,6 +106,20 @@ def deviations(findings: Findings) -> Iterator[str]:
 
 def baselines(findings: Findings) -> str:
     return " ".join(_BASELINES[name] for name in findings.study.config.baselines or ())
+
+
+def _inputs(findings: Findings) -> str:
+    facts, embedding = findings.study.facts, findings.study.config.embedding
+    if facts.text_length is None:
+        active = ", ".join(f"x[{token},{column}]" for token, column in facts.active_inputs)
+        return f"l = {facts.seq_len}, d = {facts.d_token}" + f"; the posterior depends on {active}" * bool(active)
+    texts = f"Texts of {facts.text_length:,.0f} characters on average."
+    if not embedding:
+        return texts
+    return phrases.Verbatim(
+        f"{texts} The encoder reads the {embedding}: the means over equal runs of the first {embedding.tokens} "
+        "tokens, reduced to the principal components of each fit's training rows."
+    )
 
 
 def _pairs(findings: Findings) -> str:
@@ -125,12 +155,31 @@ def _learner(findings: Findings) -> str:
             f"dense: {learner.steps:,} steps of AdamW on batches of {learner.batch_size:,}. "
             "It starts from all weights, and prunes those that matter least until L_n are left."
         )
+    if isinstance(learner, Tfidf):
+        return (
+            f"tfidf: multinomial logistic regression on the TF-IDF of up to {learner.features:,} n-grams, "
+            f"of 1 to {learner.longest} words."
+        )
+    if isinstance(learner, CharCnn):
+        return (
+            f"char_cnn: 6 convolutional layers of {learner.filters:,} filters and 3 linear layers of "
+            f"{learner.hidden:,} units, on the first {learner.characters:,} characters. {_epochs(learner)}"
+        )
+    if isinstance(learner, Bert):
+        return phrases.Verbatim(
+            f"bert: the last {phrases.counted(learner.layers, 'layer')} of {learner.model} and a linear layer on "
+            f"its [CLS] state are trained, on the first {learner.tokens} tokens. {_epochs(learner)}"
+        )
     if learner.kind == "spline":
         return "spline: exact least squares on quadratic tensor B-splines. Its heads are basis functions."
     return (
         "grow: stages of hinge products, compiled into encoder weights, with no early stopping. h is the number of "
         "terms in a stage, so it has the proof's meaning by construction."
     )
+
+
+def _epochs(learner: Bert | CharCnn) -> str:
+    return f"It takes {phrases.counted(learner.epochs, 'epoch')} in batches of {learner.batch_size:,}."
 
 
 def _search(findings: Findings) -> str:

@@ -55,6 +55,11 @@ def of_several(lineup: Lineup) -> dict[str, bytes]:
         for name, contrast in zip(others, lineup.contrasts.values(), strict=True)
     ]
     files = _files("slopes", slopes_side_by_side(lineup.summaries), slopes)
+    tested = [
+        _flat({"study": lineup.labelled[label].summary.name, **one._asdict(), "error": dict(one.error)})
+        for label, one in lineup.tested.items()
+    ]
+    files |= _files("test-errors", _tables.errors_side_by_side(lineup), tested)
     return files | _files("contrasts", contrast_table(lineup.contrasts), contrasts)
 
 
@@ -68,6 +73,7 @@ def _settings(findings: Findings) -> Iterator[_Record]:
                 figures = outcome.model_dump(exclude={"trials", *unknown})
                 figures |= {"nnz_total": row.nnz_total[setting]} if setting in row.nnz_total else {}
                 figures |= {"variant": row.variant} if row.variant and setting == "best" else {}
+                figures |= {"penalty": row.penalty} if row.penalty and setting == "best" else {}
                 yield record | figures | {"learning_rate": rate, "seeds": len(outcome.trials)}
             elif setting == "best":
                 yield record

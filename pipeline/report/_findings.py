@@ -4,14 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
+from statistics import fmean
+from typing import NamedTuple
 
-from pipeline.analysis import Contrast, Summary, contrast
+from pipeline.analysis import Contrast, Interval, Summary, contrast
 from pipeline.study import Study
 from pipeline.theory import Constraint
 from pipeline.trial import TrialResult
 
 Importances = Mapping[int, Mapping[str, float]] | str
 """Each dimension's share by n, or a sentence that says why there are none."""
+
+
+class Tested(NamedTuple):
+    """A best setting on real data, as means over its seeds."""
+
+    n_samples: int
+    seeds: int
+    error: Interval
+    nnz: float  # of all its encoders
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,16 @@ class Findings:
         """By n, in the order in which they finished."""
         return {n: self.study.searched(self.results, n) for n in self.study.sample_sizes}
 
+    @cached_property
+    def tested(self) -> Tested | None:
+        """At the largest n that has a test error."""
+        for row in reversed(self.summary.sizes):
+            if row.best and "best" in row.test_errors:
+                trials = [result for result in self.results if result.key in row.best.trials]
+                nnz, seconds = row.nnz_total.get("best", row.best.nnz or 0), fmean(one.seconds for one in trials)
+                return Tested(row.n_samples, len(trials), row.test_errors["best"], nnz, seconds)
+        return None
+
 
 @dataclass(frozen=True)
 class Lineup:
@@ -64,6 +86,15 @@ class Lineup:
     @cached_property
     def known(self) -> dict[str, Findings]:
         return {label: member for label, member in self.labelled.items() if member.is_known}
+
+    @cached_property
+    def tested(self) -> dict[str, Tested]:
+        return {label: member.tested for label, member in self.labelled.items() if member.tested}
+
+    @property
+    def has_curves(self) -> bool:
+        """Studies of real data at one size each have nothing to show against n."""
+        return bool(self.known) or len({n for one in self.members for n in one.study.sample_sizes}) > 1
 
     @cached_property
     def by_task(self) -> list[dict[str, Findings]]:

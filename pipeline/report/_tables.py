@@ -4,7 +4,7 @@ from collections import Counter
 from typing import get_args
 
 from pipeline.analysis import Comparison, Interval, Reading, phrases
-from pipeline.core import SYMBOLS, Sizes
+from pipeline.core import NO_SIZES, SYMBOLS, Setting, Sizes
 from pipeline.report._findings import Findings, Lineup
 from pipeline.trial import Phase
 
@@ -88,8 +88,14 @@ def selection(findings: Findings) -> Rows:
             fresh = [getattr(outcome, score, None) for outcome in (row.best, row.theorem)]
             scores = map(phrases.error, [row.search_score, *[row.winner_score] * is_profiled, *fresh])
             flags = [] if is_profiled else [_flags(row)]
-            rows.append([f"{row.n_samples:,}", str(Sizes.from_symbols(row.winner)), *scores, *flags])
+            rows.append([f"{row.n_samples:,}", _winner(row), *scores, *flags])
     return rows
+
+
+def _winner(row: Comparison) -> str:
+    assert row.winner
+    sizes = Sizes.from_symbols(row.winner)
+    return str(Setting(sizes, row.learning_rate, penalty=row.penalty) if sizes == NO_SIZES else sizes)
 
 
 def baselines(findings: Findings) -> Rows:
@@ -146,6 +152,15 @@ def _with_half_width(slope: Interval) -> str:
     return phrases.exponent(slope.estimate) + half
 
 
+def errors_side_by_side(lineup: Lineup) -> Rows:
+    rows = [["study", "n", "seeds", "test error", "95% interval", "nonzeros", "seconds"]]
+    for label, one in lineup.tested.items():
+        error = phrases.percent(one.error.estimate), phrases.span(one.error, phrases.percent)
+        counts = map(phrases.number, (one.n_samples, one.seeds))
+        rows.append([phrases.Verbatim(label), *counts, *error, phrases.number(one.nnz), f"{one.seconds:,.1f}"])
+    return rows
+
+
 def members(lineup: Lineup) -> Rows:
     rows = [["study", "learner", "(p, K)", "l", "d", "n", "seeds", "failed", "task"]]
     for label, member in lineup.labelled.items():
@@ -153,6 +168,7 @@ def members(lineup: Lineup) -> Rows:
         pairs = str(config.task.constraint) if member.is_known else "unknown"
         span = " to ".join(f"{n:,}" for n in sorted({sizes[0], sizes[-1]}))
         counts = map(phrases.number, (config.seeds, member.summary.trials["failed"]))
-        shape, task = map(str, (facts.seq_len, facts.d_token)), phrases.Verbatim(facts.description)
+        shape = map(str, (facts.seq_len, facts.d_token)) if config.has_sizes else [phrases.NOTHING] * 2
+        task = phrases.Verbatim(facts.description)
         rows.append([phrases.Verbatim(label), config.learner.kind, pairs, *shape, span, *counts, task])
     return rows

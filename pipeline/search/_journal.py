@@ -55,7 +55,7 @@ class Journal:
             state=_STATES[result.status],
             value=result.score if math.isfinite(result.score) else None,
             params={symbol: str(value) if symbol in CHOICES else value for symbol, value in params.items()},
-            distributions={symbol: _distribution(symbol, axes[symbol], value) for symbol, value in params.items()},
+            distributions={symbol: _distribution(symbol, axes.get(symbol), value) for symbol, value in params.items()},
             user_attrs=result.model_dump(),
             intermediate_values={point.step: point.score for point in result.curve},
         )
@@ -68,11 +68,11 @@ class Journal:
         return self._studies[name]
 
 
-def _distribution(symbol: str, axis: Sequence[float], value: float) -> BaseDistribution:
+def _distribution(symbol: str, axis: Sequence[float] | None, value: float) -> BaseDistribution:
     """Wide enough for a setting outside the space too, such as the theorem's."""
     if symbol in CHOICES:
         return CategoricalDistribution(list(CHOICES[symbol].__members__))
-    low, high = min(axis[0], value), max(axis[-1], value)
+    low, high = (min(axis[0], value), max(axis[-1], value)) if axis else (value, value)
     if symbol in SYMBOLS:
         return IntDistribution(int(low), int(high), log=True)
     return FloatDistribution(low, high, log=True)

@@ -136,9 +136,9 @@ class _Coding:
 
     def setting(self, params: Mapping[str, Any]) -> Setting:
         listed = {symbol: axis[params[symbol]] for symbol, axis in self._lists.items()}
-        sizes = {symbol: round(params[symbol]) for symbol in SYMBOLS}
+        sizes = {symbol: round(params[symbol]) for symbol in SYMBOLS if symbol in params}
         setting = Setting.from_symbols({**params, **sizes, **listed})
-        return self.space.nearest(setting) if setting.learning_rate else setting
+        return self.space.nearest(setting) if setting.rates else setting
 
     def params(self, setting: Setting) -> dict[str, Any]:
         values = setting.by_symbol()

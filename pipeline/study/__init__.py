@@ -7,6 +7,7 @@ from pipeline.study._loading import Suite, load_config, load_suite
 from pipeline.study._profiles import NEAR_OPTIMAL, SUFFICIENT, Profile, Profiles, Rung, usual_profile_trials
 from pipeline.study._settling import prepare
 from pipeline.study._space import Dimension, Range, RateRange, Relative, Space
+from pipeline.study._states import check_pretrained, with_states
 from pipeline.study._study import Study
 
 __all__ = [
@@ -26,10 +27,12 @@ __all__ = [
     "StudyConfig",
     "StudyFolder",
     "Suite",
+    "check_pretrained",
     "load_config",
     "load_suite",
     "prepare",
     "take_in",
     "usual_folder",
     "usual_profile_trials",
+    "with_states",
 ]

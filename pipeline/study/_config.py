@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Stri
 
 from pipeline.baselines import Baseline
 from pipeline.data import Task
-from pipeline.fit import Grow, LearnerConfig
+from pipeline.fit import Grow, LearnerConfig, TextLearner, Tfidf
+from pipeline.pretrained import Embedding
 from pipeline.schema import Count, Number, Schema, Text, Whole
 from pipeline.study._space import Space
 
@@ -107,10 +108,11 @@ class StudyConfig(Schema):
 
     @model_validator(mode="before")
     @classmethod
-    def _spare_dense_the_theorem(cls, given: Any) -> Any:
-        """Its sizes make millions of dense weights, so they have to be asked for."""
+    def _spare_some_the_theorem(cls, given: Any) -> Any:
+        """Its sizes make millions of dense weights, so they have to be asked for. Other learners have no sizes."""
         learner = given.get("learner") if isinstance(given, dict) else None
-        return {"theorem": False} | given if isinstance(learner, dict) and learner.get("kind") == "dense" else given
+        is_spared = isinstance(learner, dict) and learner.get("kind") in ("dense", "tfidf", "char_cnn", "bert")
+        return {"theorem": False} | given if is_spared else given
 
     @property
     def files(self) -> dict[str, Path]:
@@ -121,3 +123,18 @@ class StudyConfig(Schema):
     def learning_rate(self) -> float | None:
         """The learner's own. One that has none takes no steps, and so has no learning curve either."""
         return getattr(self.learner, "learning_rate", None)
+
+    @property
+    def rates(self) -> dict[str, float]:
+        """The learner's own values of those of its keys that a search may choose."""
+        if isinstance(self.learner, Tfidf):
+            return {"penalty": self.learner.penalty}
+        return {"learning_rate": self.learning_rate} if self.learning_rate else {}
+
+    @property
+    def has_sizes(self) -> bool:
+        return not isinstance(self.learner, TextLearner)
+
+    @property
+    def embedding(self) -> Embedding | None:
+        return getattr(self.task, "embedding", None)

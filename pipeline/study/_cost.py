@@ -10,11 +10,13 @@ from typing import NamedTuple
 from pipeline.core import VARIANTS, Sizes
 from pipeline.data import Facts
 from pipeline.encoder import Architecture, Block
-from pipeline.fit import MAX_SPLINE_SIZE, Dense, Gradient, LearnerConfig, Spline
+from pipeline.fit import MAX_SPLINE_SIZE, CharCnn, Dense, Gradient, LearnerConfig, Spline, TextLearner, Tfidf
 
 _NONZEROS_PER_TERM = 4
 _LIBRARIES = 0.55  # gigabytes
 _VALIDATION_ROWS = 20_000  # of a synthetic task
+_SECONDS_PER_PRODUCT = 4e-11  # in large matrix products
+_BERT_LAYER, _BERT_LAYERS = 7.1e6, 12  # the weights in one, and their number
 
 
 class Cost(NamedTuple):
@@ -24,6 +26,8 @@ class Cost(NamedTuple):
 
 def estimate_cost(learner: LearnerConfig, facts: Facts, n_samples: int, sizes: Sizes) -> Cost:
     """Of one fit, with all its encoders. A search trial makes `search.repeats` fits, one after the other."""
+    if isinstance(learner, TextLearner):
+        return _of_texts(learner, facts, n_samples)
     n_inputs = facts.seq_len * facts.d_token
     if isinstance(learner, Gradient):
         fit = _gradient(learner, facts, sizes)
@@ -70,6 +74,24 @@ def _dense(learner: Dense, facts: Facts, sizes: Sizes) -> Cost:
     states = shape.n_layers * shape.seq_len * (10 * shape.d_model + 3 * shape.n_heads * shape.seq_len + 2 * shape.d_ff)
     per_step = 1e-3 * (1 + shape.n_layers) + learner.batch_size * (1e-10 * weights * shape.seq_len + 1e-8 * states)
     return Cost(learner.steps * per_step, 4e-8 * weights + 8e-9 * learner.batch_size * states)
+
+
+def _of_texts(learner: TextLearner, facts: Facts, n_samples: int) -> Cost:
+    """A training pass takes three times a forward one. Any pretrained model is taken to be as large as BERT."""
+    length, scored = facts.text_length or 0, n_samples + 1.5 * (facts.n_test or 0)
+    if isinstance(learner, Tfidf):
+        grams = learner.longest * length / 6
+        weights = min(learner.features, n_samples * grams) * facts.n_encoders
+        seconds = 1 + 2e-6 * scored * grams + 2e-6 * (weights + n_samples * grams * facts.n_encoders / 4)
+        return Cost(seconds, _LIBRARIES + 1e-7 * weights + 2e-8 * n_samples * grams)
+    passes = 3 * learner.epochs * n_samples + scored
+    if isinstance(learner, CharCnn):
+        states = learner.characters * learner.filters
+        products = states * (7 * 70 + 3.7 * learner.filters + learner.hidden / 27) + learner.hidden**2
+        return Cost(_SECONDS_PER_PRODUCT * passes * products, _LIBRARIES + 3e-8 * max(learner.batch_size, 128) * states)
+    tokens = min(learner.tokens, 2 + length / 4.4)
+    layers = learner.layers * passes + max(_BERT_LAYERS - learner.layers, 0) * scored
+    return Cost(_SECONDS_PER_PRODUCT * _BERT_LAYER * tokens * layers, 2.0 + min(3.1e-6 * scored * tokens, 4.3))
 
 
 def _spline(n_samples: int, n_inputs: int, sizes: Sizes) -> Cost:

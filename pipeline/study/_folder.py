@@ -24,7 +24,7 @@ from pipeline.study._settling import settle
 from pipeline.study._study import Study
 from pipeline.trial import Curve, Point, TrialResult
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")
@@ -46,6 +46,7 @@ class StudyFolder:
         self.summary = path / "summary.json"
         self.report = path / "report.html"
         self.models = path / "models"
+        self.cache = path / "cache"
         self.figures = path / "figures"
         self.tables = path / "tables"
 

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from pipeline.core import InputError, did_you_mean
+from pipeline.pretrained import anchored
 from pipeline.study._config import FILE_KEYS, StudyConfig
 from pipeline.study._messages import explain
 
@@ -55,13 +56,15 @@ def _locate(name: str) -> tuple[dict[str, Any], Path]:
     path = Path(expanduser(name))
     if (path / "study.json").is_file():
         raise InputError(f"CONFIG: {name} is a folder; to continue its study, run {path / 'config.yaml'} --out {name}")
+    folder = path.parent
     if path.suffix.lower() in _DATA_SUFFIXES:
         raw: dict[str, Any] = {"task": {"kind": "file", "path": path.name}}
-    else:
-        path = path if path.is_file() else _shipped(name)
+    elif path.is_file():
         raw = _read(path)
+    else:
+        raw, folder = _read(_shipped(name)), Path.cwd()
     raw.setdefault("name", Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem)
-    return raw, path.parent
+    return raw, folder
 
 
 def _checked(raw: dict[str, Any], folder: Path, overrides: Sequence[str]) -> StudyConfig:
@@ -148,6 +151,8 @@ def _apply(raw: dict[str, Any], override: str) -> None:
     value = _parse(text, f"--set {key}")
     *sections, last = key.split(".")
     for section in sections:
+        if section == "embedding" and isinstance(raw.get(section), str):
+            raw[section] = {"model": raw[section]}
         if not isinstance(raw.get(section), dict):
             raw[section] = {}
         raw = raw[section]
@@ -161,3 +166,7 @@ def _anchor_paths(raw: dict[str, Any], folder: Path) -> None:
     for key in FILE_KEYS:
         if isinstance(task, dict) and isinstance(task.get(key), str):
             task[key] = str((folder / expanduser(task[key])).absolute())
+    embedding = task.get("embedding") if isinstance(task, dict) else None
+    for section, key in ((task, "embedding"), (embedding, "model"), (raw.get("learner"), "model")):
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            section[key] = anchored(section[key], folder)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.baselines import STANDARD, Baseline, obstacle
-from pipeline.core import CHOICES, PAPER, InputError
-from pipeline.data import Facts
+from pipeline.core import CHOICES, PAPER, SYMBOLS, InputError, Sizes
+from pipeline.data import Facts, Task
 from pipeline.fit import Dense, LearnerConfig, Spline
+from pipeline.pretrained import Embedding
 from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, StudyConfig
 from pipeline.study._space import Space
 from pipeline.study._study import DEFAULT_TRIALS, Study
@@ -27,7 +28,9 @@ def prepare(config: StudyConfig, copies: Mapping[str, Path] | None = None) -> tu
 def settle(config: StudyConfig, facts: Facts) -> Study:
     """Fill in what the config leaves to the task and to the space."""
     _refuse_what_needs_steps(config)
+    _refuse_what_needs_sizes(config, facts)
     settled = dict(config) | {
+        "task": _task(config, facts),
         "sizes": _sizes(config, facts),
         "learner": _learner(config, facts),
         "space": _space(config),
@@ -35,7 +38,16 @@ def settle(config: StudyConfig, facts: Facts) -> Study:
         "baselines": _baselines(config, facts),
     }
     search = dict(config.search) | {"trials": _trials(Study(StudyConfig.model_validate(settled), facts))}
+    if config.search.sampler == "caps" and not config.has_sizes:
+        search["sampler"] = "tpe"
     return Study(StudyConfig.model_validate(settled | {"search": search}), facts)
+
+
+def _task(config: StudyConfig, facts: Facts) -> Task:
+    """An encoder reads texts through an embedding, and the other learners as they are."""
+    if facts.text_length is None:
+        return config.task
+    return config.task.model_copy(update={"embedding": (config.embedding or Embedding()) if config.has_sizes else None})
 
 
 def _learner(config: StudyConfig, facts: Facts) -> LearnerConfig:
@@ -60,7 +72,7 @@ def _space(config: StudyConfig) -> Space:
             f"space.{next(iter(given))}: the {config.learner.kind} learner has no variants; "
             "remove the key, or set learner.kind to dense"
         )
-    return config.space
+    return config.space if config.has_sizes else config.space.model_copy(update=dict.fromkeys(Sizes._fields))
 
 
 def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
@@ -77,6 +89,10 @@ def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
 
 
 def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
+    if not config.has_sizes:
+        if others := [name for name in config.baselines or () if name != "constant"]:
+            raise InputError(f"baselines: {others[0]} needs an encoder's numbers, not texts; remove it from the list")
+        return ("constant",) if config.baselines is None else config.baselines
     if config.baselines is None and facts.bayes_risk is None:
         return STANDARD
     if config.baselines is None:
@@ -90,11 +106,30 @@ def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
 def _refuse_what_needs_steps(config: StudyConfig) -> None:
     if config.learning_rate is not None:
         return
-    learner, fix = f"the {config.learner.kind} learner", "or set learner.kind to gradient"
+    stepping = "gradient" if config.has_sizes else "char_cnn or bert"
+    learner, fix = f"the {config.learner.kind} learner", f"or set learner.kind to {stepping}"
     if config.space.learning_rate is not None:
         raise InputError(f"space.learning_rate: {learner} has no learning rate; remove the key or make it null, {fix}")
     if config.search.halving:
         raise InputError(f"search.halving: {learner} has no learning curve to be stopped on; make it false, {fix}")
+
+
+def _refuse_what_needs_sizes(config: StudyConfig, facts: Facts) -> None:
+    space, learner = config.space, f"the {config.learner.kind} learner"
+    if space.penalty and "penalty" not in config.rates:
+        raise InputError("space.penalty: only the penalty of the tfidf learner is searched; remove the key")
+    for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True):
+        if config.has_sizes and getattr(space, name) is None:
+            raise InputError(f"space.{symbol}: {learner} needs it; give a value, a list or a range, or remove the key")
+        if not config.has_sizes and getattr(space, name) and name in space.model_fields_set:
+            raise InputError(f"space.{symbol}: {learner} has none of the five sizes; remove the key")
+    if not config.has_sizes and config.theorem:
+        raise InputError(f"theorem: {learner} has none of the sizes that it prescribes; make it false")
+    if not config.has_sizes and facts.text_length is None:
+        raise InputError(
+            f"learner.kind: {learner} reads texts, and this task was not found to have any; choose grow, "
+            "or give a file and name its texts in task.text"
+        )
 
 
 def _trials(study: Study) -> int:

@@ -16,7 +16,19 @@ from pydantic import (
     model_validator,
 )
 
-from pipeline.core import CHOICES, NO_BUDGET, SYMBOLS, Attention, Choice, Norm, Positions, Projection, Setting, Sizes
+from pipeline.core import (
+    CHOICES,
+    NO_BUDGET,
+    RATES,
+    SYMBOLS,
+    Attention,
+    Choice,
+    Norm,
+    Positions,
+    Projection,
+    Setting,
+    Sizes,
+)
 from pipeline.schema import MAX_COUNT, Count, Number, Schema
 
 _Rate = Annotated[Number, Field(gt=0)]
@@ -103,6 +115,9 @@ def _budgets(given: Any) -> Any:
     return [*map(_budgets, given)] if isinstance(given, list | tuple) else NO_BUDGET if given == "none" else given
 
 
+_Budget = Annotated[_Size, BeforeValidator(_budgets)]
+
+
 def _among(choice: type[Choice]) -> PlainValidator:
     """One name, or a list of them."""
 
@@ -121,20 +136,23 @@ Dimension = float | tuple[float, ...] | Range | RateRange | Relative
 
 
 class Space(Schema):
-    n_heads: _Size = Field(Range(low=2, high=64, log=True), alias="h")
-    n_copies: _Size = Field((1, 2, 3), alias="I")
-    n_layers: _Size = Field((2, 4, 8), alias="N")
-    max_nonzeros: Annotated[_Size, BeforeValidator(_budgets)] = Field(Range(low=16, high=2048, log=True), alias="L_n")
-    d_ff: _Size = 128
+    """The five sizes are None for a learner that is no encoder."""
+
+    n_heads: _Size | None = Field(Range(low=2, high=64, log=True), alias="h")
+    n_copies: _Size | None = Field((1, 2, 3), alias="I")
+    n_layers: _Size | None = Field((2, 4, 8), alias="N")
+    max_nonzeros: _Budget | None = Field(Range(low=16, high=2048, log=True), alias="L_n")
+    d_ff: _Size | None = 128
     learning_rate: _Rates | None = None
+    penalty: _Rates | None = None
     attention: Annotated[tuple[Attention, ...], _among(Attention), _BY_NAME] | None = None
     positions: Annotated[tuple[Positions, ...], _among(Positions), _BY_NAME] | None = None
     norm: Annotated[tuple[Norm, ...], _among(Norm), _BY_NAME] | None = None
     projection: Annotated[tuple[Projection, ...], _among(Projection), _BY_NAME] | None = None
 
     def dimensions(self) -> dict[str, Dimension]:
-        sizes = {symbol: getattr(self, name) for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True)}
-        return sizes | {name: given for name in ("learning_rate", *CHOICES) if (given := getattr(self, name))}
+        names = dict(zip(SYMBOLS, Sizes._fields, strict=True)) | {name: name for name in (*RATES, *CHOICES)}
+        return {symbol: given for symbol, name in names.items() if (given := getattr(self, name))}
 
     @property
     def departs_from_the_paper(self) -> bool:
@@ -149,7 +167,7 @@ class Space(Schema):
         """With numbers in place of multiples. The methods below need that."""
         given, sizes = self.dimensions(), prescribed.by_symbol()
         resolved = {symbol: size.at(sizes[symbol]) for symbol, size in given.items() if isinstance(size, Relative)}
-        return Space.model_validate(given | resolved)
+        return Space.model_validate(dict.fromkeys(SYMBOLS) | given | resolved)
 
     def axes(self) -> dict[str, Sequence[float]]:
         """The values that each dimension may take, ascending."""

@@ -26,11 +26,11 @@ class Study:
         return [int(n) for n in self.config.sizes or ()]
 
     def space_at(self, n_samples: int) -> Space:
-        """The config's, in numbers. A learning rate that is not searched is the learner's own."""
+        """The config's, in numbers. A rate that is not searched is the learner's own."""
         if n_samples not in self._spaces:
             space = self.config.space.at((self.constraint or self.config.task.constraint).prescribe(n_samples))
-            rate = space.learning_rate or self.config.learning_rate
-            self._spaces[n_samples] = space.model_copy(update={"learning_rate": rate})
+            rates = {name: getattr(space, name) or own for name, own in self.config.rates.items()}
+            self._spaces[n_samples] = space.model_copy(update=rates)
         return self._spaces[n_samples]
 
     def n_search_trials(self, n_samples: int) -> int:
@@ -100,11 +100,11 @@ class Study:
     def identity(self) -> dict[str, Any]:
         """What decides a trial's result. Trials that differ in any of this must not be pooled.
 
-        The learning rate is not here, as each trial's key has it. The checksum stands for the task's files.
+        Rates are not here, as each trial's key has them. The checksum stands for the task's files.
         """
         config = self.config
         task = config.task.model_dump(mode="json", exclude={*FILE_KEYS, "label", "header", "encoding"})
-        learner = config.learner.model_dump(mode="json", exclude={"learning_rate"})
+        learner = config.learner.model_dump(mode="json", exclude=set(config.rates))
         return {
             **{f"task.{key}": value for key, value in task.items()},
             "task.label": self.facts.names.get("label"),

@@ -26,7 +26,9 @@ def trial_name(spec: TrialSpec) -> str:
 
 def task_parameters(study: Study) -> dict[str, Any]:
     """p and K are those of the prescription. Of several pairs, the first p goes with the first K, and so on."""
-    parameters: dict[str, Any] = {"l": study.facts.seq_len, "d": study.facts.d_token}
+    parameters: dict[str, Any] = {"l": study.facts.seq_len, "d": study.facts.d_token} if study.config.has_sizes else {}
+    if embedding := study.config.embedding:
+        parameters |= {"embedding": embedding.model, "states": embedding.states}
     if constraint := study.constraint or (study.facts.bayes_risk is not None and study.config.task.constraint):
         parameters["p"] = " ".join(f"{p:g}" for p, _ in constraint.pairs)
         parameters["K"] = " ".join(str(K) for _, K in constraint.pairs)
@@ -52,10 +54,11 @@ def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
     if spec.variant:
         parameters["variant"] = str(spec.variant)
     if not spec.baseline and config.learner.kind != "spline":
+        parameters["init_seed"] = of_each(lambda one: derive_seed(data_seed(config.seed, spec, one), "learner"))
+    if not spec.baseline and config.learner.kind != "spline" and config.has_sizes:
         shape = Architecture.of(spec.sizes, Block(max(study.facts.seq_len, 2), study.facts.d_token))
         _, _, d_k, d_model = shape.shapes_of(spec.variant or PAPER)["W_Q"]
-        initial = of_each(lambda replicate: derive_seed(data_seed(config.seed, spec, replicate), "learner"))
-        parameters |= {"d_k": d_k, "d_model": d_model, "init_seed": initial}
+        parameters |= {"d_k": d_k, "d_model": d_model}
     return parameters
 
 
@@ -68,10 +71,10 @@ def result_tags(study: Study, result: TrialResult) -> dict[str, str]:
     tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
     if result.node:
         tags["node"] = result.node
-    if not result.baseline and result.nnz is not None:
+    if not result.baseline and result.nnz is not None and study.config.has_sizes:
         used = {"h": (result.h_used or 0) / result.h, "L_n": result.nnz / result.L_n}
         tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= USED_UP)
-    if result.phase == "search":
+    if result.phase == "search" and study.config.has_sizes:
         axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
         ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
         tags["edge"] = _listed(symbol for symbol in ends if sizes[symbol] in ends[symbol])

@@ -34,6 +34,8 @@ def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path
         elif logged.tags.get("trial_key") == file.stem:
             return logged.model_id
     model_id = client.create_logged_model(experiment_id, NAME, run_id, {"trial_key": file.stem}).model_id
+    model = Model.load(file)
+    needed = (*_NEEDED, "torch", *["transformers"] * model.layout.text)
     with TemporaryDirectory(prefix="hardmax-") as scratch:
         code = shutil.copytree(_PACKAGE, Path(scratch, _PACKAGE.name), ignore=shutil.ignore_patterns("__pycache__"))
         save_model(
@@ -41,8 +43,8 @@ def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path
             loader_module="pipeline.model._pyfunc",
             data_path=str(file),
             code_paths=[str(code)],
-            signature=_signature(Model.load(file)),
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in (*_NEEDED, "torch")],
+            signature=_signature(model),
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
         )
         client.log_model_artifacts(model_id, folder)
     client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
@@ -60,6 +62,8 @@ def _signature(model: Model) -> ModelSignature:
 def _inputs(preparation: Preparation) -> Schema:
     """MLflow refuses integers for a double, and a missing value for an integer. So such columns get no type."""
     layout = preparation.layout
+    if layout.text:
+        return Schema([ColSpec("string", name, False) for name in dict.fromkeys((*layout.columns, "text"))])
     if not layout.columns or (layout.lists and not layout.levels):
         return Schema([TensorSpec(np.dtype(np.float64), (-1, layout.seq_len, layout.n_cells))])
     keys = [name for name in (layout.id, layout.position) if name]

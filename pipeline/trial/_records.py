@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from pipeline.baselines import Baseline
-from pipeline.core import VARIANTS, Setting, Sizes, Variant, __version__
+from pipeline.core import NO_SIZES, RATES, VARIANTS, Setting, Sizes, Variant, __version__
 from pipeline.trial._curve import Bars, Curve
 
 Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
@@ -39,6 +39,7 @@ class TrialSpec:
     refusal: str = ""
     """Why a search's choice is recorded without being run."""
     variant: Variant | None = None
+    penalty: float | None = None
 
     @classmethod
     def of_baseline(cls, baseline: Baseline, n_samples: int, seed: int) -> "TrialSpec":
@@ -47,11 +48,19 @@ class TrialSpec:
 
     @classmethod
     def of(cls, phase: Phase, n_samples: int, setting: Setting, seed: int | None = None) -> "TrialSpec":
-        return cls(phase, n_samples, setting.sizes, seed, setting.learning_rate, variant=setting.variant)
+        return cls(
+            phase,
+            n_samples,
+            setting.sizes,
+            seed,
+            setting.learning_rate,
+            variant=setting.variant,
+            penalty=setting.penalty,
+        )
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.sizes, self.learning_rate, self.variant)
+        return Setting(self.sizes, self.learning_rate, self.variant, self.penalty)
 
     @property
     def is_fresh(self) -> bool:
@@ -64,11 +73,12 @@ class TrialSpec:
         if self.baseline:
             return f"baseline-n{self.n_samples}-{self.baseline}-seed{self.seed}"
         h, I, N, L_n, d_ff = self.sizes
-        rate = "" if self.learning_rate is None else f"-lr{self.learning_rate}"
+        sizes = "" if self.sizes == NO_SIZES else f"-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}"
+        rates = "".join(f"-{RATES[name]}{rate}" for name, rate in self.setting.rates.items())
         variant = f"-{self.variant}" if self.variant else ""
         seed = "" if self.seed is None else f"-seed{self.seed}"
         skipped = "-skipped" if self.refusal else ""  # a higher limit may let it run after all
-        return f"{self.phase}-n{self.n_samples}-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}{rate}{variant}{seed}{skipped}"
+        return f"{self.phase}-n{self.n_samples}{sizes}{rates}{variant}{seed}{skipped}"
 
 
 class TrialResult(BaseModel):
@@ -113,6 +123,8 @@ class TrialResult(BaseModel):
     nnz_total: int | None = None
     confusion: _InOneCell[int] = ()
     variant: str = ""
+    # Nor format 4 this.
+    penalty: float | None = None
     curve: Curve = ()
 
     @classmethod
@@ -124,6 +136,7 @@ class TrialResult(BaseModel):
             seed=spec.seed,
             learning_rate=spec.learning_rate,
             variant=str(spec.variant or ""),
+            penalty=spec.penalty,
             version=__version__,
             baseline=spec.baseline,
             evaluated_on="test" if spec.is_fresh else "validation",
@@ -140,7 +153,7 @@ class TrialResult(BaseModel):
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.sizes, self.learning_rate, VARIANTS.get(self.variant))
+        return Setting(self.sizes, self.learning_rate, VARIANTS.get(self.variant), self.penalty)
 
     @property
     def spec(self) -> TrialSpec:

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from pipeline.baselines import fit_baseline, most_test_samples
 from pipeline.core import Dataset, Setting, Sizes, derive_seed
-from pipeline.data import Source, TableSource, Task
+from pipeline.data import Source, TableSource, Task, TextSource
 from pipeline.files import Layout
-from pipeline.fit import Classifier, Dense, Learner, Milestone
+from pipeline.fit import Classifier, Dense, Learner, Milestone, TextLearner
 from pipeline.model import Model, Preparation
 from pipeline.trial._curve import Curve, Watch
 from pipeline.trial._learning import learn
@@ -38,7 +38,7 @@ class Finished(NamedTuple):
 
 class _Fitted(NamedTuple):
     classifier: Classifier
-    preparation: Preparation
+    preparation: Preparation | None
     losses: dict[str, float]
     of_test_rows: dict[str, Any]  # what a report on real data needs of them, beyond the means
 
@@ -62,7 +62,12 @@ class Setup:
         start, watch, model = time.perf_counter(), Watch(spec.bars, on_curve), None
         try:
             fits = self._fits(spec, watch)
-            if spec.is_fresh and not spec.baseline and (encoders := fits[0].classifier.encoders):
+            if (
+                spec.is_fresh
+                and not spec.baseline
+                and fits[0].preparation
+                and (encoders := fits[0].classifier.encoders)
+            ):
                 model = Model(encoders, fits[0].preparation, self.source.facts.classes).serialize()
             fields = _figures(fits)
             if spec.baseline:
@@ -78,6 +83,8 @@ class Setup:
 
     def warm_up(self) -> None:
         """Load the kernels of the learner and of the engine, so that no trial's time includes that."""
+        if isinstance(self.learner, TextLearner):  # it has none
+            return
         spec = replace(_REHEARSAL, sizes=_SMALLEST) if isinstance(self.learner, Dense) else _REHEARSAL
         with suppress(Exception):  # the trials will report it
             self._fit(spec, 0, judge=lambda milestone, validation: False)
@@ -93,14 +100,13 @@ class Setup:
         training = source.training(spec.n_samples, draw)
         preparation, prepared = _preparation(source, training)
         training, validation = prepared(training), prepared(source.validation(draw))
-        labelled, glimpse = Dataset(training.x, training.y), _head(validation, _CURVE_SAMPLES)
+        labelled, glimpse = replace(training, posterior=None), _head(validation, _CURVE_SAMPLES)
         if spec.baseline:
             classifier = fit_baseline(spec.baseline, self.task, self.source.facts, labelled, validation, replicate)
         else:
             classifier = learn(
                 _as_set(self.learner, spec.setting),
                 labelled,
-                len(self.source.facts.classes),
                 spec.sizes,
                 derive_seed(draw, "learner"),
                 device=self.device,
@@ -112,7 +118,8 @@ class Setup:
         f = classifier.regress(held_out.x)
         losses = risks(f, held_out)
         if not spec.baseline:
-            losses |= _diagnostics(classifier, training, validation)
+            on_validation = risks(classifier.regress(validation.x), validation) if spec.is_fresh else losses
+            losses = losses | _of_training(classifier, training) | {"validation_brier": on_validation["brier"]}
         of_test_rows: dict[str, Any] = {}
         if spec.is_fresh and held_out.posterior is None:
             of_test_rows = {"brier_blocks": brier_blocks(f, held_out), "confusion": confusion(f, held_out)}
@@ -124,9 +131,9 @@ def data_seed(seed: int, spec: TrialSpec, replicate: int) -> int:
     return derive_seed(seed, "fresh" if spec.is_fresh else spec.phase, replicate)
 
 
-def _diagnostics(classifier: Classifier, training: Dataset, validation: Dataset) -> dict[str, float]:
+def _of_training(classifier: Classifier, training: Dataset) -> dict[str, float]:
     mse = squared_error(classifier.regress(training.x), training)
-    figures = {"train_mse": mse, "validation_brier": risks(classifier.regress(validation.x), validation)["brier"]}
+    figures = {"train_mse": mse}
     if training.posterior is not None:
         figures["train_mse_gap"] = mse - float(np.mean((training.posterior - training.y) ** 2))
     return figures
@@ -137,19 +144,21 @@ def _head(data: Dataset, most: int | None) -> Dataset:
 
 
 def _as_set(learner: Learner, setting: Setting) -> Learner:
-    if setting.learning_rate is None:
+    if not setting.rates:
         return learner
     assert isinstance(learner, BaseModel)
-    learner = learner.model_validate(dict(learner) | {"learning_rate": setting.learning_rate})
+    learner = learner.model_validate(dict(learner) | setting.rates)
     return learner.of_variant(setting.variant) if isinstance(learner, Dense) and setting.variant else learner
 
 
-def _preparation(source: Source, training: Dataset) -> tuple[Preparation, Callable[[Dataset], Dataset]]:
+def _preparation(source: Source, training: Dataset) -> tuple[Preparation | None, Callable[[Dataset], Dataset]]:
     """What the model keeps, and its use on the source's data. A synthetic task's inputs are taken as they are."""
+    if isinstance(source, TextSource) and not source.embedder:  # the learner reads the texts themselves
+        return None, lambda data: data
     if not isinstance(source, TableSource):
         _, seq_len, d_token = training.x.shape
         return Preparation(Layout(seq_len, d_token), np.zeros((seq_len, d_token)), (), None), lambda data: data
-    preparation = Preparation.fit(training.x, source.layout)
+    preparation = Preparation.fit(training.x, source.layout, source.embedder)
     return preparation, lambda data: replace(data, x=preparation(data.x, source.layout))
 
 

@@ -152,7 +152,8 @@ def _where_both_ran(row: Comparison, score: str) -> str:
 
 def _performance(row: Comparison, setting: str) -> str:
     outcome: Outcome = getattr(row, setting)
-    used = f"{counted(round(outcome.h_used or 0), 'head')} and {counted(round(outcome.nnz or 0), 'nonzero weight')}"
+    heads = f"{counted(round(outcome.h_used or 0), 'head')} and " * bool(outcome.h)
+    used = heads + counted(round(outcome.nnz or 0), "nonzero weight")
     if total := row.nnz_total.get(setting):
         used = f"at most {used} for a class, and {total:,.0f} in all"
     score = f"root L2 error of {error(outcome.root_l2)}"

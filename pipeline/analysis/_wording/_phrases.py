@@ -21,6 +21,7 @@ CLASSIFIERS = {
     "logistic": "logistic regression",
     "boosting": "gradient boosting",
     "neighbours": "nearest neighbours",
+    "tfidf": "TF-IDF",
 }
 
 

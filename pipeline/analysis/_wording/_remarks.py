@@ -28,8 +28,11 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         )
     if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
-    yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
-    if facts.n_encoders > 1:
+    if config.has_sizes:
+        yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
+    if config.embedding or config.learner.kind == "bert":
+        yield "The nonzeros are those that were trained. A pretrained model's frozen weights are not among them."
+    if facts.n_encoders > 1 and config.has_sizes:
         yield (
             f"Each of the {facts.n_encoders} classes has an encoder, trained against the rest. L_n and the other sizes "
             "limit each encoder; heads and nnz are the largest among them, and total is the sum of their nonzeros."

@@ -7,26 +7,31 @@ from pipeline.core import NO_BUDGET, SYMBOLS
 
 _KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
 _UNKNOWN = {"misclassification_risk": "test error", "brier": "Brier"}
+_RATES = {"learning_rate": "rate", "penalty": "penalty"}
+_SIZES = {symbol: symbol for symbol in SYMBOLS} | {"h_used": "heads", "nnz": "nnz"}
 _SLOPE_COLUMNS = ["slope", "95% interval", "theory", "verdict"]
 
 
 def comparison_table(summary: Summary) -> Rows:
     errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
-    has_rate = any(row.learning_rate for row in summary.sizes)
+    rates = {name: title for name, title in _RATES.items() if any(getattr(row, name) for row in summary.sizes)}
     has_total = any(row.nnz_total for row in summary.sizes)
-    rows = [["n", "setting", *["rate"] * has_rate, *SYMBOLS, "heads", "nnz", *["total"] * has_total, *errors.values()]]
+    sizes = _SIZES if all(row.best.h for row in summary.sizes if row.best) else {"nnz": "nnz"}
+    rows = [["n", "setting", *rates.values(), *sizes.values(), *["total"] * has_total, *errors.values()]]
     for row in summary.sizes:
-        rate = [number(row.learning_rate, "g")] * has_rate
         for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
             if outcome or setting == "best":
-                cells = [number(getattr(outcome, name, None), ".0f") for name in (*SYMBOLS, "h_used", "nnz")]
-                if outcome and outcome.L_n == NO_BUDGET:
-                    cells[SYMBOLS.index("L_n")] = "none"
+                cells = [number(getattr(row, name), "g") for name in rates]
+                cells += [_size(getattr(outcome, name, None)) for name in sizes]
                 cells += [number(row.nnz_total.get(setting), ".0f")] * has_total
                 cells += [error(getattr(outcome, name, None)) for name in errors]
                 name = f"best, {row.variant}" if setting == "best" and row.variant else setting
-                rows.append([f"{row.n_samples:,}" if setting == "best" else "", name, *rate, *cells])
+                rows.append([f"{row.n_samples:,}" if setting == "best" else "", name, *cells])
     return rows
+
+
+def _size(size: float | None) -> str:
+    return "none" if size == NO_BUDGET else number(size, ".0f")
 
 
 def slope_table(summary: Summary) -> Rows:

@@ -24,12 +24,14 @@ OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
     "history": _search.history,
     "importances": _search.importances,
     "front": _search.front,
-    "learning-rates": _search.learning_rates,
+    "learning-rates": partial(_search.rates, "learning_rate"),
+    "penalties": partial(_search.rates, "penalty"),
     "training-curves": _search.training_curves,
     "posterior": _task.posterior,
     "margin": _task.margin,
 }
 _OF_SEVERAL: dict[str, Callable[[Lineup], Drawn]] = {
+    "test-errors": _several.errors_in_rows,
     "slopes": _several.forest,
     "root-l2": partial(_several.errors, "root_l2"),
     "excess-risk": partial(_several.errors, "excess_risk"),

@@ -93,6 +93,8 @@ def _learning_curve(axes: Axes, name: str, findings: Findings) -> str:
 
 
 def heads(findings: Findings) -> Drawn:
+    if not findings.study.config.has_sizes:
+        return None
     if len(findings.summary.slopes["h"].values) < FEWEST_SIZES:
         return f"h is known at fewer than {FEWEST_SIZES} sizes, so it is not plotted against n."
     axes = over_n("heads h", findings.study.sample_sizes)
@@ -112,7 +114,7 @@ def heads(findings: Findings) -> Drawn:
 
 
 def nonzeros(findings: Findings) -> Drawn:
-    if len(findings.summary.slopes["L_n"].values) < FEWEST_SIZES:
+    if len(findings.summary.slopes["L_n"].values) < FEWEST_SIZES or not findings.study.config.has_sizes:
         return None
     sizes = findings.study.sample_sizes
     axes, caption = over_n("nonzeros L_n", sizes), "The nonzeros that the best settings used."

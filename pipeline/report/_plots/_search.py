@@ -37,6 +37,8 @@ def history(findings: Findings) -> Drawn:
 
 
 def front(findings: Findings) -> Drawn:
+    if not findings.study.config.has_sizes:
+        return None
     axes = canvas("nonzeros used", _score(findings))
     for n, style in by_size(findings.study.sample_sizes).items():
         _trials(axes, [(trial.nnz, trial) for trial in findings.searched[n]], style["color"])
@@ -49,15 +51,16 @@ def front(findings: Findings) -> Drawn:
     return finished(axes, caption + _crosses(findings), key="n")
 
 
-def learning_rates(findings: Findings) -> Drawn:
-    if len({trial.learning_rate for trials in findings.searched.values() for trial in trials}) < 2:
+def rates(name: str, findings: Findings) -> Drawn:
+    if len({getattr(trial, name) for trials in findings.searched.values() for trial in trials}) < 2:
         return None
-    axes = canvas("learning rate", _score(findings))
+    label = name.replace("_", " ")
+    axes = canvas(label, _score(findings))
     for n, style in by_size(findings.study.sample_sizes).items():
-        _trials(axes, [(trial.learning_rate, trial) for trial in findings.searched[n]], style["color"])
+        _trials(axes, [(getattr(trial, name), trial) for trial in findings.searched[n]], style["color"])
         if winner := findings.study.winner(findings.searched[n], n):
-            dots(axes, [(winner.learning_rate, winner.score)], ms=7, **style)
-    caption = "Search trials against their learning rate. Large dots are the winners."
+            dots(axes, [(getattr(winner, name), winner.score)], ms=7, **style)
+    caption = f"Search trials against their {label}. Large dots are the winners."
     return finished(axes, caption + _crosses(findings), key="n")
 
 

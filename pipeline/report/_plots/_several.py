@@ -7,6 +7,7 @@ from unicodedata import east_asian_width
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from pipeline.analysis import Interval, Slope, phrases
 from pipeline.report._findings import Findings, Lineup
@@ -62,6 +63,23 @@ def forest(lineup: Lineup) -> Drawn:
     return Drawing(figure, caption)
 
 
+def errors_in_rows(lineup: Lineup) -> Drawn:
+    if not lineup.tested:
+        return None
+    labels = [_short(label) for label in lineup.tested]
+    left, height = 0.25 + max(map(_width, labels)), _ROW * len(labels) + _GAP
+    figure = Figure((WIDTH, height))
+    axes = figure.add_axes((left / WIDTH, 0.8 * _GAP / height, 1 - (left + 0.2) / WIDTH, 1 - _GAP / height))
+    errors = [one.error for one in lineup.tested.values()]
+    whiskers(axes, list(enumerate(errors)), BEST, across=True)
+    dots(axes, [(error.estimate, row) for row, error in enumerate(errors)], color=BEST)
+    axes.set(xlabel="test error", xlim=(0, None), ylim=(len(labels) - 0.5, -0.5))
+    axes.set_yticks(range(len(labels)), labels)
+    axes.yaxis.grid(False)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return Drawing(figure, "Each study's test error at its largest n, with the 95% interval that its test rows allow.")
+
+
 def _tree(axes: Axes, row: int, slope: Slope, has_verdict: bool) -> None:
     if slope.theory is not None:
         ends = [slope.theory - slope.tolerance, slope.theory + slope.tolerance]
@@ -73,7 +91,7 @@ def _tree(axes: Axes, row: int, slope: Slope, has_verdict: bool) -> None:
 
 def errors(name: str, lineup: Lineup) -> Drawn:
     """The Brier score is for real data, and the others are for known posteriors."""
-    if name != "brier" and lineup.by_task:
+    if (name != "brier" and lineup.by_task) or not lineup.has_curves:
         return None
     shown = {label: one for label, one in lineup.labelled.items() if one.is_known != (name == "brier")}
     return _curves(name, shown, list(lineup.labelled)) if shown else None

@@ -1,0 +1,22 @@
+# Table 1's column Yelp P. at full size. Run it in the folder that holds Zhang, Zhao and LeCun's yelp_review_polarity_csv.
+# Without a GPU, add --set resources.gpus=0 and expect weeks.
+name: yelp-polarity
+task: {kind: file, path: yelp_review_polarity_csv/train.csv, test: yelp_review_polarity_csv/test.csv}
+sizes: all
+theorem: false
+seeds: 5
+limits: {seconds: 1.0e+8, gigabytes: 64}
+studies:
+  tfidf:
+    learner: {kind: tfidf}
+    space: {penalty: [0.001, 0.01, 0.1]}
+  char-cnn:
+    learner: {kind: char_cnn}
+    resources: {gpus: 1}
+  bert:
+    learner: {kind: bert}
+    resources: {gpus: 1}
+  static:
+    task: {embedding: {states: static}}
+  contextual:
+    task: {embedding: {states: contextual}}

@@ -1,0 +1,127 @@
+"""A Hugging Face model by its name or folder, and texts as its tokens."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from os.path import expanduser, isdir
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import StringConstraints
+
+from pipeline.core import InputError, Texts
+from pipeline.schema import Text
+
+if TYPE_CHECKING:
+    import torch
+
+ModelName = Annotated[Text, StringConstraints(min_length=1)]
+
+PROBE = "Sparse encoders read 3 words, or none?"
+
+_INSTALL = "run pip install '.[text]' in hardmax's folder, or pip install transformers"
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_CHARACTERS_PER_TOKEN = 100  # WordPiece's longest word; the rest of a long text is not even tokenised
+_TEXTS_AT_ONCE = 4096
+_TOKENS_AT_ONCE = 2048
+
+
+def anchored(name: str, folder: Path) -> str:
+    """A folder's whole path, or else the name."""
+    path = folder / expanduser(name)
+    return str(path.absolute()) if name and isdir(path) else name  # noqa: PTH112, as is_dir raises on a long name
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    tokenizer: Any
+    network: Any
+
+    @property
+    def width(self) -> int:
+        return self.network.config.hidden_size
+
+    def token_ids(self, texts: Texts | Sequence[str], most: int, with_marks: bool = True) -> list[list[int]]:
+        """The start of each text. The marks are tokens such as [CLS], and count towards `most`."""
+        # RoBERTa keeps two positions for itself.
+        positions = getattr(self.network.config, "max_position_embeddings", most + 2) - 2
+        most, ids = min(most, self.tokenizer.model_max_length, positions), []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            starts = (text[: most * _CHARACTERS_PER_TOKEN] for text in texts[start : start + _TEXTS_AT_ONCE])
+            valid = [text.encode(errors="replace").decode() for text in starts]
+            ids += self.tokenizer(valid, truncation=True, max_length=most, add_special_tokens=with_marks)["input_ids"]
+        return ids
+
+
+def resolved(device: str) -> str:
+    import torch
+
+    return device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def of_equal_length(ids: Sequence[list[int]], device: str) -> Iterator[tuple[list[int], "torch.Tensor"]]:
+    """Places in `ids`, with their tokens. No batch needs padding, which would be half of the work."""
+    import torch
+
+    for length, alike in groupby(sorted(range(len(ids)), key=lambda place: len(ids[place])), lambda p: len(ids[p])):
+        places, step = list(alike), _TOKENS_AT_ONCE * (1 if device == "cpu" else 16) // max(length, 1) + 1
+        for start in range(0, len(places) if length else 0, step):
+            batch = places[start : start + step]
+            yield batch, torch.tensor([ids[place] for place in batch], device=device)
+
+
+@lru_cache(maxsize=1)
+def load(name: str, key: str, device: str = "cpu") -> Pretrained:
+    """Frozen, and without dropout. `key` is the option that gave the name."""
+    try:
+        import transformers
+    except ImportError:
+        raise InputError(f"{key}: a pretrained model needs the package transformers; {_INSTALL}") from None
+    import torch
+
+    if not isdir(name) and not _HUB_NAME.fullmatch(name):  # noqa: PTH112
+        raise InputError(f"{key}: there is no folder {name}; give a saved model's folder, or a Hugging Face name")
+
+    def fetch(local_files_only: bool) -> Pretrained:
+        options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
+        # The fused attention's gradient on a GPU differs from run to run.
+        network = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, attn_implementation="eager", **options
+        )
+        return Pretrained(transformers.AutoTokenizer.from_pretrained(name, **options), network)
+
+    try:
+        with _quiet(transformers):
+            try:  # A model that was downloaded once is not asked about again, and so cannot change.
+                model = fetch(local_files_only=True)
+            except OSError:
+                model = fetch(local_files_only=isdir(name))  # noqa: PTH112
+        if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
+            raise ValueError("its tokenizer has no vocabulary")
+        model.network.eval().requires_grad_(False)(torch.tensor(model.token_ids([PROBE], 32))).last_hidden_state  # noqa: B018
+    except Exception as error:  # each kind of file fails in its own way
+        cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+        raise InputError(
+            f"{key}: {name} cannot be loaded as a text encoder ({cause}); give a Hugging Face name that this machine "
+            "can download, or a folder with a saved model and its tokenizer"
+        ) from None
+    model.network.to(device)
+    return model
+
+
+@contextmanager
+def _quiet(transformers: Any) -> Iterator[None]:
+    """It would list the weights of the pretraining heads, which are not needed."""
+    logging = transformers.logging
+    level, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if has_bars:
+            logging.enable_progress_bar()
