@@ -75,7 +75,7 @@ class Features:
         """The denominator of (20) is a text's count of all terms in the vocabulary."""
         from sklearn.preprocessing import normalize
 
-        return normalize(counts, "l1").multiply(self._idf).tocsr()
+        return normalize(counts, "l1").multiply(self._idf).tocsr().astype(np.float32)
 
 
 def commonest(texts: Sequence[Words], n_features: int, longest: int) -> list[Gram]:
