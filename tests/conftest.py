@@ -2,6 +2,7 @@ import os
 import secrets
 
 import pytest
+from language import save_model
 
 # Ray and MLflow read these when first imported, which a test may do before the product has set them.
 os.environ.update(
@@ -12,6 +13,7 @@ os.environ.update(
     RAY_AUTH_TOKEN=secrets.token_hex(32),
     MLFLOW_DISABLE_TELEMETRY="true",
     MLFLOW_MODEL_CATALOG_URI="",
+    HF_HUB_OFFLINE="1",
 )
 # Tests run two at a time, and Ray's workers would by default yield to the other test.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
@@ -23,6 +25,11 @@ def pytest_collection_modifyitems(items):
     """The slow files first, so that both processes end together."""
     slow = {item.path for item in items if item.get_closest_marker("ray")}
     items.sort(key=lambda item: item.path not in slow)
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("bert"))
 
 
 @pytest.fixture(autouse=True)

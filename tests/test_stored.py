@@ -59,4 +59,4 @@ def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     for text in (done.stdout, Path("study/report.html").read_text()):
         assert f"8 by 0.1.0 and 4 by {__version__}" in text
     then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
-    assert (now["format_version"], now["id"], now["identity"]) == (4, then["id"], then["identity"])
+    assert (now["format_version"], now["id"], now["identity"]) == (5, then["id"], then["identity"])

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
@@ -40,8 +39,7 @@ class Prose:
         found, best = None, _REGULAR
         for separator in "\t,;":
             usual = _commonest(line.count(separator) + 1 for line in lines if separator in line)
-            with _long_cells():
-                rows = [row for row in _below_titles(_rows(lines, separator, usual)) if not _is_blank(row)]
+            rows = [row for row in _below_titles(_rows(lines, separator, usual)) if not _is_blank(row)]
             width = _commonest(len(cells) for _, cells in rows if cells)
             regular = [row for row in rows if len(row[1] or ()) == width]
             if width > 1 and len(regular) / len(rows) > best:
@@ -106,14 +104,19 @@ def _rows(lines: Iterable[str], separator: str, width: int) -> Iterator[_Row]:
                 yield number, [*map(_unquoted, cells)]
                 continue
         taken[:] = [line]
-        try:
-            cells = next(csv.reader(chain([line], further()), delimiter=separator, skipinitialspace=True))
-            if taken[1:]:
-                next(csv.reader(taken, delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error:
-            yield number, None
-        else:
-            yield number, cells
+        yield number, _parsed(chain([line], further()), taken, separator)
+
+
+def _parsed(lines: Iterable[str], taken: list[str], separator: str) -> list[str] | None:
+    """One row. If it has `taken` several lines, its quotation marks have to be in order."""
+    usual = csv.field_size_limit(MAX_LINE)  # which is the whole process's
+    try:
+        cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return next(csv.reader(taken, delimiter=separator, skipinitialspace=True, strict=True)) if taken[1:] else cells
+    except csv.Error:
+        return None
+    finally:
+        csv.field_size_limit(usual)
 
 
 def _unquoted(cell: str) -> str:
@@ -139,11 +142,7 @@ def are_names(cells: list[str]) -> bool:
 
 def _in_chunks(source: Source, rows: Iterable[_Row]) -> Iterator[Table]:
     rows = iter(rows)
-    while True:
-        with _long_cells():
-            chunk = list(islice(rows, _ROWS_AT_ONCE))
-        if not chunk:
-            return
+    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
         if stray := next((line for line, cells in chunk if cells is None), None):
             raise source.refuse(f"has a quotation mark in line {stray} that takes in other rows; close it")
         yield _table(source, chunk)
@@ -163,13 +162,3 @@ def _within(lines: Iterable[str], n_characters: int) -> Iterator[str]:
 
 def _commonest(counts: Iterable[int]) -> int:
     return (Counter(counts).most_common(1) or [(1, 0)])[0][0]
-
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """The limit is the whole process's."""
-    usual = csv.field_size_limit(MAX_LINE)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(usual)

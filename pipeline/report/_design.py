@@ -22,8 +22,8 @@ _BASELINES = {
 _LEFT_OPEN = {
     "tfidf": "The paper names no penalty. Here the squared weights are penalised, as in scikit-learn.",
     "char_cnn": (
-        "The paper gives no widths and no schedule. Here the momentum is 0.9, the learning rate is halved after each "
-        "tenth of the steps, and half of each hidden linear layer is dropped out."
+        "The paper gives no widths and no schedule. Here the momentum is 0.9, the learning rate falls to 0 along "
+        "a line, and half of each hidden linear layer is dropped out."
     ),
     "bert": (
         "The paper names no optimiser. Here it is Adam at a constant rate. The frozen layers have no dropout, and a "

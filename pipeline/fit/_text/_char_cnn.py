@@ -1,4 +1,4 @@
-"""`char_cnn`: Section 4.2.2. What the paper leaves open follows the small network of Zhang, Zhao and LeCun (2015)."""
+"""`char_cnn`: Section 4.2.2. The sizes that the paper leaves open are those of Zhang's small network."""
 
 from typing import Annotated, Literal
 
@@ -10,7 +10,6 @@ from pipeline.schema import Count, Number, Schema
 
 _SHORTEST = 123  # characters, of which the convolutions and poolings leave one frame
 _MOMENTUM = 0.9
-_HALVINGS = 10  # of the learning rate, at even intervals
 
 
 class CharCnn(Schema):
@@ -34,9 +33,4 @@ class CharCnn(Schema):
         with seeded(seed, device):
             network = Convolutions(self.characters, self.filters, self.hidden, data.n_classes).to(device)
             optimizer = torch.optim.SGD(network.parameters(), self.learning_rate, _MOMENTUM)
-            training = Training(network, optimizer, self.epochs, self.batch_size, _halving)
-            return training.run(data, monitor)
-
-
-def _halving(progress: float) -> float:
-    return 0.5 ** int(_HALVINGS * progress)
+            return Training(network, optimizer, self.epochs, self.batch_size, decays=True).run(data, monitor)

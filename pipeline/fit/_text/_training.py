@@ -1,7 +1,7 @@
 """Minimising the cross-entropy (25) of a network on texts, with a milestone after each epoch."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class Training:
     optimizer: torch.optim.Optimizer
     epochs: int
     batch_size: int
-    pace: Callable[[float], float] = lambda progress: 1  # the share of the learning rate
+    decays: bool = False  # whether the learning rate falls to 0, along a line
 
     def run(self, data: Dataset, monitor: Monitor | None) -> TextClassifier:
         n_steps = self.epochs * math.ceil(len(data) / self.batch_size)
@@ -40,7 +40,7 @@ class Training:
 
     def _curve(self, data: Dataset, n_steps: int) -> Iterator[tuple[int, float, TextClassifier]]:
         """Its training error is the mean over the epoch's batches, dropout included."""
-        schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, lambda step: self.pace(step / n_steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(self.optimizer, lambda step: 1 - self.decays * step / n_steps)
         for _ in range(self.epochs):
             self.network.train()
             errors = []

@@ -1,0 +1,84 @@
+"""Texts as tokens of numbers, against `transformers` run plainly."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from language import reviews, save_model
+from sklearn.decomposition import PCA
+
+from pipeline.core import InputError
+from pipeline.model._reduction import Reduction
+from pipeline.pretrained import Embedder, Embedding, halves
+from pipeline.pretrained._loading import load
+
+
+def embedder(model, **keys):
+    return Embedder.of(Embedding(model=model, d=4, **keys), "key")
+
+
+def plainly(folder):
+    return transformers.AutoTokenizer.from_pretrained(folder), transformers.AutoModel.from_pretrained(folder)
+
+
+@torch.no_grad()
+def test_a_segment_is_the_mean_of_its_tokens_whatever_else_is_in_the_batch(tiny_bert):
+    (tokenizer, network), text = plainly(tiny_bert), "the soup was great"
+    texts = np.array([*reviews(30)[0], text], object)
+    states = network(**tokenizer(text, return_tensors="pt")).last_hidden_state[0]
+    np.testing.assert_allclose(embedder(tiny_bert, l=3)(texts)[-1], states.view(3, 2, -1).mean(dim=1), atol=1e-5)
+    words = network.get_input_embeddings().weight[tokenizer.convert_tokens_to_ids(text.split())]
+    np.testing.assert_array_equal(embedder(tiny_bert, l=4, states="static")(texts)[-1], words)
+    np.testing.assert_array_equal(embedder(tiny_bert, l=8, states="static")(texts)[-1], words.repeat_interleave(2, 0))
+
+
+@pytest.mark.parametrize("states", ["contextual", "static"])
+def test_any_text_has_states_and_a_long_one_those_of_its_start(tiny_bert, states):
+    texts = np.array(["", " ", "好吃 🍜 مرحبا", "\ud800", "soup " * 10**6, "soup " * 70 + "bread"], object)
+    found = embedder(tiny_bert, states=states)(texts)
+    assert np.isfinite(found).all()
+    np.testing.assert_allclose(found[4], found[5], atol=1e-6)
+    assert not np.allclose(found[0], found[4])
+
+
+def test_the_reduction_is_onto_the_principal_components(tiny_bert):
+    reader = embedder(tiny_bert)
+    training, others = (reader(reviews(50, seed=seed)[0]) for seed in (0, 1))
+    wanted = PCA(4).fit(training.reshape(100, -1)).transform(others.reshape(100, -1)).reshape(50, 2, 4)
+    np.testing.assert_allclose(Reduction.fit(training, reader)(others), wanted, atol=1e-3)
+    assert not Reduction.fit(training[:1], reader)(others)[..., 1:].any()
+
+
+@pytest.mark.parametrize(("family", "n_trained"), [("Bert", 2), ("Bert", 3), ("DistilBert", 1), ("Roberta", 2)])
+@torch.no_grad()
+def test_the_halves_of_a_model_give_its_first_state(family, n_trained):
+    folder, texts = save_model(Path(family).absolute(), family), [*reviews(9)[0], ""]
+    (tokenizer, network), cut = plainly(folder), halves(folder, n_trained, 128, "cpu")
+    wanted = network(**tokenizer(texts, padding=True, return_tensors="pt")).last_hidden_state[:, 0]
+    torch.testing.assert_close(cut.first_states(cut.last_layers(), cut.frozen_states(texts)), wanted)
+
+
+def test_a_model_that_cannot_serve_is_refused(tiny_bert):
+    Path("empty").mkdir()
+    for file in Path(save_model("untokenised")).glob("token*"):
+        file.unlink()
+    for attempt, message in (
+        (lambda: embedder("./nowhere"), "key: there is no folder ./nowhere"),
+        (lambda: embedder("empty"), "key: empty cannot be loaded as a text encoder"),
+        (lambda: embedder("untokenised"), "its tokenizer has no vocabulary"),
+        (lambda: Embedder.of(Embedding(model=tiny_bert), "key"), "gives 24 numbers for a token, so d cannot be 32"),
+        (lambda: embedder(tiny_bert).refuse_too_many(10**8), "more than the limit"),
+        (lambda: halves(tiny_bert, 4, 128, "cpu"), "learner.layers: .* has only 3"),
+        (lambda: halves(save_model("albert", "Albert"), 1, 128, "cpu"), "is not built like BERT"),
+    ):
+        with pytest.raises(InputError, match=message):
+            attempt()
+
+
+def test_without_transformers_the_message_is_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(InputError, match=r"pip install '\.\[text\]'"):
+        load("any/model", "key")
