@@ -20,7 +20,7 @@ from pipeline.core import Dataset, InputError, Sizes
 from pipeline.engine import SparseEncoder
 from pipeline.files import Layout, Samples, from_frame
 from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest, likeliest, probabilities, with_two_tokens
-from pipeline.model import Preparation
+from pipeline.model import MOST_LEVELS, Preparation
 from pipeline.pretrained import Embedder, Embedding, anchored
 
 _TRAINERS: dict[str, Grow | Gradient] = {"grow": Grow(), "gradient": Gradient()}
@@ -98,6 +98,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         elif isinstance(X, pd.DataFrame) and _has_categories(X):
             samples, labels = from_frame(X), validate_data(self, y=y)
             check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
+            if X.shape[1] == 1 and X.iloc[:, 0].nunique() > max(MOST_LEVELS, len(X) / 2):
+                warnings.warn("X is read as categories; if it is texts, give the column as a Series", stacklevel=2)
         else:
             array, labels = validate_data(self, X, y, **_CHECKS)
             samples = _as_samples(array)

@@ -136,6 +136,14 @@ def play(study, results, train, slots=1, stop_after=None):
     return results
 
 
+def render_report(study, summary, results):
+    """The page alone, which is quicker than with its files."""
+    from pipeline.report import Findings, _pages, _plots
+
+    findings = Findings(study, summary, results)
+    return _pages.study_page(findings, _plots.draw(_plots.OF_A_STUDY, findings, with_files=False))
+
+
 def mlflow_runs(database):
     from mlflow import MlflowClient
 

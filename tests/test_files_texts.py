@@ -44,6 +44,7 @@ FORMS = {
     "gzip": gzip.compress(PLAIN.encode(), mtime=0),
     "blank lines": "\n" + PLAIN.replace("\n", "\n\n") + "\t\n",
     "title and header": "Reviews of 2020\n\nreview\tmood\n" + PLAIN,
+    "a class as a name": "text\tbad\n" + PLAIN,
     "label first": "".join(map("{}\t{}\n".format, LABELS, TEXTS)),
     "commas": FRAME.to_csv(index=False),
     "semicolons": FRAME.to_csv(index=False, sep=";"),
@@ -104,6 +105,11 @@ def test_phrases_that_recur_stay_categories():
     assert (samples.texts, len(samples.layout.levels[0])) == (None, 25)
 
 
+def test_a_table_with_decimal_commas_and_long_categories_stays_one():
+    rows = "".join(f"very good quality;{800 + row},{row % 10};{row % 2}\n" for row in range(60))
+    assert read("grade;weight;label\n" + rows).layout.columns == ("grade", "weight")
+
+
 def test_texts_without_spaces_are_found():
     texts = [f"这家店的{chr(0x4E00 + row)}很好吃" for row in range(40)]
     assert read("".join(f"{text},{row % 2}\n" for row, text in enumerate(texts))).texts.tolist() == texts
@@ -131,6 +137,12 @@ def test_bad_files_are_refused_with_the_fix(content, options, message):
         read(content, **options)
 
 
+WITH_COMMAS = [
+    ["The bill came to $1,200", "Nice food, slow service"],
+    ["2019, the worst meal of my life"],
+    ["Good, I would go back", "Would I go again, bad"],
+    ["Call, text, or email them"],
+]
 NEW = ["Nice, if cold", "", '"Half quoted', "42"]
 
 
@@ -143,8 +155,11 @@ NEW = ["Nice, if cold", "", '"Half quoted', "42"]
         ("Nice, if cold\nPoor, but hot\n", ["Nice, if cold", "Poor, but hot"]),
         (pd.DataFrame({"text": [*NEW, "two\nlines"]}).to_csv(index=False), [*NEW, "two\nlines"]),
         (pd.DataFrame({"id": range(4), "Text": NEW}).to_csv(), NEW),
+        (pd.Series([*NEW, ""]).to_csv(index=False), [*NEW, ""]),
+        ("text,mood\na b c,\n,\nd e f,\n,\n", ["a b c", "", "d e f"]),
+        *(("\n".join(lines), lines) for lines in WITH_COMMAS),
     ],
-    ids=["lines", "one line", "a comma in each", "one column", "among others"],
+    ids=range(11),
 )
 def test_texts_to_predict_need_no_label(trained_on, content, texts):
     trained = read(FORMS[trained_on])
@@ -152,7 +167,25 @@ def test_texts_to_predict_need_no_label(trained_on, content, texts):
     assert np.concatenate([chunk.texts for chunk in chunks]).tolist() == texts
 
 
-@pytest.mark.parametrize(("content", "message"), [("\n\n", "has no texts"), ("a\tb\tc\n", "has other columns")])
-def test_a_file_without_the_texts_is_refused(content, message):
-    with pytest.raises(InputError, match=message):
-        list(stream_samples(write(content, "new.txt"), read(PLAIN).layout, Reading(), FLAGS))
+def to_predict(content):
+    trained = read(PLAIN)
+    (samples,) = stream_samples(write(content, "new.txt"), trained.layout, Reading(), FLAGS, trained.classes)
+    return samples.texts.tolist()
+
+
+@pytest.mark.parametrize("content", ["hot soup\tunknown\nbread\tunknown", "comment\ttruth\nhot soup\tgood\nbread\t?"])
+def test_labels_beside_the_texts_may_be_placeholders(content):
+    assert to_predict(content) == ["hot soup", "bread"]
+
+
+@pytest.mark.parametrize(
+    "content", ["\n\n", "a\tb\tc", "1\thot soup\n2\tcold soup", "good\thot soup\nbad\tbread", "id,comment\n1,hot soup"]
+)
+def test_a_file_with_the_texts_elsewhere_is_refused(content):
+    with pytest.raises(InputError, match=r"has (no texts|other columns)"):
+        to_predict(content)
+
+
+def test_a_test_files_first_row_is_no_header_for_having_a_new_class():
+    with pytest.raises(InputError, match="the training file has no such class"):
+        read_pair(write(PLAIN), write("Nice place\tneutral\n" + PLAIN, "test.txt"), Reading(), FLAGS)

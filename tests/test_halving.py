@@ -6,12 +6,11 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from support import STEPPED, play, result_of, tiny
+from support import STEPPED, play, render_report, result_of, tiny
 
 from pipeline.analysis import comparison_table, summarize
 from pipeline.core import Sizes
 from pipeline.fit import Gradient
-from pipeline.report import render_report
 from pipeline.search._agenda import Agenda
 from pipeline.search._sampling import _as_told
 from pipeline.trial import Point, TrialSpec, bars_set_by

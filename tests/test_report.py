@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 from simulation import SIZES, SPACE, rate_study, simulate, train
-from support import result_of, tiny, write_table
+from support import render_report, result_of, tiny, write_table
 
 from pipeline.analysis import answer, comparison_table, remarks, summarize
 from pipeline.cli._destination import members_of
 from pipeline.cli._findings import print_findings, report_on
 from pipeline.core import InputError, Sizes
-from pipeline.report import render_report
+from pipeline.report import Findings, Lineup
 from pipeline.search import importances
 from pipeline.study import StudyFolder
 from pipeline.trial import TrialSpec
@@ -310,3 +310,11 @@ def test_out_never_overwrites_what_is_not_a_report(suite, name):
     with pytest.raises(InputError, match=r"--out: .*choose another"):
         report_on([suite.path], Path("out"), as_json=False)
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == {name: "{}"}
+
+
+def test_with_several_studies_of_each_task_each_is_set_against_the_first_of_its_own():
+    names = [(kind, f"{kind} {number}") for kind in ("cross", "nested") for number in (1, 2)]
+    studies = [rate_study(name=name, task={"kind": kind}, **QUICK) for kind, name in names]
+    lineup = Lineup([Findings(study, summarize(study, simulate(study, train)), []) for study in studies])
+    assert lineup.against == {"2. cross 2": "1. cross 1", "4. nested 2": "3. nested 1"}
+    assert [one.error_ratio.estimate for one in lineup.contrasts.values()] == pytest.approx([1, 1])

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,7 @@ def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
     assert names["predictions"] == ["no", "no", "yes"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5"])
 def test_a_study_gives_the_figures_that_it_gave(version):
     shutil.copytree(STORED.with_name(version) / "study", "study")
     then, now = (
@@ -60,3 +61,12 @@ def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
         assert f"8 by 0.1.0 and 4 by {__version__}" in text
     then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
     assert (now["format_version"], now["id"], now["identity"]) == (5, then["id"], then["identity"])
+
+
+def test_a_study_of_texts_predicts_as_it_did_and_resumes_after_its_files_have_moved():
+    stored = Path(shutil.copytree(STORED.with_name("v5"), "v5"))
+    said = hardmax("predict", stored / "study", stored / "reviews.txt", "--embedding", stored / "bert").stdout
+    pd.testing.assert_frame_equal(pd.read_csv(StringIO(said)), pd.read_csv(stored / "predictions.csv"), atol=1e-4)
+    study = prepare(load_config("v5/study/config.yaml", ["task.path=v5/reviews.txt"]))[0]
+    with (folder := StudyFolder(stored / "study")).claimed(study):
+        assert Search(study, folder).is_done

@@ -12,7 +12,7 @@ from language import reviews
 from pipeline.core import NO_SIZES, Dataset
 from pipeline.fit import Bert, CharCnn, Tfidf, likeliest, probabilities
 from pipeline.fit._text._networks import ALPHABET, Convolutions, LastLayers, one_hot
-from pipeline.fit._text._tfidf import Features, commonest
+from pipeline.fit._text._tfidf import Features, _worded, commonest
 from pipeline.pretrained import _halves
 
 SIGNS = np.array(["!" * 9, "?" * 9, "." * 9], object)
@@ -70,6 +70,10 @@ def test_the_features_are_equations_20_to_22():
     features = Features(np.array(["A b, a", "a c", "c"], object), n_features=3, longest=2)  # a, c and b
     found = features(np.array(["b a a unknown", ""], object)).toarray()
     np.testing.assert_allclose(found, [[2 / 3 * math.log(3 / 2), 0, 1 / 3 * math.log(3)], [0, 0, 0]], rtol=1e-6)
+
+
+def test_words_keep_their_marks():
+    assert _worded(["दिन दान, Cafe\u0301 好吃"]) == [["दिन", "दान", "café", "好", "吃"]]
 
 
 def test_the_defaults_are_the_papers():

@@ -28,7 +28,7 @@ def test_fit_and_predict_take_raw_texts_and_follow_their_pretrained_model(tiny_b
     said = hardmax("predict", "model", "new.txt").stdout
     predictions = pd.read_csv(StringIO(said)).prediction
     assert (len(predictions), np.mean(predictions[:40] == moods) > 0.9) == (43, True)
-    assert "x[0," in hardmax("explain", "model").stdout
+    assert "x[i,k] is principal component k" in hardmax("explain", "model").stdout
 
     shutil.move("bert", "moved")
     assert hardmax("predict", "model", "new.txt", "--embedding", "moved").stdout == said

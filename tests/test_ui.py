@@ -12,10 +12,9 @@ from pathlib import Path
 
 import pytest
 from servers import free_port, wait_until
-from support import play, result_of, tiny
+from support import play, render_report, result_of, tiny
 
 from pipeline.analysis import summarize
-from pipeline.report import render_report
 from pipeline.study import StudyFolder
 from pipeline.tracking import Mirror
 

@@ -67,9 +67,10 @@ def _warn_of(kept: Sequence[Path]) -> None:
 
 
 def _as_data(lineup: Lineup) -> dict[str, Any]:
+    contrasts = {label: contrast.model_dump(mode="json") for label, contrast in lineup.contrasts.items()}
     return {
         "studies": [member.summary.model_dump(mode="json") for member in lineup.members],
-        "contrasts": [None, *(contrast.model_dump(mode="json") for contrast in lineup.contrasts.values())],
+        "contrasts": [contrasts.get(label) for label in lineup.labelled],
     }
 
 

@@ -69,7 +69,8 @@ def _read(fitting: Fitting) -> tuple[Samples, np.ndarray, np.ndarray]:
 def _embedded(samples: Samples, given: Embedding | None) -> tuple[Samples, Embedder | None]:
     if samples.texts is None:
         if given:
-            raise InputError("--embedding: DATA was not found to hold texts; name them with --text, or leave this out")
+            flags = "--embedding, --states and --segments"
+            raise InputError(f"DATA was not found to hold texts; name them with --text, or leave out {flags}")
         return samples, None
     embedder = Embedder.of(given or Embedding(), "--embedding")
     say(f"The encoder reads the {embedder.embedding}.")

@@ -50,7 +50,7 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
             errors_side_by_side(lineup), "Each study's best setting at its largest n, as means over the seeds."
         )
     if lineup.known:
-        _print("The root L2 error against that of study 1, with 95% intervals", "bold")
+        _print(f"The root L2 error against that of {lineup.reference}, with 95% intervals", "bold")
         header, *rows = contrast_table(lineup.contrasts)
         _print_with_verdicts([header, *([label.partition(".")[0], *cells] for label, *cells in rows)])
     _print(f"Report: {report}")

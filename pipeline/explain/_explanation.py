@@ -72,6 +72,9 @@ def _heading(model: Model, circuits: list[Circuit], columns: list[str], unused: 
     encoders = counted(len(circuits), "encoder")
     yield f"A classifier of {len(model.classes)} classes: {encoders} with {counted(model.nnz, 'nonzero weight')}."
     yield ""
+    if reduction := model.preparation.reduction:
+        yield "It takes no words: x[i,k] is principal component k in run i of a text's"
+        yield from (label(str(reduction.embedder.embedding), 200) + ".", "")
     yield from _listed(f"Uses {len(columns)} of {counted(len(columns) + len(unused), 'column')}", columns)
     if unused:
         more = [f"and {len(unused) - _MOST_UNUSED:,} more"] if unused[_MOST_UNUSED:] else []

@@ -84,7 +84,7 @@ def check_categories(column: Column) -> None:
     texts = without_marks(as_text(values)).drop_null().unique()
     if not is_text(values) or matches(texts, _DATE).mean() > 0.5:
         raise column.refuse(first, f"a date or time is no input, so turn it into numbers, or {ignore}")
-    if are_all_different(values):
+    if mostly_differ(values):
         raise column.table.source.refuse(
             f"has {len(texts):,} different texts in the {len(values):,} rows of column {column.name!r}, as names or "
             f"ids do; {ignore}, or name it in {column.spell('categorical')}, "
@@ -92,7 +92,7 @@ def check_categories(column: Column) -> None:
         )
 
 
-def are_all_different(values: pa.Array) -> bool:
-    """Or most of them, so that they are no categories."""
+def mostly_differ(values: pa.Array) -> bool:
+    """So that they are no categories."""
     present = without_marks(values).drop_null()
     return len(present.unique()) > max(FEW, len(present) / 2)

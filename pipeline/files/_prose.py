@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, dropwhile, islice, pairwise, tee
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from pipeline.files._table import TEXT, Table, numbered, trimmed
 
 _HEAD = 1000  # lines that show how the file is written
 _REGULAR = 0.8  # the share of rows that a separator has to cut into equally many cells
+_LONGEST_NAME = 3  # words
 _ROWS_AT_ONCE = 4096
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _NO_SEPARATOR = "\x1f"
@@ -37,7 +38,7 @@ class Prose:
         with source.text() as file:
             lines = list(_within(islice(source.lines(file), _HEAD), CHUNK_CELLS))
         found, best = None, _REGULAR
-        for separator in "\t,;":
+        for separator in "\t;,":  # commas come last, as they may be decimal
             usual = _commonest(line.count(separator) + 1 for line in lines if separator in line)
             rows = [row for row in _below_titles(_rows(lines, separator, usual)) if not _is_blank(row)]
             width = _commonest(len(cells) for _, cells in rows if cells)
@@ -46,19 +47,23 @@ class Prose:
                 found, best = cls(source, separator, width, _table(source, regular)), len(regular) / len(rows)
         return found
 
-    def chunks(self) -> Iterator[Table]:
+    def chunks(self, keeps_empty_rows: bool = False) -> Iterator[Table]:
+        """A row of nothing but separators may be an empty text with no label, unless it is among the last."""
         with self.source.text() as file:
             rows = _below_titles(_rows(self.source.lines(file), self.separator, self.width))
-            yield from _in_chunks(self.source, (self._fitted(row) for row in rows if not _is_blank(row)))
+            rows = (row for row in rows if not _is_blank(row) or (keeps_empty_rows and (row[1] or ())[1:]))
+            yield from _in_chunks(
+                self.source, map(self._fitted, _up_to_the_last(dropwhile(_is_blank, rows), _is_blank))
+            )
 
     def _fitted(self, row: _Row) -> _Row:
         line, cells = row
-        if cells is not None and (len(cells) < self.width or "".join(cells[self.width :]).strip()):
+        if cells and not _is_blank(row) and (len(cells) < self.width or "".join(cells[self.width :]).strip()):
             raise self.source.refuse(
                 f"has {len(cells)} cell{'s' * (len(cells) > 1)} in line {line} where other rows have {self.width}; "
                 f"give every row the same columns, and quote texts that hold {self.separator!r} or a line break"
             )
-        return line, cells and cells[: self.width]
+        return line, cells and (cells + [""] * self.width)[: self.width]
 
 
 def first_line(source: Source) -> str:
@@ -73,46 +78,44 @@ def line_chunks(source: Source, has_header: bool) -> Iterator[Table]:
         if has_header:
             rows: Iterator[_Row] = islice(_rows(lines, _NO_SEPARATOR, 1), 1, None)
         else:
-            rows = ((number, [_unquoted(line)]) for number, line in enumerate(lines, 1))
-        yield from _in_chunks(source, _up_to_the_last(rows))
+            rows = ((number, [_unquoted(line)] if line.strip() else []) for number, line in enumerate(lines, 1))
+        rows = _up_to_the_last(rows, lambda row: row[1] == [])
+        yield from _in_chunks(source, ((line, None if cells is None else [" ".join(cells)]) for line, cells in rows))
 
 
-def _up_to_the_last(rows: Iterable[_Row]) -> Iterator[_Row]:
-    blanks: list[_Row] = []
-    for line, cells in rows:
-        if cells == [] or cells == [""]:
-            blanks.append((line, [""]))
-        else:
-            yield from blanks
-            yield line, cells and [" ".join(cells)]
-            blanks = []
+def _up_to_the_last(rows: Iterable[_Row], is_blank: Callable[[_Row], bool]) -> Iterator[_Row]:
+    waiting = []
+    for row in rows:
+        waiting.append(row)
+        if not is_blank(row):
+            yield from waiting
+            waiting = []
 
 
 def _rows(lines: Iterable[str], separator: str, width: int) -> Iterator[_Row]:
-    """A line with just the tabs of a row is one, whatever its quotation marks: such files are seldom quoted."""
-    paired, taken = enumerate(pairwise(chain(lines, [""])), 1), []
-
-    def further() -> Iterator[str]:
-        for _, (line, _) in paired:
-            taken.append(line)
-            yield line
-
+    paired = enumerate(pairwise(chain(lines, [""])), 1)
     for number, (line, following) in paired:
-        if separator == "\t" and len(cells := line.split("\t")) == width:
-            is_open = cells[-1].startswith('"') and cells[-1].count('"') % 2
-            if not is_open or not following or following.count("\t") == width - 1:
-                yield number, [*map(_unquoted, cells)]
-                continue
-        taken[:] = [line]
-        yield number, _parsed(chain([line], further()), taken, separator)
+        if separator == "\t" and _is_a_row_by_itself(line, following, width):
+            yield number, [*map(_unquoted, line.split("\t"))]
+        else:
+            yield number, _as_csv(chain([line], (further for _, (further, _) in paired)), separator)
 
 
-def _parsed(lines: Iterable[str], taken: list[str], separator: str) -> list[str] | None:
-    """One row. If it has `taken` several lines, its quotation marks have to be in order."""
+def _is_a_row_by_itself(line: str, following: str, width: int) -> bool:
+    """Files with tabs are seldom quoted. So a quotation mark that stays open counts only if no row follows."""
+    last = line.rpartition("\t")[2]
+    is_open = last.startswith('"') and last.count('"') % 2
+    return line.count("\t") == width - 1 and (not is_open or not following or following.count("\t") == width - 1)
+
+
+def _as_csv(lines: Iterator[str], separator: str) -> list[str] | None:
+    """The next row. If it takes several lines, its quotation marks have to be in order."""
+    lines, again = tee(lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     usual = csv.field_size_limit(MAX_LINE)  # which is the whole process's
     try:
-        cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-        return next(csv.reader(taken, delimiter=separator, skipinitialspace=True, strict=True)) if taken[1:] else cells
+        cells = next(reader)
+        return cells if reader.line_num == 1 else next(csv.reader(again, reader.dialect, strict=True))
     except csv.Error:
         return None
     finally:
@@ -133,11 +136,8 @@ def _below_titles(rows: Iterator[_Row]) -> Iterator[_Row]:
     top = list(islice(rows, 5))
     filled = (place for place, (_, cells) in enumerate(top) if cells is None or "".join(cells[1:]).strip())
     names = top[start][1] if (start := next(filled, 0)) else None
-    return chain(top[start:] if names and are_names(names) else top, rows)
-
-
-def are_names(cells: list[str]) -> bool:
-    return not any(is_number(cell.strip()) or cell.split()[4:] for cell in cells)
+    is_header = names and not any(is_number(cell.strip()) or len(cell.split()) > _LONGEST_NAME for cell in names)
+    return chain(top[start:] if is_header else top, rows)
 
 
 def _in_chunks(source: Source, rows: Iterable[_Row]) -> Iterator[Table]:

@@ -1,19 +1,26 @@
 """Finding a layout's texts in another file, which may also be nothing but a text on each line."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
+from pipeline.core import InputError
+from pipeline.files._categories import Key, holds_numbers, key
 from pipeline.files._header import counts_up, is_index_name
 from pipeline.files._numbers import MISSING, is_number
-from pipeline.files._prose import Prose, are_names, first_line, line_chunks
+from pipeline.files._prose import Prose, first_line, line_chunks
 from pipeline.files._records import jsonl_chunks, parquet_chunks
 from pipeline.files._samples import Label, Layout
 from pipeline.files._source import Source
 from pipeline.files._table import Table, filled, folded, is_text
+from pipeline.files._texts import POLARITY
 
 _ANY_TEXT = "text"  # a column of this name serves every model
-_FEWEST_ROWS = 5  # fewer lines may have equally many commas by chance
+_FEWEST_ROWS = 5  # fewer sentences may have equally many commas by chance
+
+_Found = tuple[list[int], bool]
+"""The wanted columns, and whether they have a header."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,13 @@ class WantedTexts:
             raise source.refuse("has numbers, and the training data had texts; give a file with a text on each line")
         if kind != "csv":
             return map(self.among, parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source))
-        is_one_column = not self.extra and folded(first_line(source)) in self._lone_names()
+        is_one_column = not self.extra and folded(first_line(source)) in self._names_of_one_column()
         file = None if is_one_column else Prose.find(source)
-        if file and (found := self._find_in(file, header)):
-            return self._selected(file, *found)
-        if self.extra or (file and (file.separator == "\t" or len(file.head) >= _FEWEST_ROWS)):
+        if file and header is not False and _may_have_names(file) and (numbers := self._named(file.head.row(0))):
+            return self._selected(file, numbers, has_header=True)
+        if file and (found := self._placed(file)):
+            return self._selected(file, found[0], found[1] if header is None else header)
+        if self.extra or (file and _is_surely_a_table(file)):
             raise self._refuse(source)
         return _some(source, line_chunks(source, is_one_column if header is None else header))
 
@@ -44,10 +53,11 @@ class WantedTexts:
             return self._select(table, texts)
         raise self._refuse(table.source)
 
-    def _lone_names(self) -> set[str]:
-        return {_ANY_TEXT, *(folded(name) for name in self.layout.columns if not is_number(name))}
+    def _names_of_one_column(self) -> set[str]:
+        """pandas calls a Series 0."""
+        return {_ANY_TEXT, "0", *(folded(name) for name in self.layout.columns if not is_number(name))}
 
-    def _named(self, names: Collection[str]) -> list[int] | None:
+    def _named(self, names: Sequence[str]) -> list[int] | None:
         places = {folded(name): number for number, name in enumerate(names)}
         for texts in (self.layout.columns, (_ANY_TEXT,)):
             wanted = [folded(name) for name in (*texts, *self.extra)]
@@ -55,47 +65,70 @@ class WantedTexts:
                 return [places[name] for name in wanted]
         return None
 
-    def _find_in(self, file: Prose, header: bool | None) -> tuple[list[int], bool] | None:
-        """The wanted columns, and whether there is a header. Without their names, they stand as in training."""
+    def _placed(self, file: Prose) -> _Found | None:
+        """The columns stand as in training: all, all but the label, or only the texts."""
         layout, head, first = self.layout, file.head, file.head.row(0)
-        if header is not False and (numbers := self._named(first)):
-            return numbers, True
-        used = [number for number, array in enumerate(head.arrays) if filled(array).any()]
-        unindexed = used[1:] if is_index_name(first[0]) and used[:1] == [0] else used
-        unlabelled = tuple(name for name in layout.all_columns if name != layout.label)
-        for order in (layout.all_columns, unlabelled, layout.columns):
-            present = next((some for some in (range(file.width), used, unindexed) if len(some) == len(order)), ())
-            places = dict(zip(order, present, strict=False))
-            if not places.keys() >= {*layout.columns, *self.extra}:
+        wanted, label = (*layout.columns, *self.extra), layout.label or ""
+        is_indexed = is_index_name(first[0]) and holds_numbers(head.arrays[0][1:]) and _are_single_words(first)
+        every = list(range(int(is_indexed), file.width))
+        used = [number for number in every if filled(head.arrays[number]).any()]
+        for order in (layout.all_columns, [name for name in layout.all_columns if name != label], layout.columns):
+            places = dict(zip(order, every if len(every) == len(order) else used, strict=False))
+            if len(order) not in (len(every), len(used)) or not places.keys() >= set(wanted):
                 continue
-            has_header = counts_up(first) or (present is unindexed and present != used)
-            if layout.label in places:
-                top, *others = map(self._is_label, head.arrays[places[layout.label]].to_pylist())
-                if file.separator != "\t" and not self.extra and 2 * (top + sum(others)) < len(head):
-                    continue
-                has_header |= not top and are_names(first)
-            return [places[name] for name in (*layout.columns, *self.extra)], has_header if header is None else header
+            if all(holds_numbers(head.arrays[places[name]]) for name in layout.columns):
+                continue
+            labels = head.arrays[places[label]].to_pylist() if label in places else None
+            is_named = labels is not None and _are_single_words(first) and self._names_its_column(labels)
+            has_header = is_indexed or counts_up(first) or is_named
+            if self.extra or (self._are_labels(labels[has_header:], file) if labels else _is_surely_a_table(file)):
+                return [places[name] for name in wanted], has_header
         return None
 
-    def _is_label(self, cell: str) -> bool:
-        return is_number(cell) or folded(cell) in (*MISSING, *(folded(str(label)) for label in self.classes))
+    def _names_its_column(self, cells: list[str]) -> bool:
+        return key(cells[0]) not in self._labels and cells[0] not in cells[1:]
+
+    def _are_labels(self, cells: list[str], file: Prose) -> bool:
+        """In what is surely a table, some may be new, or all one placeholder."""
+        n_known = sum(key(cell) in self._labels for cell in cells)
+        if n_known == len(cells):
+            return True
+        return _is_surely_a_table(file) and (2 * n_known > len(cells) or len({*cells}) == 1 < len(cells))
+
+    @cached_property
+    def _labels(self) -> set[Key]:
+        stars = POLARITY if {*self.classes} <= {*POLARITY.values()} else ()
+        return {key(str(label)) for label in (*self.classes, *stars, *MISSING)}
 
     def _selected(self, file: Prose, numbers: list[int], has_header: bool) -> Iterator[Table]:
-        chunks = file.chunks()
+        chunks = file.chunks(keeps_empty_rows=not self.extra)
         first = next(chunks).take(slice(int(has_header), None))
         return _some(file.source, (self._select(table, numbers) for table in chain([first], chunks) if table))
 
     def _select(self, table: Table, numbers: list[int]) -> Table:
-        texts = self.layout.columns[: len(numbers) - len(self.extra)]
-        return replace(table.select(numbers), names=(*texts, *self.extra))
+        return table.select(numbers, (*self.layout.columns[: len(numbers) - len(self.extra)], *self.extra))
 
-    def _refuse(self, source: Source) -> Exception:
+    def _refuse(self, source: Source) -> InputError:
         names = [name for name in (*self.layout.columns, *self.extra) if not is_number(name)]
         header = f", or a header with {', '.join(map(repr, names or [_ANY_TEXT]))}" * bool(names or not self.extra)
         lines = ", or only a text on each line" * (not self.extra)
         return source.refuse(
             f"has other columns than the training data; give it the same in the same order{header}{lines}"
         )
+
+
+def _is_surely_a_table(file: Prose) -> bool:
+    """And not a few sentences that happen to have equally many commas."""
+    has_names = len(file.head) > 1 and _are_single_words(file.head.row(0))
+    return file.separator == "\t" or len(file.head) >= _FEWEST_ROWS or has_names
+
+
+def _may_have_names(file: Prose) -> bool:
+    return len(file.head) > 1 or _are_single_words(file.head.row(0))
+
+
+def _are_single_words(cells: list[str]) -> bool:
+    return all(len(cell.split()) <= 1 for cell in cells)
 
 
 def _some(source: Source, chunks: Iterator[Table]) -> Iterator[Table]:

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.core import InputError, Texts
-from pipeline.files._categories import are_all_different, distinct, holds_numbers, key
+from pipeline.files._categories import distinct, holds_numbers, key, mostly_differ
 from pipeline.files._header import checked_names, counts_up
 from pipeline.files._layout import Roles
 from pipeline.files._numbers import is_number
-from pipeline.files._prose import Prose, are_names
+from pipeline.files._prose import Prose
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Layout
 from pipeline.files._source import Source
@@ -22,7 +22,8 @@ _HEAD = 1000  # the rows that show what a column holds
 _FEWEST_WORDS = 3  # in the median text
 _MOST_COLUMNS = 20  # of a file that is found to hold texts without being told
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"  # scripts in which a character stands for a word
-_POLARITY = {1: "negative", 2: "negative", 3: None, 4: "positive", 5: "positive"}
+_USUAL_NAMES = {"text", "sentence", "message", "review"}  # which settle a header such as text,spam
+POLARITY = {1: "negative", 2: "negative", 3: None, 4: "positive", 5: "positive"}
 
 
 def read_prose(source: Source, reading: Reading) -> Table | None:
@@ -64,9 +65,9 @@ def _has_header(table: Table, reading: Reading) -> bool:
     given = (name for name in (reading.label, *(reading.text or ())) if name and not is_number(name))
     if counts_up(first) or any(folded(name) in first for name in given):
         return True
-    below = (pc.utf8_lower(array[1:]) for array in table.arrays)
-    recur = (pc.index(cells, name).as_py() >= 0 for name, cells in zip(first, below, strict=True) if name)
-    return are_names(first) and not any(recur)
+    columns = zip(first, table.arrays, strict=True)
+    recurring = {name for name, array in columns if name and pc.index(pc.utf8_lower(array[1:]), name).as_py() >= 0}
+    return not any(map(is_number, first)) and (not recurring or any(name in first for name in _USUAL_NAMES - recurring))
 
 
 def find_texts(table: Table, reading: Reading) -> Roles | None:
@@ -96,7 +97,7 @@ def find_texts(table: Table, reading: Reading) -> Roles | None:
 
 def _is_free(values: pa.Array) -> bool:
     """Such as titles, and unlike ids or categories."""
-    if not is_text(values) or holds_numbers(values[:_HEAD]) or not are_all_different(values):
+    if not is_text(values) or holds_numbers(values[:_HEAD]) or not mostly_differ(values):
         return False
     return bool((_n_words(values) > 1).mean() > 0.1)
 
@@ -125,9 +126,9 @@ def with_polarity(table: Table, label: str) -> Table:
     column = table[label]
     given, places = distinct(column.values)
     stars = [key(text)[1] for text in given]
-    if strange := [place for place, count in enumerate(stars) if count not in _POLARITY]:
+    if strange := [place for place, count in enumerate(stars) if count not in POLARITY]:
         raise column.refuse((places == strange[0]).argmax(), f"{column.spell('polarity')} takes 1 to 5 stars")
-    labels = pa.array([_POLARITY[count] for count in stars], TEXT).take(places)  # type: ignore[index]
+    labels = pa.array([POLARITY[count] for count in stars], TEXT).take(places)  # type: ignore[index]
     if len(labels.drop_null().unique()) < 2 and table.source.option == "path":
         problem = f"has only the stars {', '.join(sorted(given))}; if its labels are polarities already, leave this out"
         raise table.source.refuse(problem, "polarity")

@@ -2,7 +2,6 @@
 
 from pipeline.report._files import write_report, write_side_by_side
 from pipeline.report._findings import Findings, Lineup
-from pipeline.report._pages import render_report
 from pipeline.report._tables import errors_side_by_side
 
-__all__ = ["Findings", "Lineup", "errors_side_by_side", "render_report", "write_report", "write_side_by_side"]
+__all__ = ["Findings", "Lineup", "errors_side_by_side", "write_report", "write_side_by_side"]

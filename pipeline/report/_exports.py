@@ -49,14 +49,14 @@ def of_a_study(findings: Findings) -> dict[str, bytes]:
 
 def of_several(lineup: Lineup) -> dict[str, bytes]:
     slopes = [{"study": one.summary.name, **row} for one in lineup.known.values() for row in _slopes(one.summary)]
-    reference, *others = (member.summary.name for member in lineup.members)
+    names = {label: summary.name for label, summary in lineup.summaries.items()}
     contrasts = [
-        {"study": name, "reference": reference, **_flat(contrast.model_dump())}
-        for name, contrast in zip(others, lineup.contrasts.values(), strict=True)
+        {"study": names[label], "reference": names[lineup.against[label]], **_flat(contrast.model_dump())}
+        for label, contrast in lineup.contrasts.items()
     ]
     files = _files("slopes", slopes_side_by_side(lineup.summaries), slopes)
     tested = [
-        _flat({"study": lineup.labelled[label].summary.name, **one._asdict(), "error": dict(one.error)})
+        _flat({"study": names[label], **one._asdict(), "error": dict(one.error)})
         for label, one in lineup.tested.items()
     ]
     files |= _files("test-errors", _tables.errors_side_by_side(lineup), tested)

@@ -65,7 +65,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Lineup:
-    """Several studies. The first is the reference."""
+    """Several studies."""
 
     members: Sequence[Findings]
 
@@ -109,6 +109,15 @@ class Lineup:
         return {label: member.summary for label, member in self.labelled.items()}
 
     @cached_property
+    def against(self) -> dict[str, str]:
+        """Each study's reference, which is the first study, or with `by_task` the first of its task."""
+        groups = self.by_task or [self.labelled]
+        return {label: first for first, *others in groups for label in others}
+
+    @property
+    def reference(self) -> str:
+        return "its task's first study" if self.by_task else "study 1"
+
+    @cached_property
     def contrasts(self) -> dict[str, Contrast]:
-        (_, reference), *others = self.summaries.items()
-        return {label: contrast(summary, reference) for label, summary in others}
+        return {label: contrast(self.summaries[label], self.summaries[other]) for label, other in self.against.items()}

@@ -7,7 +7,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pipeline.analysis import (
-    Summary,
     answer,
     comparison_table,
     confusion_table,
@@ -23,16 +22,9 @@ from pipeline.analysis import (
 from pipeline.core import __version__
 from pipeline.report import _design, _tables
 from pipeline.report._findings import Findings, Lineup
-from pipeline.report._plots import OF_A_STUDY, Plot, draw
+from pipeline.report._plots import Plot
 from pipeline.report._typesetting import html, kinds
-from pipeline.study import NEAR_OPTIMAL, SUFFICIENT, Study
-from pipeline.trial import TrialResult
-
-
-def render_report(study: Study, summary: Summary, results: Sequence[TrialResult]) -> str:
-    """The page alone."""
-    findings = Findings(study, summary, results)
-    return study_page(findings, draw(OF_A_STUDY, findings, with_files=False))
+from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
 
 
 def study_page(findings: Findings, plots: Mapping[str, Plot]) -> str:
@@ -65,7 +57,10 @@ def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence
         plots=plots,
         by_task=[name for name in plots if name.startswith("task-")],
         overview=overview(
-            [one.study for one in lineup.members], [*lineup.summaries.values()], lineup.contrasts.values()
+            [one.study for one in lineup.members],
+            [*lineup.summaries.values()],
+            [lineup.contrasts.get(label) for label in lineup.labelled],
+            lineup.reference,
         ),
         links=dict(zip(lineup.labelled, links, strict=True)),
         answers={label: answer(one.study, one.summary) for label, one in labelled},

@@ -18,7 +18,7 @@ _HEADINGS = {
 
 
 def overview(
-    studies: Sequence[Study], summaries: Sequence[Summary], contrasts: Iterable[Contrast]
+    studies: Sequence[Study], summaries: Sequence[Summary], contrasts: Iterable[Contrast | None], reference: str
 ) -> dict[str, list[Statement]]:
     """Under each heading, the studies that share a verdict."""
     known = {number: one for number, one in enumerate(summaries, 1) if one.bayes_risk is not None}
@@ -26,8 +26,8 @@ def overview(
         heading: {number: summary.slopes[name].verdict for number, summary in known.items()}
         for name, heading in _HEADINGS.items()
     }
-    verdicts["The slope of the root L2 error, against that of study 1"] = {
-        number: one.verdict for number, one in enumerate(contrasts, 2) if {1, number} <= known.keys()
+    verdicts[f"The slope of the root L2 error, against that of {reference}"] = {
+        number: one.verdict for number, one in enumerate(contrasts, 1) if one and one.n_samples and number in known
     }
     rough = {number: one for number, one in known.items() if not studies[number - 1].config.task.control}
     verdicts["Negative controls"] = {

@@ -3,6 +3,7 @@
 import heapq
 import re
 import sys
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,8 @@ from pipeline.fit._text._classifier import TextClassifier
 from pipeline.schema import Count, Number, Schema
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # in Thai, Japanese and Chinese, a character stands for a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_MARKS = "".join(mark for mark in map(chr, range(0x2000)) if unicodedata.category(mark)[0] == "M")  # as Hindi's vowels
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+")
 _MOST_ITERATIONS = 100
 
 Words = list[str]
@@ -94,7 +96,7 @@ def commonest(texts: Sequence[Words], n_features: int, longest: int) -> list[Gra
 
 
 def _worded(texts: Texts) -> list[Words]:
-    return [list(map(sys.intern, _WORD.findall(text.lower()))) for text in texts]
+    return [list(map(sys.intern, _WORD.findall(unicodedata.normalize("NFC", text.lower())))) for text in texts]
 
 
 def _grams(words: Words, longest: int) -> Iterator[Gram]:
