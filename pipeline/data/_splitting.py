@@ -19,7 +19,7 @@ def split_into(
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `split`, where the rows that are not for testing have to make up all the other parts."""
     rows = np.arange(len(samples))
-    refuse_scarce(samples, rows, n_parts, spelling)
+    _refuse_scarce(samples, rows, n_parts, spelling)
     return set_aside(samples, rows, round(test_share * len(rows)), derive_seed(seed, "test"), n_parts - 1)
 
 
@@ -28,17 +28,17 @@ def split_at(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the training file, and those of the test file, which may have been sorted."""
     rest, test = np.split(np.arange(len(samples)), [n_training])
-    refuse_scarce(samples, rest, 2, spelling)
+    _refuse_scarce(samples, rest, 2, spelling)
     if samples.groups is not None and (shared := np.isin(samples.groups[test], samples.groups[rest])).any():
         raise InputError(
             f"{spelling('group')}: {test_name} shares a group with the training file in {shared.sum():,} of its "
             f"samples, first in number {shared.argmax() + 1}; keep each group in one file, or name the column in "
             f"{spelling('ignore')} instead"
         )
-    return rest, shuffled(samples, test, derive_seed(seed, "test"))
+    return rest, _shuffled(samples, test, derive_seed(seed, "test"))
 
 
-def refuse_scarce(samples: Samples, rows: np.ndarray, n_parts: int, spelling: Spelling) -> None:
+def _refuse_scarce(samples: Samples, rows: np.ndarray, n_parts: int, spelling: Spelling) -> None:
     """Each class needs some rows, and a group for each part."""
     assert samples.labels is not None
     fewest = _FEWEST_OF_TWO if len(samples.classes) == 2 else _FEWEST_OF_SEVERAL
@@ -74,7 +74,7 @@ def set_aside(
     return kept[_stratified_order(samples.labels[kept], rng)], aside[np.argsort(places[is_aside], kind="stable")]
 
 
-def shuffled(samples: Samples, rows: np.ndarray, seed: int) -> np.ndarray:
+def _shuffled(samples: Samples, rows: np.ndarray, seed: int) -> np.ndarray:
     """In an order like that of rows set aside: any run of them stands for all, and a group's rows are together."""
     assert samples.labels is not None
     labels, rng = samples.labels[rows], np.random.default_rng(seed)

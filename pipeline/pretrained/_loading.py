@@ -32,7 +32,7 @@ _TOKENS_AT_ONCE = 2048
 def anchored(name: str, folder: Path) -> str:
     """A folder's whole path, or else the name."""
     path = folder / expanduser(name)
-    return str(path.absolute()) if name and isdir(path) else name  # noqa: PTH112, as is_dir raises on a long name
+    return str(path.absolute()) if name and isdir(path) else name
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def load(name: str, key: str, device: str = "cpu") -> Pretrained:
         raise InputError(f"{key}: a pretrained model needs the package transformers; {_INSTALL}") from None
     import torch
 
-    if not isdir(name) and not _HUB_NAME.fullmatch(name):  # noqa: PTH112
+    if not isdir(name) and not _HUB_NAME.fullmatch(name):
         raise InputError(f"{key}: there is no folder {name}; give a saved model's folder, or a Hugging Face name")
 
     def fetch(local_files_only: bool) -> Pretrained:
@@ -98,10 +98,12 @@ def load(name: str, key: str, device: str = "cpu") -> Pretrained:
             try:  # A model that was downloaded once is not asked about again, and so cannot change.
                 model = fetch(local_files_only=True)
             except OSError:
-                model = fetch(local_files_only=isdir(name))  # noqa: PTH112
+                model = fetch(local_files_only=isdir(name))
         if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
             raise ValueError("its tokenizer has no vocabulary")
-        model.network.eval().requires_grad_(False)(torch.tensor(model.token_ids([PROBE], 32))).last_hidden_state  # noqa: B018
+        model.network.eval().requires_grad_(False)
+        if not hasattr(model.network(torch.tensor(model.token_ids([PROBE], 32))), "last_hidden_state"):
+            raise ValueError("it gives no states")
     except Exception as error:  # each kind of file fails in its own way
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise InputError(

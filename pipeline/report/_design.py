@@ -194,8 +194,11 @@ def _search(findings: Findings) -> str:
         text += "root L2 error against the true posterior on validation inputs, an oracle that real data lacks."
     else:
         text += "Brier score on validation rows."
-    theorem = " and from the theorem's setting" * bool(study.constraint)
-    text += f" It starts from the smaller n's winner{theorem}." * study.starts_warm
+    starts = ["the smaller n's winner"] * (len(study.sample_sizes) > 1) + ["the theorem's setting"] * bool(
+        study.constraint
+    )
+    if study.starts_warm and starts:
+        text += f" It starts from {' and from '.join(starts)}."
     return text + " A trial outside the best third after a ninth or a third of its steps is stopped." * search.halving
 
 

@@ -82,10 +82,12 @@ def _flags(row: Comparison) -> str:
 def selection(findings: Findings) -> Rows:
     score, is_profiled = findings.study.score_name, any(row.profiles for row in findings.summary.sizes)
     again = ["on the profiles' seeds"] * is_profiled
-    rows = [["n", "winner", "in the search", *again, "best, fresh", "theorem, fresh", *["flags"] * (not is_profiled)]]
+    settings = ["best", *["theorem"] * bool(findings.study.constraint)]
+    refits = (f"{setting}, fresh" for setting in settings)
+    rows = [["n", "winner", "in the search", *again, *refits, *["flags"] * (not is_profiled)]]
     for row in findings.summary.sizes:
         if row.winner:
-            fresh = [getattr(outcome, score, None) for outcome in (row.best, row.theorem)]
+            fresh = [getattr(getattr(row, setting), score, None) for setting in settings]
             scores = map(phrases.error, [row.search_score, *[row.winner_score] * is_profiled, *fresh])
             flags = [] if is_profiled else [_flags(row)]
             rows.append([f"{row.n_samples:,}", _winner(row), *scores, *flags])

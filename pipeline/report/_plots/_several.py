@@ -7,7 +7,6 @@ from unicodedata import east_asian_width
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from pipeline.analysis import Interval, Slope, phrases
 from pipeline.report._findings import Findings, Lineup
@@ -76,7 +75,7 @@ def errors_in_rows(lineup: Lineup) -> Drawn:
     axes.set(xlabel="test error", xlim=(0, None), ylim=(len(labels) - 0.5, -0.5))
     axes.set_yticks(range(len(labels)), labels)
     axes.yaxis.grid(False)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, place: f"{100 * share:g}%")
     return Drawing(figure, "Each study's test error at its largest n, with the 95% interval that its test rows allow.")
 
 
