@@ -65,7 +65,10 @@ def test_a_model_that_cannot_serve_is_refused(tiny_bert):
     Path("empty").mkdir()
     for file in Path(save_model("untokenised")).glob("token*"):
         file.unlink()
+    config = Path(save_model("deeper"), "config.json")
+    config.write_text(config.read_text().replace('"num_hidden_layers": 3', '"num_hidden_layers": 4'))
     for attempt, message in (
+        (lambda: embedder("deeper"), "it lacks the weight encoder.layer.3"),
         (lambda: embedder("./nowhere"), "key: there is no folder ./nowhere"),
         (lambda: embedder("empty"), "key: empty cannot be loaded as a text encoder"),
         (lambda: embedder("untokenised"), "its tokenizer has no vocabulary"),

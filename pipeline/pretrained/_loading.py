@@ -80,30 +80,14 @@ def load(name: str, key: str, device: str = "cpu") -> Pretrained:
         import transformers
     except ImportError:
         raise InputError(f"{key}: a pretrained model needs the package transformers; {_INSTALL}") from None
-    import torch
-
     if not isdir(name) and not _HUB_NAME.fullmatch(name):
         raise InputError(f"{key}: there is no folder {name}; give a saved model's folder, or a Hugging Face name")
-
-    def fetch(local_files_only: bool) -> Pretrained:
-        options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
-        # The fused attention's gradient on a GPU differs from run to run.
-        network = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, attn_implementation="eager", **options
-        )
-        return Pretrained(transformers.AutoTokenizer.from_pretrained(name, **options), network)
-
     try:
         with _quiet(transformers):
             try:  # A model that was downloaded once is not asked about again, and so cannot change.
-                model = fetch(local_files_only=True)
+                model = _read(transformers, name, may_download=False)
             except OSError:
-                model = fetch(local_files_only=isdir(name))
-        if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
-            raise ValueError("its tokenizer has no vocabulary")
-        model.network.eval().requires_grad_(False)
-        if not hasattr(model.network(torch.tensor(model.token_ids([PROBE], 32))), "last_hidden_state"):
-            raise ValueError("it gives no states")
+                model = _read(transformers, name, may_download=not isdir(name))
     except Exception as error:  # each kind of file fails in its own way
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise InputError(
@@ -111,6 +95,27 @@ def load(name: str, key: str, device: str = "cpu") -> Pretrained:
             "can download, or a folder with a saved model and its tokenizer"
         ) from None
     model.network.to(device)
+    return model
+
+
+def _read(transformers: Any, name: str, may_download: bool) -> Pretrained:
+    """For a vocabulary or weights that are missing, `transformers` would make up its own."""
+    import torch
+
+    options = {"local_files_only": not may_download, "trust_remote_code": False}
+    # Eager, as the fused attention's gradient on a GPU differs from run to run.
+    network, found = transformers.AutoModel.from_pretrained(
+        name, dtype=torch.float32, attn_implementation="eager", output_loading_info=True, **options
+    )
+    model = Pretrained(
+        transformers.AutoTokenizer.from_pretrained(name, **options), network.eval().requires_grad_(False)
+    )
+    if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
+        raise OSError("its tokenizer has no vocabulary")
+    if missing := [weight for weight in found["missing_keys"] if not weight.startswith("pooler.")]:
+        raise ValueError(f"it lacks the weight {min(missing)}")
+    if not hasattr(network(torch.tensor(model.token_ids([PROBE], 32))), "last_hidden_state"):
+        raise ValueError("it gives no states")
     return model
 
 

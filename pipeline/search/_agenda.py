@@ -126,13 +126,14 @@ class _Cell:
 
     def progress(self, pace: Pace) -> Progress:
         searches, owed = self._searches_left(), self._owed_trials()
-        fresh: list[Sizes | None] = [spec.sizes for spec in owed]
+        fresh: list[Sizes | None] = [spec.sizes for spec in owed if not spec.baseline]
         if searches or any(spec.phase == "profile" for spec in owed):  # the best setting is not known yet
             profiled = self._tally["profile"] + sum(spec.phase == "profile" for spec in owed)
             fresh += [None] * (
                 self.study.config.seeds + max(usual_profile_trials(self.study, self.n_samples) - profiled, 0)
             )
-        done, left, work = len(self.results), searches + len(fresh), pace.seconds_for(self.n_samples, searches, fresh)
+        left = searches + len(fresh) + sum(spec.phase == "baseline" for spec in owed)  # whose time is not the learner's
+        done, work = len(self.results), pace.seconds_for(self.n_samples, searches, fresh)
         return Progress(self.n_samples, done, left, self._tally["failed"], self._tally["stopped"], self._best, work)
 
     def _can_search(self) -> bool:
