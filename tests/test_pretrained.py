@@ -1,5 +1,8 @@
 """Texts as tokens of numbers, against `transformers` run plainly."""
 
+import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -85,3 +88,18 @@ def test_without_transformers_the_message_is_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=r"pip install '\.\[text\]'"):
         load("any/model", "key")
+
+
+def test_a_model_that_was_downloaded_before_costs_no_request(tiny_bert):
+    cached, commit = Path("home/hub/models--some--bert"), "0" * 40
+    shutil.copytree(tiny_bert, cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(commit)
+    program = """
+import os, sys
+sys.addaudithook(lambda event, arguments: event in ("socket.getaddrinfo", "socket.connect") and os._exit(3))
+from pipeline.pretrained import Embedder, Embedding
+Embedder.of(Embedding(model="some/bert", d=4), "key")
+"""
+    online = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "DO_NOT_TRACK"))}
+    assert subprocess.run([sys.executable, "-c", program], env=online | {"HF_HOME": "home"}).returncode == 0

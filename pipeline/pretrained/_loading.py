@@ -1,5 +1,6 @@
 """A Hugging Face model by its name or folder, and texts as its tokens."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -76,6 +77,7 @@ def of_equal_length(ids: Sequence[list[int]], device: str) -> Iterator[tuple[lis
 @lru_cache(maxsize=1)
 def load(name: str, key: str, device: str = "cpu") -> Pretrained:
     """Frozen, and without dropout. `key` is the option that gave the name."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # or even a model in the cache costs a request
     try:
         import transformers
     except ImportError:
