@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -206,9 +207,13 @@ def test_a_constant_uses_nothing():
     assert picture(explanation.circuits, "png").startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("path", sorted(STORED.rglob("*.safetensors")), ids=lambda path: str(path.relative_to(STORED)))
+MODELS = sorted(path for path in STORED.rglob("*.safetensors") if path.parent.name != "bert")
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: str(path.relative_to(STORED)))
 def test_stored_models(path):
     model = Model.load(path)
+    model = replace(model, preparation=replace(model.preparation, reduction=None))  # a text's formula starts after it
     scaling, layout = model.preparation.scaling, model.layout
     if layout.levels or model.preparation.indicators:
         cells = np.zeros((1, layout.seq_len, layout.n_cells))

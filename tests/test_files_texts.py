@@ -189,3 +189,9 @@ def test_a_file_with_the_texts_elsewhere_is_refused(content):
 def test_a_test_files_first_row_is_no_header_for_having_a_new_class():
     with pytest.raises(InputError, match="the training file has no such class"):
         read_pair(write(PLAIN), write("Nice place\tneutral\n" + PLAIN, "test.txt"), Reading(), FLAGS)
+
+
+def test_many_texts_come_a_few_thousand_at_a_time():
+    pd.DataFrame({"text": [f"text {row}" for row in range(5000)]}).to_parquet("new.parquet")
+    chunks = list(stream_samples(Path("new.parquet"), read(PLAIN).layout, Reading(), FLAGS))
+    assert ([len(chunk) for chunk in chunks], chunks[1].texts[0]) == ([4096, 904], "text 4096")

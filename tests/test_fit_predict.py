@@ -148,7 +148,10 @@ def test_a_model_of_each_format_predicts_as_it_did():
     assert first.probability_yes[[0, 2]].tolist() == pytest.approx([0, 0.986181])
     second = predicted(STORED / "v4/table.safetensors", "new.csv")
     assert second.prediction.tolist() == ["we, too", "'=big", "'=big", "small"]
-    assert Model.load(STORED / "v4/table.safetensors").serialize() == (STORED / "v4/table.safetensors").read_bytes()
+    Path("again").write_bytes(Model.load(STORED / "v4/table.safetensors").serialize())
+    pd.testing.assert_frame_equal(predicted("again", "new.csv"), second)
+    (newest,) = STORED.glob("v5/study/models/*")
+    assert Model.load(newest).serialize() == newest.read_bytes()
 
 
 @pytest.mark.parametrize("version", ["v1", "v3"])

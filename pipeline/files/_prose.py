@@ -52,9 +52,8 @@ class Prose:
         with self.source.text() as file:
             rows = _below_titles(_rows(self.source.lines(file), self.separator, self.width))
             rows = (row for row in rows if not _is_blank(row) or (keeps_empty_rows and (row[1] or ())[1:]))
-            yield from _in_chunks(
-                self.source, map(self._fitted, _up_to_the_last(dropwhile(_is_blank, rows), _is_blank))
-            )
+            rows = _up_to_the_last(dropwhile(_is_blank, rows), _is_blank)
+            yield from _in_chunks(self.source, map(self._fitted, rows))
 
     def _fitted(self, row: _Row) -> _Row:
         line, cells = row

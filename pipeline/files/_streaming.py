@@ -17,6 +17,8 @@ from pipeline.files._table import Table, joined
 from pipeline.files._text_matching import WantedTexts
 from pipeline.files._texts import joined_texts
 
+_TEXTS_AT_ONCE = 4096  # each becomes thousands of numbers
+
 
 def stream_samples(
     path: Path, layout: Layout, reading: Reading, spelling: Spelling, classes: Collection[Label] = ()
@@ -25,7 +27,9 @@ def stream_samples(
     source = Source(path, spelling, "path", reading.encoding)
     if layout.text:
         for table in WantedTexts(layout, classes).chunks(source, reading.header):
-            yield Samples.of_texts(layout, joined_texts(table, table.names))
+            texts = joined_texts(table, table.names)
+            for start in range(0, len(texts), _TEXTS_AT_ONCE):
+                yield Samples.of_texts(layout, texts[start : start + _TEXTS_AT_ONCE])
         return
     padding, kind = Padding(source, layout.seq_len), source.format()
     if kind in ("npz", "ts"):

@@ -62,13 +62,9 @@ class Setup:
         start, watch, model = time.perf_counter(), Watch(spec.bars, on_curve), None
         try:
             fits = self._fits(spec, watch)
-            if (
-                spec.is_fresh
-                and not spec.baseline
-                and fits[0].preparation
-                and (encoders := fits[0].classifier.encoders)
-            ):
-                model = Model(encoders, fits[0].preparation, self.source.facts.classes).serialize()
+            encoders, preparation = fits[0].classifier.encoders, fits[0].preparation
+            if spec.is_fresh and not spec.baseline and encoders and preparation:
+                model = Model(encoders, preparation, self.source.facts.classes).serialize()
             fields = _figures(fits)
             if spec.baseline:
                 fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
