@@ -1,5 +1,5 @@
 # Table 1's column DBP at full size. Run it in the folder that holds Zhang, Zhao and LeCun's dbpedia_csv.
-# Without a GPU, add --set resources.gpus=0 and expect weeks.
+# Without a GPU, add --set resources.gpus=0 and expect months of one core.
 name: dbpedia
 task: {kind: file, path: dbpedia_csv/train.csv, test: dbpedia_csv/test.csv}
 sizes: all

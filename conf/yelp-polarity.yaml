@@ -1,5 +1,5 @@
 # Table 1's column Yelp P. at full size. Run it in the folder that holds Zhang, Zhao and LeCun's yelp_review_polarity_csv.
-# Without a GPU, add --set resources.gpus=0 and expect weeks.
+# Without a GPU, add --set resources.gpus=0 and expect months of one core.
 name: yelp-polarity
 task: {kind: file, path: yelp_review_polarity_csv/train.csv, test: yelp_review_polarity_csv/test.csv}
 sizes: all
