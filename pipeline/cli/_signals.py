@@ -32,7 +32,9 @@ def insist_on_stopping(farewell: Callable[[], None]) -> None:
     def watch() -> None:
         _asked.wait()
         time.sleep(_GRACE)
-        farewell()
+        parting = Thread(target=farewell, daemon=True)  # whatever is stuck may hold the console's lock
+        parting.start()
+        parting.join(1)
         os._exit(INTERRUPTED)
 
     Thread(target=watch, name="signals", daemon=True).start()

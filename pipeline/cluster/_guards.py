@@ -4,7 +4,10 @@ import gc
 import logging
 import os
 import secrets
-from contextlib import chdir
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -44,6 +47,27 @@ def init_quietly(folder: Path, **options: Any) -> None:
         patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Handlers run at once, but their KeyboardInterrupt comes last. In Ray's start it can be lost with locks held."""
+    interrupts: list[KeyboardInterrupt] = []
+
+    def defer(handler: Callable[..., Any], *details: Any) -> None:
+        try:
+            handler(*details)
+        except KeyboardInterrupt as interrupt:
+            interrupts.append(interrupt)
+
+    with ExitStack() as restoring:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(handler := signal.getsignal(number)):
+                restoring.callback(signal.signal, number, handler)
+                signal.signal(number, partial(defer, handler))
+        yield
+    if interrupts:
+        raise interrupts[0]
 
 
 def shut_down() -> None:
