@@ -25,7 +25,7 @@ lint: $(INSTALLED)
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hardmax needs Python 3.11 or newer: pass PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "hardmax needs Python 3.11 to 3.14: pass PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv; the first time takes a few minutes."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'

@@ -95,7 +95,7 @@ def interpret(
 @triton.jit
 def _set_given(block: _Block, inputs: Tensor, n_inputs: Tensor, n_tokens: Tensor, l: Tensor) -> None:
     """Past the tile's last token every register is zero, ONE too. POSITION is for the CPU alone."""
-    first_input = _FIRST_ONE_HOT + l
+    first_input = l + _FIRST_ONE_HOT
     for first in range(0, first_input + n_inputs, ROWS):
         register = first + tl.arange(0, ROWS)[:, None]
         for offset in range(0, block.width, COLUMNS):
@@ -103,7 +103,7 @@ def _set_given(block: _Block, inputs: Tensor, n_inputs: Tensor, n_tokens: Tensor
             given, real = register < first_input + n_inputs, column < n_tokens
             is_input = given & real & (register >= first_input)
             x = tl.load(inputs + column * n_inputs + (register - first_input), mask=is_input, other=0.0)
-            is_one = real & ((register == _ONE) | (register == _FIRST_ONE_HOT + column % l))
+            is_one = real & ((register == _ONE) | (register == column % l + _FIRST_ONE_HOT))
             tl.store(block.state + register * block.width + column, tl.where(is_one, 1.0, x), mask=given)
 
 
@@ -122,7 +122,7 @@ def _run_stage(block: _Block, kind: Tensor, start: Tensor, stop: Tensor, n_token
         _dot(block, start, stop)
     elif kind > _GATE:
         _attend(block, kind, start, stop, n_tokens, l)
-    elif _n_terms(block, start) > ROWS * (stop - start):
+    elif _n_terms(block, start) > (stop - start) * ROWS:
         _long_sums(block, kind, start, stop)
     else:
         _sums(block, kind, start, stop)
