@@ -43,11 +43,11 @@ def measure(learner, task, n, sizes):
     from pipeline.study._cost import estimate_cost
     from pipeline.trial import TrialSpec
 
-    study, setup = prepare(load_config("quick", [f"task={task}", f"learner={{kind: {learner}}}"]))
+    study, runner = prepare(load_config("quick", [f"task={task}", f"learner={{kind: {learner}}}"]))
     sizes = Sizes(*sizes) if sizes else study.prescription(n)
-    setup.warm_up()
+    runner.warm_up()
     start = time.process_time()
-    result = setup.run(TrialSpec("refit", n, sizes, seed=0)).result
+    result = runner.run(TrialSpec("refit", n, sizes, seed=0)).result
     seconds = time.process_time() - start
     assert result.status == "complete", result.note
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from pipeline.core import Sizes
-from pipeline.data._formulas import FormulaTask
 from pipeline.encoder import Architecture, Block
 from pipeline.encoder.reference import dense_forward
-from pipeline.fit import Gradient
+from pipeline.learners import Gradient
+from pipeline.tasks._formulas import FormulaTask
 
 TASKS = ("cross", "additive", "friedman", "nested")
 N_SAMPLES = 4000
@@ -73,7 +73,7 @@ class DenseAdam:
         self.values.data *= self.mask
 
     @torch.no_grad()
-    def regress(self, x):
+    def decision_function(self, x):
         return torch.cat([self.forward(part) for part in torch.tensor(x).float().split(1024)]).numpy()
 
 
@@ -91,7 +91,7 @@ def fit_dense(data, sizes, seed, rate):
 
 
 def root_l2(model, data):
-    return float(np.sqrt(np.mean((np.nan_to_num(model.regress(data.x)).clip(0, 1) - data.posterior) ** 2)))
+    return float(np.sqrt(np.mean((np.nan_to_num(model.decision_function(data.x)).clip(0, 1) - data.posterior) ** 2)))
 
 
 def tuned_dense(source, seed):

@@ -12,7 +12,7 @@ from numpy import abs, cos, exp, maximum, minimum, pi, sin, sqrt, tanh, where
 from scipy.special import expit
 
 from pipeline.core import Dataset
-from pipeline.data._formulas import FormulaTask
+from pipeline.tasks._formulas import FormulaTask
 
 
 class Posterior(NamedTuple):

@@ -59,10 +59,10 @@ def main():
     subprocess.run([*HARDMAX, "fit", "training.csv", "--out", "model", "--test-share", "0"], check=True)
     model = Model.load(Path("model"))
     samples = from_frame(pd.read_csv("rows.csv"), model.layout)
-    x = model.preparation(samples.cells, samples.layout)
+    x = model.preprocessor(samples.cells, samples.layout)
     actions = {
         "pandas.read_csv": lambda: pd.read_csv("rows.csv"),
-        "the engine": lambda: model.classifier.regress(x),
+        "the engine": lambda: model.classifier.decision_function(x),
         "predict": lambda: predict_file(Path("model"), Path("rows.csv"), Reading(), Path("said.csv")),
     }
     rounds = [[seconds(action) for action in actions.values()] for _ in range(6)][1:]

@@ -15,7 +15,7 @@ from scipy.interpolate import BSpline
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import derive_seed
-from pipeline.search._agenda import Agenda
+from pipeline.search._scheduler import Scheduler
 from pipeline.study import StudyConfig, prepare
 
 
@@ -38,11 +38,11 @@ def spline_error(task, trainings, test):
     return min((error, size) for size, error in errors.items())
 
 
-def run(study, setup):
-    agenda, results = Agenda(study, []), []
-    while spec := agenda.start_next():
-        results.append(setup.run(spec).result)
-        agenda.finish(results[-1])
+def run(study, runner):
+    scheduler, results = Scheduler(study, []), []
+    while spec := scheduler.start_next():
+        results.append(runner.run(spec).result)
+        scheduler.finish(results[-1])
     return results
 
 
@@ -58,12 +58,12 @@ def main():
         config = {"name": "rough", "task": {"kind": "rough", "p": p, "K": K}, "sizes": arguments.sizes}
         config |= {"search": {"trials": arguments.trials, "repeats": arguments.repeats}}
         config |= {"theorem": False, "profile": False, "baselines": []}
-        study, setup = prepare(StudyConfig.model_validate(config))
-        results, test = run(study, setup), setup.source.test().take(np.arange(20_000))
+        study, runner = prepare(StudyConfig.model_validate(config))
+        results, test = run(study, runner), runner.source.test().take(np.arange(20_000))
         for n in study.sample_sizes:
             refits = [result for result in results if result.phase == "refit" and result.n_samples == n]
             encoder = np.sqrt(np.mean([result.root_l2**2 for result in refits]))
-            trainings = [setup.source.training(n, derive_seed(0, "fresh", result.seed)) for result in refits]
+            trainings = [runner.source.training(n, derive_seed(0, "fresh", result.seed)) for result in refits]
             spline, size = spline_error(study.config.task, trainings, test)
             row = f"{p}  {K}  {n:6}  {encoder:7.4f}  {spline:7.4f}  {encoder / spline:5.2f}  {size:13}"
             print(f"{row}  {refits[0].sizes}", flush=True)

@@ -3,7 +3,7 @@
 python benchmarks/search.py [--samplers caps tpe gp] [--seeds 30] [--slots 1]
 python benchmarks/search.py --rebuild      # after a change to `grow`; the same command again resumes it
 
-The replay is the product's own agenda and samplers. Only the training is replaced, by a look-up.
+The replay is the product's own scheduler and samplers. Only the training is replaced, by a look-up.
 """
 
 import argparse
@@ -19,8 +19,8 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import SYMBOLS, Setting
-from pipeline.search._agenda import Agenda
 from pipeline.search._caps import Tried
+from pipeline.search._scheduler import Scheduler
 from pipeline.study import Space, Study, StudyConfig, prepare
 from pipeline.trial import TrialResult, TrialSpec
 
@@ -51,9 +51,9 @@ def rebuild(path, tasks, sizes):
         draft.write_text(",".join(COLUMNS) + "\n")
     table = read(draft)
     for task, n in itertools.product(tasks, sizes):
-        setup, start = prepare(config_of(task, sizes))[1], time.process_time()
+        runner, start = prepare(config_of(task, sizes))[1], time.process_time()
         for setting in sorted(set(SETTINGS) - table.get(task, {}).get(n, {}).keys()):
-            result = setup.run(TrialSpec.of("search", n, setting)).result
+            result = runner.run(TrialSpec.of("search", n, setting)).result
             assert result.status == "complete", result.note
             with draft.open("a") as file:
                 print(task, n, *setting.sizes, result.h_used, result.nnz, f"{result.score:.5f}", sep=",", file=file)
@@ -63,13 +63,15 @@ def rebuild(path, tasks, sizes):
 
 def replay(study, scores, slots):
     """For each size, the best score after each trial, as the logarithm of its ratio to the table's best."""
-    agenda, running, losses = Agenda(study, []), [], {n: [] for n in scores}
+    scheduler, running, losses = Scheduler(study, []), [], {n: [] for n in scores}
     while any(len(found) < study.n_search_trials(n) for n, found in losses.items()):
-        while len(running) < slots and (spec := agenda.start_next()):
+        while len(running) < slots and (spec := scheduler.start_next()):
             running.append(spec)
         spec = running.pop(0)
         fit = scores[spec.n_samples][SPACE.nearest(spec.setting)]  # the theorem's own trials only hold a slot
-        agenda.finish(TrialResult.of(spec, status="complete", root_l2=np.exp(fit.loss), nnz=fit.nnz, h_used=fit.h_used))
+        scheduler.finish(
+            TrialResult.of(spec, status="complete", root_l2=np.exp(fit.loss), nnz=fit.nnz, h_used=fit.h_used)
+        )
         if spec.phase == "search":
             losses[spec.n_samples].append(fit.loss)
     return [np.minimum.accumulate(losses[n]) - min(fit.loss for fit in scores[n].values()) for n in scores]

@@ -24,7 +24,7 @@ from pipeline.cluster._local import local_cluster
 from pipeline.search import Search
 from pipeline.study import Resources, StudyConfig, StudyFolder, prepare
 from pipeline.tracking import Mirror, Store
-from pipeline.trial import Finished, Setup, TrialResult
+from pipeline.trial import Finished, TrialResult, TrialRunner
 
 CORES = os.cpu_count()
 RISKS = (
@@ -60,7 +60,7 @@ def hardmax(store, trials, sampler, workers=CORES, sleep=0.0):
     """From the first result until MLflow has the last; and all results, with their worker as the node."""
     trial, readings = made_up_trial(sleep), []
 
-    class Sleeper(Setup):
+    class Sleeper(TrialRunner):
         def run(self, spec, on_curve):
             figures = trial(spec.sizes.n_heads, spec.sizes.max_nonzeros)
             return Finished(TrialResult.of(spec, status="complete", node=str(os.getpid()), **figures))
@@ -76,10 +76,10 @@ def hardmax(store, trials, sampler, workers=CORES, sleep=0.0):
 
     keys = {"name": "benchmark", "task": {"kind": "cross"}, "sizes": [1000], "resources": {"cpus": CORES / workers}}
     keys |= {"search": {"sampler": sampler, "trials": trials}, "seeds": 1, "profile": False, "baselines": []}
-    (study, setup), folder = prepare(StudyConfig.model_validate(keys | {"theorem": False})), StudyFolder(Path("study"))
+    (study, runner), folder = prepare(StudyConfig.model_validate(keys | {"theorem": False})), StudyFolder(Path("study"))
     with folder.claimed(study) as study_id:
         search, mirror = Search(study, folder), Timed(store, study, study_id, sys.exit)
-        _train(search, study, Sleeper(**vars(setup)), Cluster(), mirror)
+        _train(search, study, Sleeper(**vars(runner)), Cluster(), mirror)
         mirror.update(search.results)
         mirror.close({}, [], "FINISHED")
     assert mirror.is_whole

@@ -19,8 +19,16 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from pipeline.core import Dataset, InputError, Sizes
 from pipeline.engine import SparseEncoder
 from pipeline.files import Layout, Samples, from_frame
-from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest, likeliest, probabilities, with_two_tokens
-from pipeline.model import MOST_LEVELS, Preparation
+from pipeline.learners import (
+    EncoderClassifier,
+    Gradient,
+    Grow,
+    OneAgainstRest,
+    likeliest,
+    probabilities,
+    with_two_tokens,
+)
+from pipeline.model import MOST_LEVELS, Preprocessor
 from pipeline.pretrained import Embedder, Embedding, anchored
 
 _TRAINERS: dict[str, Grow | Gradient] = {"grow": Grow(), "gradient": Gradient()}
@@ -107,7 +115,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         classes, places = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise InputError("y has one class; give it two or more")
-        preparation = Preparation.fit(samples.cells, samples.layout, embedder)
+        preprocessor = Preprocessor.fit(samples.cells, samples.layout, embedder)
         seed = int(check_random_state(self.random_state).randint(2**31))
 
         def fit_one(data: Dataset) -> EncoderClassifier:
@@ -115,11 +123,11 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
                 return trainer.fit(data, Sizes(**given), seed, device)
             return trainer.fit_choosing_sizes(data, given, seed, device)
 
-        data = Dataset(preparation(samples.cells, samples.layout), places.astype(np.float64))
+        data = Dataset(preprocessor(samples.cells, samples.layout), places.astype(np.float64))
         classifier = OneAgainstRest.fit(data, len(classes), fit_one)
         if classifier.note:
             warnings.warn(classifier.note, UserWarning, stacklevel=2)
-        self.classes_, self._preparation = classes, preparation
+        self.classes_, self._preparation = classes, preprocessor
         self.encoders_ = [SparseEncoder(weights) for weights in classifier.encoders]
         return self
 
@@ -171,7 +179,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if scaling := state.pop("_scaling", None):  # up to 0.3.0: one encoder, and no missing values
             state["encoders_"] = [state.pop("encoder_")]
-            state["_preparation"] = Preparation(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
+            state["_preparation"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
         super().__setstate__({"embedding": None} | state)  # up to 0.4.0 there was none
 
     def _checked_trainer(self) -> Grow | Gradient:

@@ -29,7 +29,7 @@ class ProfilePoint(BaseModel):
     seeds: int
 
 
-class Reading(BaseModel):
+class ProfileReading(BaseModel):
     points: list[ProfilePoint]
     estimate: float | None = None
     """For h the band's centroid, and for a cap the smallest sufficient value."""
@@ -37,7 +37,7 @@ class Reading(BaseModel):
     flaw: Flaw | None
 
 
-def read(symbol: str, profile: Profile) -> Reading:
+def read(symbol: str, profile: Profile) -> ProfileReading:
     rungs = profile.measured
     points = [
         ProfilePoint(
@@ -50,12 +50,12 @@ def read(symbol: str, profile: Profile) -> Reading:
         for rung in rungs
     ]
     if profile.owed or not rungs:
-        return Reading(points=points, flaw="unfinished")
+        return ProfileReading(points=points, flaw="unfinished")
     ratios = _ratios(rungs)[0]
     near = [point.used for point, ratio in zip(points, ratios, strict=True) if ratio <= NEAR_OPTIMAL]
     flaw = _flaw_of_band(rungs, ratios) if symbol == "h" else _flaw_of_cap(symbol, rungs, ratios)
     is_cut = len(rungs) < len(profile.rungs) or (symbol == "h" and profile.skipped)
-    return Reading(
+    return ProfileReading(
         points=points,
         estimate=float(resampled_estimate(symbol, rungs)[0]),
         band=(min(near), max(near)) if symbol == "h" else None,

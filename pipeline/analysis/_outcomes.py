@@ -7,7 +7,7 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from pipeline.analysis._bands import Reading, read
+from pipeline.analysis._bands import ProfileReading, read
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._test_errors import mean_test_error
@@ -64,7 +64,7 @@ class Comparison(BaseModel):
     """For real data: of `best`, `theorem` and each baseline."""
     nnz_total: dict[str, float]
     """For several classes: of all the encoders of `best` and of `theorem`, whose own nnz is the largest one's."""
-    profiles: dict[str, Reading]
+    profiles: dict[str, ProfileReading]
     edges: list[str]
     """The dimensions whose range may have held the result back."""
     skipped: list[Skipped]

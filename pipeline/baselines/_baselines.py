@@ -4,8 +4,9 @@ from pipeline.baselines._choice import best_spline
 from pipeline.baselines._simple import Constant, Neighbours
 from pipeline.baselines._standard import boosting, logistic
 from pipeline.core import Dataset, InputError
-from pipeline.data import Facts, Task
-from pipeline.fit import MAX_SPLINE_INPUTS, Classifier, EncoderClassifier, Spline
+from pipeline.data import Facts
+from pipeline.learners import MAX_SPLINE_INPUTS, Classifier, EncoderClassifier, Spline
+from pipeline.tasks import Task
 
 Baseline = Literal["constant", "spline", "neighbours", "proof", "logistic", "boosting"]
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from pipeline.core import Dataset
-from pipeline.fit import MAX_SPLINE_SIZE, Classifier, Spline
+from pipeline.learners import MAX_SPLINE_SIZE, Classifier, Spline
 
 _SIZES_PER_DOUBLING = 4
 _PATIENCE = 3
@@ -32,7 +32,7 @@ def best_spline(learner: Spline, training: Dataset, validation: Dataset) -> Clas
         if fits and fit.nnz == fits[-1].nnz:
             continue
         fits.append(fit)
-        scores.append(float(losses(fit.regress(validation.x), validation)))
+        scores.append(float(losses(fit.decision_function(validation.x), validation)))
         # At twice the least squared L2 error, the variance alone exceeds it, and only grows from there.
         margin = _BRIER_MARGIN if validation.posterior is None else min(scores)
         if min(scores[-_PATIENCE:]) > min(scores) + margin:

@@ -29,7 +29,7 @@ class Constant(_NoEncoder):
     def fit(cls, training: Dataset, n_classes: int) -> "Constant":
         return cls(_targets(training.y, n_classes).mean(axis=0))
 
-    def regress(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
+    def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         return np.full((len(x), *self.shares.shape), self.shares)
 
 
@@ -61,7 +61,7 @@ class Neighbours(_NoEncoder):
     def heads_used(self) -> int:
         return self.k
 
-    def regress(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
+    def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         nearest = (part.argpartition(self.k - 1)[:, : self.k] for part in self._distances(x))
         return np.concatenate([self.targets[rows].mean(axis=1) for rows in nearest])
 

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from pipeline.baselines._simple import Constant
 from pipeline.core import Dataset, Tokens
-from pipeline.fit import Classifier
+from pipeline.learners import Classifier
 
 _MOST_ITERATIONS = 1000  # scikit-learn's 100 often end before the optimum
 
@@ -23,7 +23,7 @@ class _Estimator:
     note: str = ""
     encoders = ()
 
-    def regress(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
+    def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         each = np.zeros((len(x), self.n_classes))  # few training rows may lack a class
         each[:, self.fitted.classes_.astype(int)] = self.fitted.predict_proba(x.reshape(len(x), -1))
         return each[:, 1] if self.n_classes == 2 else each

@@ -156,9 +156,9 @@ def fetch(
 @job.command(hidden=True)
 def drive() -> None:
     """Private. What a submitted job runs on the head."""
-    from pipeline.cli._order import carry_out
+    from pipeline.cli._job_spec import run_job
 
-    raise typer.Exit(carry_out())
+    raise typer.Exit(run_job())
 
 
 @app.command()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.analysis import Assessment, assess, phrases
+from pipeline.analysis import Assessment, assess
 from pipeline.cli._embedding import embedding_progress
 from pipeline.cli._output import say, warn
 from pipeline.cli._stored import refuse_to_replace
@@ -14,9 +14,10 @@ from pipeline.cli._terminal import print_assessment
 from pipeline.core import Dataset, InputError, write_atomically
 from pipeline.data import describe, split, split_at
 from pipeline.files import FLAGS, Reading, Samples, read_pair, read_samples
-from pipeline.fit import EncoderClassifier, Gradient, Grow, OneAgainstRest
-from pipeline.model import Model, Preparation
+from pipeline.learners import EncoderClassifier, Gradient, Grow, OneAgainstRest
+from pipeline.model import Model, Preprocessor
 from pipeline.pretrained import Embedder, Embedding
+from pipeline.wording import phrases
 
 _TEST_SHARE = 0.2
 
@@ -82,9 +83,9 @@ def _fit(fitting: Fitting, samples: Samples, embedder: Embedder | None, rows: np
         given = {"max_nonzeros": fitting.max_nonzeros} if fitting.max_nonzeros else {}
         return (Grow() if fitting.trainer == "grow" else Gradient()).fit_choosing_sizes(data, given, fitting.seed)
 
-    preparation = Preparation.fit(samples.cells[rows], samples.layout, embedder)
-    classifier = OneAgainstRest.fit(preparation.dataset(samples, rows), len(samples.classes), fit_one)
-    return Model(classifier.encoders, preparation, samples.classes), classifier.note
+    preprocessor = Preprocessor.fit(samples.cells[rows], samples.layout, embedder)
+    classifier = OneAgainstRest.fit(preprocessor.dataset(samples, rows), len(samples.classes), fit_one)
+    return Model(classifier.encoders, preprocessor, samples.classes), classifier.note
 
 
 def _print_model(model: Model, path: Path, n_rows: int, assessment: Assessment | None, as_json: bool) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.table import Table
 
-from pipeline.analysis import Plan, SizePlan, plan
 from pipeline.cli._output import stdout
 from pipeline.cluster import count_slots
 from pipeline.core import InputError
+from pipeline.planning import Plan, SizePlan, plan
 from pipeline.study import Dimension, Range, Study, load_suite, prepare
 from pipeline.theory import Constraint
 

@@ -13,7 +13,7 @@ from pipeline.cli._output import warnings_as_lines
 from pipeline.cli._stored import load_model, refuse_to_replace
 from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
-from pipeline.fit import likeliest
+from pipeline.learners import likeliest
 from pipeline.model import Model
 from pipeline.pretrained import anchored
 

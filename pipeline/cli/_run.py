@@ -19,7 +19,7 @@ from pipeline.core import __version__
 from pipeline.search import Search
 from pipeline.study import Study, StudyFolder, Suite, check_pretrained, prepare, with_states
 from pipeline.tracking import Mirror, Store
-from pipeline.trial import Curve, Setup, TrialSpec
+from pipeline.trial import Curve, TrialRunner, TrialSpec
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _run_studies(request: Request) -> int:
 
 
 def _run_study(
-    request: Request, folder: StudyFolder, study: Study, setup: Setup, output: Literal["table", "json"] | None
+    request: Request, folder: StudyFolder, study: Study, runner: TrialRunner, output: Literal["table", "json"] | None
 ) -> int:
     with folder.claimed(study) as study_id:
         search = Search(study, folder)
@@ -79,7 +79,7 @@ def _run_study(
             say(f"{MLFLOW_LINE}no server was named, so runs go to {request.store.redact(request.store.uri)}")
         try:
             if not search.is_done:
-                _train(search, study, with_states(study, setup, folder, embedding_progress()), request.cluster, mirror)
+                _train(search, study, with_states(study, runner, folder, embedding_progress()), request.cluster, mirror)
             mirror.update(search.results)
             summary = write_findings(folder, study, search.results)
         except KeyboardInterrupt:
@@ -124,7 +124,7 @@ def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:
         )
 
 
-def _train(search: Search, study: Study, setup: Setup, cluster: Cluster, mirror: Mirror) -> None:
+def _train(search: Search, study: Study, runner: TrialRunner, cluster: Cluster, mirror: Mirror) -> None:
     with show_progress(search.progress, study.score_name) as show:
 
         def on_beat(slots: int) -> None:
@@ -136,7 +136,7 @@ def _train(search: Search, study: Study, setup: Setup, cluster: Cluster, mirror:
             mirror.update(search.results)
             mirror.follow(spec, curve)
 
-        search.run(cluster, setup, on_curve, on_beat)
+        search.run(cluster, runner, on_curve, on_beat)
 
 
 def _browse(store: Store) -> str:

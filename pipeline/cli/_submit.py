@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.cli._job import exit_code, last_words
-from pipeline.cli._order import FILE, Order
+from pipeline.cli._job_spec import FILE, JobSpec
 from pipeline.cli._output import MLFLOW_LINE, as_typed, job_command, say
 from pipeline.cli._signals import INTERRUPTED
 from pipeline.cluster import Jobs
@@ -32,7 +32,7 @@ def submit_suite(
     sources = {member: config.files for member, config in suite.configs.items()}
     paths = {path for own in sources.values() for path in own.values()}
     uploads = {path: Path("data", str(place), path.name) for place, path in enumerate(paths)}
-    order = Order(
+    job_spec = JobSpec(
         name=suite.name,
         configs={member: config.model_dump(mode="json") for member, config in suite.configs.items()},
         copies={member: {key: uploads[path] for key, path in own.items()} for member, own in sources.items()},
@@ -45,7 +45,7 @@ def submit_suite(
     )
     files = {upload.as_posix(): path.read_bytes() for path, upload in uploads.items()}
     jobs = Jobs(address)
-    job_id = jobs.submit(suite.name, order.out, "job drive", files | {FILE: order.model_dump_json().encode()})
+    job_id = jobs.submit(suite.name, job_spec.out, "job drive", files | {FILE: job_spec.model_dump_json().encode()})
     print(job_id, flush=True)
     try:
         _relay(jobs.follow(job_id), follow)

@@ -2,9 +2,12 @@
 
 import textwrap
 from pathlib import Path
+from string import ascii_lowercase
 
-from pipeline.analysis import (
-    Assessment,
+from pipeline.analysis import Assessment
+from pipeline.cli._output import stdout
+from pipeline.report import Findings, Lineup, errors_side_by_side
+from pipeline.wording import (
     answer,
     assessment_tables,
     comparison_table,
@@ -17,11 +20,10 @@ from pipeline.analysis import (
     remarks,
     slope_table,
 )
-from pipeline.cli._confusion import within
-from pipeline.cli._output import stdout
-from pipeline.report import Findings, Lineup, errors_side_by_side
 
 _WIDTH = 80
+_LONGEST_NAME = 20
+_MISTAKES_LISTED = 10
 
 
 def print_study(findings: Findings, report: Path) -> None:
@@ -117,3 +119,28 @@ def _fold(text: str, indent: str = "", hanging: str = "", style: str | None = No
 def _print(line: str, style: str | None = None) -> None:
     """A control character in a name or a note would be a command to the terminal."""
     stdout.print("".join(one if one.isprintable() else "?" for one in line), style=style, soft_wrap=True)
+
+
+def within(width: int, table: phrases.Rows) -> phrases.Rows:
+    """A confusion matrix cut to this width: with its names, with letters for columns, or as its commonest mistakes."""
+    if _fits(width, table):
+        return table
+    (corner, *names), *body = table
+    names = [name[: _LONGEST_NAME - 3] + "..." if name[_LONGEST_NAME:] else name for name in names]
+    if len(names) <= len(ascii_lowercase):
+        letters = ascii_lowercase[: len(names)]
+        rows = ([f"{letter}: {name}", *row[1:]] for letter, name, row in zip(letters, names, body, strict=True))
+        if _fits(width, lettered := [[corner, *letters], *rows]):
+            return lettered
+    mistakes = [
+        [names[true], names[predicted], count]
+        for true, row in enumerate(body)
+        for predicted, count in enumerate(row[1:])
+        if predicted != true and count != "0"
+    ]
+    mistakes.sort(key=lambda mistake: -int(mistake[2].replace(",", "")))
+    return [[corner, "most often mistaken for", "rows"], *mistakes[:_MISTAKES_LISTED]]
+
+
+def _fits(width: int, rows: phrases.Rows) -> bool:
+    return sum(max(map(len, column)) + 1 for column in zip(*rows, strict=True)) - 1 <= width

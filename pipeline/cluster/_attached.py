@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from pipeline.cluster._guards import TOKEN_ADVICE, guard, init_quietly, shut_down
 from pipeline.cluster._jobs import PACKAGE, STUDY_KEY
-from pipeline.cluster._slots import Node
+from pipeline.cluster._slots import NodeResources
 from pipeline.core import InputError, redact
 from pipeline.study import Resources
 from pipeline.trial import thread_settings
@@ -43,11 +43,11 @@ def attached(address: str, resources: Resources) -> Iterator[None]:
             shut_down()
 
 
-def live_nodes() -> list[Node]:
+def live_nodes() -> list[NodeResources]:
     import ray
 
     offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [Node(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]
+    return [NodeResources(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]
 
 
 def _find_head() -> str:

@@ -7,7 +7,7 @@ from pipeline.cluster._slots import refuse_odd_shares, refuse_unmet, slots_on
 from pipeline.cluster._work import Work
 from pipeline.core import InputError
 from pipeline.study import Resources
-from pipeline.trial import Setup
+from pipeline.trial import TrialRunner
 
 _LEAST_DEMAND = 8  # trials that wait for an autoscaler
 
@@ -34,16 +34,16 @@ class Cluster:
             for resources in requests:
                 refuse_unmet(resources, nodes, "no node has more than", ", or pass --wait-for-nodes for an autoscaler")
 
-    def run(self, work: Work, setup: Setup, resources: Resources) -> None:
+    def run(self, work: Work, runner: TrialRunner, resources: Resources) -> None:
         """Until there is nothing left to start, and nothing running."""
         if not self.address:
             self.check([resources])
         with attached(self.address, resources) if self.address else local_cluster(resources):
             from pipeline.cluster._tune import run_on_tune  # imports Ray, so only once that is guarded
 
-            run_on_tune(work, setup, resources, lambda: self._room(resources), names_nodes=bool(self.address))
+            run_on_tune(work, runner, resources, lambda: self._capacity(resources), names_nodes=bool(self.address))
 
-    def _room(self, resources: Resources) -> tuple[int, int]:
+    def _capacity(self, resources: Resources) -> tuple[int, int]:
         """How many trials can run at once, and how many to start. An autoscaler sees only those that must wait."""
         slots = slots_on(live_nodes(), resources)
         wanted = max(slots, 1)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from pipeline.cluster import _parcel
+from pipeline.cluster import _archive
 from pipeline.cluster._guards import TOKEN_ADVICE, guard
 from pipeline.core import InputError, did_you_mean, redact
 
@@ -109,14 +109,14 @@ class Jobs:
 
     def download(self, job: Job, target: Path) -> None:
         """The study's folder, through a second job that prints it."""
-        script = {"parcel.py": Path(_parcel.__file__).read_bytes()}
-        command = f"python parcel.py {shlex.quote(job.folder)}"
+        script = {"archive.py": Path(_archive.__file__).read_bytes()}
+        command = f"python archive.py {shlex.quote(job.folder)}"
         carrier = self._wait(self._start(f"fetch-{secrets.token_hex(6)}", command, script, {}))
         log = self.log(carrier.id)
         if carrier.state != "succeeded":
             cause = (log.strip() or carrier.message).rpartition("\n")[2][:300]
             raise ChildProcessError(f"the head could not read {job.folder} ({cause}); try again")
-        _parcel.unpack(log, target)
+        _archive.unpack(log, target)
 
     def _start(self, job_id: str, command: str, files: Mapping[str, bytes], metadata: dict[str, str]) -> str:
         with TemporaryDirectory(prefix="hardmax-") as folder:

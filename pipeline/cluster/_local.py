@@ -12,14 +12,14 @@ import joblib
 import psutil
 
 from pipeline.cluster._guards import guard, init_quietly, interrupts_deferred, shut_down
-from pipeline.cluster._slots import Node, refuse_odd_shares, refuse_unmet, slots_on
+from pipeline.cluster._slots import NodeResources, refuse_odd_shares, refuse_unmet, slots_on
 from pipeline.study import Resources
 from pipeline.trial import thread_settings
 
 
 def count_slots(resources: Resources) -> int:
     """How many trials this machine runs at once. It is at least one, or the request is refused."""
-    nodes = [Node(_n_cpus(), _n_gpus(resources))]
+    nodes = [NodeResources(_n_cpus(), _n_gpus(resources))]
     refuse_unmet(resources, nodes, "this machine has")
     refuse_odd_shares(resources)
     return slots_on(nodes, resources)

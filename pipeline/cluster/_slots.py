@@ -10,12 +10,12 @@ from pipeline.study import Resources
 _LEAST_SHARE = {"cpus": 0.1, "gpus": 0.01}
 
 
-class Node(NamedTuple):
+class NodeResources(NamedTuple):
     cpus: float
     gpus: float
 
 
-def slots_on(nodes: Sequence[Node], wanted: Resources) -> int:
+def slots_on(nodes: Sequence[NodeResources], wanted: Resources) -> int:
     return sum(min(_how_many(wanted.cpus, within=node.cpus), _on_cards(wanted.gpus, node.gpus)) for node in nodes)
 
 
@@ -26,7 +26,7 @@ def refuse_odd_shares(wanted: Resources) -> None:
             raise InputError(f"resources.{name}: got {amount:g}; {fix}")
 
 
-def refuse_unmet(wanted: Resources, nodes: Sequence[Node], holder: str, other_fix: str = "") -> None:
+def refuse_unmet(wanted: Resources, nodes: Sequence[NodeResources], holder: str, other_fix: str = "") -> None:
     if slots_on(nodes, wanted):
         return
     for name, amount in wanted:

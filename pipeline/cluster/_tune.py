@@ -16,17 +16,18 @@ from unittest.mock import patch
 
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from pipeline.cluster._reuse import Reuse
 from pipeline.cluster._work import Work
 from pipeline.cluster._worker import INSTALL_ADVICE, Worker
 from pipeline.core import InputError
 from pipeline.study import Resources
-from pipeline.trial import Finished, Setup, TrialResult, TrialSpec
+from pipeline.trial import Finished, TrialResult, TrialRunner, TrialSpec
 
 _RETRIES = 3  # of a trial whose worker died; a trial that raises is not tried again
 _BEAT = 0.25  # seconds
+_KEPT_FOR = 60.0  # seconds, for which an idle worker is kept
 
 _SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -37,22 +38,22 @@ _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when asked for silence
 }
 
-Room = Callable[[], tuple[int, int]]
+Capacity = Callable[[], tuple[int, int]]
 """How many trials can run at once, and how many to start."""
 
 
-def run_on_tune(work: Work, setup: Setup, resources: Resources, room: Room, names_nodes: bool) -> None:
+def run_on_tune(work: Work, runner: TrialRunner, resources: Resources, capacity: Capacity, names_nodes: bool) -> None:
     """The caller disconnects from Ray afterwards, which ends the workers."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported as trials
     # Through the object store, from which a node takes one copy for all its workers.
-    worker = tune.with_parameters(Worker, setup=setup, resources=resources, names_nodes=names_nodes)
-    dispatcher = _Dispatcher(work, room, "cuda" if resources.gpus else "cpu")
+    worker = tune.with_parameters(Worker, runner=runner, resources=resources, names_nodes=names_nodes)
+    dispatcher = _Dispatcher(work, capacity, "cuda" if resources.gpus else "cpu")
     with TemporaryDirectory(prefix="hardmax-") as scratch, patch.dict(os.environ, _SETTINGS), suppress(_Done):
         tune.Tuner(
             tune.with_resources(worker, {"cpu": resources.cpus, "gpu": resources.gpus}),
             tune_config=tune.TuneConfig(
                 search_alg=_Relay(dispatcher),
-                scheduler=Reuse(),
+                scheduler=_ReuseWorkers(),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -72,16 +73,16 @@ class _Done(BaseException):
 
 
 class _Dispatcher(tune.Callback):
-    """Hands out trials while there is room, and again if their worker is lost.
+    """Hands out trials while there is capacity, and again if their worker is lost.
 
     Tune's own retries would blame a trial for a worker that died while idle, or that could not start at all.
     """
 
-    def __init__(self, work: Work, room: Room, device: str) -> None:
+    def __init__(self, work: Work, capacity: Capacity, device: str) -> None:
         self._work = work
-        self._room = room
+        self._capacity = capacity
         self._device = device
-        self._slots, self._wanted = room()
+        self._slots, self._wanted = capacity()
         self._most_wanted = self._wanted
         self._last_beat = 0.0
         self._handed_out: dict[str, TrialSpec] = {}
@@ -138,7 +139,7 @@ class _Dispatcher(tune.Callback):
         if self._refusal:
             raise InputError(self._refusal)
         if time.monotonic() - self._last_beat > _BEAT:
-            self._slots, self._wanted = self._room()
+            self._slots, self._wanted = self._capacity()
             self._most_wanted = max(self._most_wanted, self._wanted)
             self._work.on_beat(self._slots)
             self._last_beat = time.monotonic()
@@ -161,3 +162,31 @@ class _Relay(Searcher):
 
     def save(self, checkpoint_path: str) -> None:
         """The journal is the state."""
+
+
+class _ReuseWorkers(FIFOScheduler):
+    """Keeps Tune from throwing workers away, since starting one costs more than most trials do.
+
+    Given the oldest waiting trial, a free worker cancels the one that was starting for it, and does so for ever
+    if trials are shorter than a start-up. So it gets the newest.
+
+    Tune also ends all idle workers but one whenever no trial waits, as between the steps of a profile. Here as
+    many are kept as were busy in the last minute.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._added: dict[str, int] = {}
+        self._n_kept = 0
+        self._last_needed = 0.0
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._added[trial.trial_id] = len(self._added)
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        live = list(tune_controller.get_live_trials())
+        if live and (len(live) >= self._n_kept or time.monotonic() - self._last_needed > _KEPT_FOR):
+            tune_controller._actor_cache.increase_max(live[0].placement_group_factory, by=len(live) - self._n_kept)
+            self._n_kept, self._last_needed = len(live), time.monotonic()
+        waiting = (trial for trial in live if trial.status == Trial.PENDING)
+        return max(waiting, key=lambda trial: self._added[trial.trial_id], default=None)

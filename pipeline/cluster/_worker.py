@@ -8,7 +8,7 @@ from ray import tune
 
 from pipeline.core import InputError
 from pipeline.study import Resources
-from pipeline.trial import Curve, Finished, Setup, claim_device
+from pipeline.trial import Curve, Finished, TrialRunner, claim_device
 
 INSTALL_ADVICE = "install hardmax's dependencies on every node"
 
@@ -22,12 +22,12 @@ class Worker(tune.Trainable):
     _curve: Curve
     _reported: Curve
 
-    def setup(self, config: dict[str, Any], setup: Setup, resources: Resources, names_nodes: bool) -> None:  # type: ignore[override]
+    def setup(self, config: dict[str, Any], runner: TrialRunner, resources: Resources, names_nodes: bool) -> None:  # type: ignore[override]
         gpus = resources.gpus if ray.get_gpu_ids() else 0
         node = ray.get_runtime_context().get_node_id()[:8] if names_nodes else ""
 
-        def prepare() -> Setup:
-            placed = replace(setup, device=claim_device(gpus), node=node)
+        def prepare() -> TrialRunner:
+            placed = replace(runner, device=claim_device(gpus), node=node)
             placed.warm_up()
             return placed
 

@@ -1,4 +1,4 @@
-"""Private. The vocabulary that every other room shares.
+"""Private. The vocabulary that every other package shares.
 
 Python names are words. The paper's letters stay in what users read and type, and in functions that
 cite an equation:
@@ -11,11 +11,10 @@ cite an equation:
 from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
+from pipeline.core._sanitizing import inert, redact
 from pipeline.core._scaling import Scaling
-from pipeline.core._secrets import redact
 from pipeline.core._seeds import derive_seed
 from pipeline.core._sizes import NO_BUDGET, NO_SIZES, RATES, SYMBOLS, USED_UP, Setting, Sizes
-from pipeline.core._spreadsheets import inert
 from pipeline.core._variant import CHOICES, PAPER, VARIANTS, Attention, Choice, Norm, Positions, Projection, Variant
 from pipeline.core._version import __version__
 

@@ -1,17 +1,20 @@
 """A user's rows, split for training, validation and testing."""
 
+from copy import copy
+from dataclasses import replace
 from hashlib import sha256
-from statistics import median_low
+from statistics import fmean, median_low
+from typing import Self
 
 import numpy as np
 
-from pipeline.core import Dataset, InputError, derive_seed
+from pipeline.core import Dataset, InputError, Texts, derive_seed
 from pipeline.data._source import Facts
 from pipeline.data._splitting import set_aside, split_at, split_into
 from pipeline.data._uncertainty import n_independent
 from pipeline.files import KEYS, Samples
-from pipeline.model import Preparation
-from pipeline.pretrained import Embedder
+from pipeline.model import Preprocessor
+from pipeline.pretrained import Embedder, Embedding, States
 
 _TEST_SHARE = 0.2
 _VALIDATION_SHARE = 0.1
@@ -23,7 +26,7 @@ _CLASSES_NAMED = 4
 class TableSource:
     """The test rows are set aside once. Each draw splits the others afresh into training and validation rows.
 
-    So draws differ even when n is all the training rows. Its x are cells, which a `Preparation` has yet to turn into
+    So draws differ even when n is all the training rows. Its x are cells, which a `Preprocessor` has yet to turn into
     an encoder's inputs.
     """
 
@@ -44,7 +47,7 @@ class TableSource:
         self.facts = Facts(
             describe(samples, file_name, test),
             seq_len=layout.seq_len,
-            d_token=Preparation.widest(samples.cells, layout),
+            d_token=Preprocessor.widest(samples.cells, layout),
             max_samples=self._usual_training_rows(file_name),
             n_test=len(self._test),
             fingerprint=_fingerprint(samples, test[1] if test else None),
@@ -119,3 +122,27 @@ def _fingerprint(samples: Samples, n_training: int | None) -> str:
     for text in () if samples.texts is None else samples.texts:
         checksum.update(text.encode() + b"\0")
     return checksum.hexdigest()[:16]
+
+
+class TextSource(TableSource):
+    """Its x are the texts themselves, until it is given their states for an encoder."""
+
+    def __init__(
+        self, samples: Samples, file_name: str, seed: int, test: tuple[str, int] | None, embedding: Embedding
+    ) -> None:
+        super().__init__(samples, file_name, seed, test)
+        length = round(fmean(map(len, self.texts)), 1)
+        self.facts = replace(self.facts, seq_len=embedding.seq_len, d_token=embedding.d_token, text_length=length)
+
+    @property
+    def texts(self) -> Texts:
+        assert self._samples.texts is not None
+        return self._samples.texts
+
+    def embedded(self, embedder: Embedder, states: States) -> Self:
+        source = copy(self)
+        source.embedder, source._samples = embedder, replace(self._samples, cells=states, texts=None)
+        return source
+
+    def _inputs(self, rows: np.ndarray) -> np.ndarray:
+        return super()._inputs(rows) if self.embedder else self.texts[rows]

@@ -30,7 +30,7 @@ class Explanation:
 
 
 def explain(model: Model) -> Explanation:
-    inputs, tokens = inputs_of(model.preparation)
+    inputs, tokens = inputs_of(model.preprocessor)
     traces = [trace(encoder, tokens, len(inputs)) for encoder in model.encoders]
     roundings = [Rounding(tidied(traced.formula, inputs), inputs) for traced in traces]
     estimated = model.classes[1:] if len(traces) == 1 else model.classes
@@ -72,7 +72,7 @@ def _heading(model: Model, circuits: list[Circuit], columns: list[str], unused: 
     encoders = counted(len(circuits), "encoder")
     yield f"A classifier of {len(model.classes)} classes: {encoders} with {counted(model.nnz, 'nonzero weight')}."
     yield ""
-    if reduction := model.preparation.reduction:
+    if reduction := model.preprocessor.reduction:
         yield "It takes no words: x[i,k] is principal component k in run i of a text's"
         yield from (label(str(reduction.embedder.embedding), 200) + ".", "")
     yield from _listed(f"Uses {len(columns)} of {counted(len(columns) + len(unused), 'column')}", columns)
@@ -94,7 +94,7 @@ def _listed(lead: str, names: list[str]) -> list[str]:
 
 def _estimate(model: Model, circuits: list[Circuit], readings: list[str]) -> str:
     lines = []
-    if readings and model.preparation.scaling:
+    if readings and model.preprocessor.scaling:
         lines += ["# A number is clipped to [low, high], and is `fill` if it is missing.", *readings, ""]
     elif readings:
         reach = numeral(UNCLIPPED_REACH)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from pipeline.model import Preparation
+from pipeline.model import Preprocessor
 
 UNCLIPPED_REACH = 4.0  # numbers are rounded for inputs up to this size, where a model has no range for them
 _FAR = 1e6  # in spreads: from here on a knot would lose digits to its column's offset
@@ -59,14 +59,14 @@ class Number:
 Input = Number | Indicator
 
 
-def inputs_of(preparation: Preparation) -> tuple[list[Input], list[list[int | None]]]:
+def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | None]]]:
     """Those that vary, and by token the place of each among them. The encoder sees the others as zero."""
-    layout, scaling = preparation.layout, preparation.scaling
+    layout, scaling = preprocessor.layout, preprocessor.scaling
     inputs: list[Input] = []
     tokens: list[list[int | None]] = []
-    for position, names in enumerate(preparation.names()):
+    for position, names in enumerate(preprocessor.names()):
         tokens.append([])
-        n_numbers = len(names) - len(preparation.indicators)
+        n_numbers = len(names) - len(preprocessor.indicators)
         for slot, name in enumerate(names):
             low, high, centre, spread = -math.inf, math.inf, 0.0, 1.0
             if scaling:
@@ -74,10 +74,10 @@ def inputs_of(preparation: Preparation) -> tuple[list[Input], list[list[int | No
                 low, high, centre, spread = (float(array[position, slot]) for array in arrays)
             tokens[-1].append(len(inputs) if low < high else None)
             if low < high and slot < n_numbers:
-                fill = min(max(float(preparation.fill[position, slot]), low), high)
+                fill = min(max(float(preprocessor.fill[position, slot]), low), high)
                 inputs.append(Number(name, name, fill, low, high, centre, spread))
             elif low < high:
-                cell, level = preparation.indicators[slot - n_numbers]
+                cell, level = preprocessor.indicators[slot - n_numbers]
                 inputs.append(
                     Indicator(name, layout.name(position, cell), level, -centre / spread, (1 - centre) / spread)
                 )

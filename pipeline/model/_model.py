@@ -11,8 +11,8 @@ from pydantic import TypeAdapter
 from pipeline.core import InputError, Scaling
 from pipeline.encoder import SparseWeights, Stored, opened
 from pipeline.files import Label, Layout, Samples
-from pipeline.fit import EncoderClassifier, OneAgainstRest, likeliest, probabilities
-from pipeline.model._preparation import Indicator, Preparation
+from pipeline.learners import EncoderClassifier, OneAgainstRest, likeliest, probabilities
+from pipeline.model._preprocessor import Indicator, Preprocessor
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder, Embedding
 
@@ -20,30 +20,30 @@ from pipeline.pretrained import Embedder, Embedding
 @dataclass(frozen=True)
 class Model:
     encoders: tuple[SparseWeights, ...]  # one for two classes, and otherwise one for each
-    preparation: Preparation
+    preprocessor: Preprocessor
     classes: tuple[Label, ...] = (0, 1)
 
     @property
     def layout(self) -> Layout:
-        return self.preparation.layout
+        return self.preprocessor.layout
 
     @property
     def nnz(self) -> int:
         return sum(encoder.nnz for encoder in self.encoders)
 
     def probabilities(self, samples: Samples) -> Float[np.ndarray, "sample label"]:
-        cells, reduction = samples.cells, self.preparation.reduction
+        cells, reduction = samples.cells, self.preprocessor.reduction
         if reduction and samples.texts is not None:
             cells = reduction.embedder(samples.texts)
-        return probabilities(self.classifier.regress(self.preparation(cells, samples.layout)))
+        return probabilities(self.classifier.decision_function(self.preprocessor(cells, samples.layout)))
 
     def embedding_by(self, name: str, key: str) -> "Model":
         """With its pretrained model under another name or folder, which the option `key` gave."""
-        if not (reduction := self.preparation.reduction):
+        if not (reduction := self.preprocessor.reduction):
             raise InputError(f"{key}: this model reads no texts; leave it out")
         embedding = reduction.embedder.embedding.model_copy(update={"model": name})
         reduction = replace(reduction, embedder=Embedder(embedding, reduction.embedder.probe, key))
-        return replace(self, preparation=replace(self.preparation, reduction=reduction))
+        return replace(self, preprocessor=replace(self.preprocessor, reduction=reduction))
 
     @property
     def probability_columns(self) -> list[str]:
@@ -64,12 +64,12 @@ class Model:
 
     def serialize(self) -> bytes:
         """docs/formats.md describes the file."""
-        preparation, layout = self.preparation, self.layout
-        tensors = {"fill": preparation.fill}
-        if preparation.scaling:
-            tensors |= {f"scaling.{name}": array for name, array in asdict(preparation.scaling).items()}
-        header = asdict(layout) | {"classes": self.classes, "indicators": preparation.indicators}
-        if reduction := preparation.reduction:
+        preprocessor, layout = self.preprocessor, self.layout
+        tensors = {"fill": preprocessor.fill}
+        if preprocessor.scaling:
+            tensors |= {f"scaling.{name}": array for name, array in asdict(preprocessor.scaling).items()}
+        header = asdict(layout) | {"classes": self.classes, "indicators": preprocessor.indicators}
+        if reduction := preprocessor.reduction:
             tensors |= {"text.probe": reduction.embedder.probe, "text.centre": reduction.centre}
             tensors |= {"text.axes": reduction.axes}
             header["embedding"] = reduction.embedder.embedding.model_dump()
@@ -85,8 +85,8 @@ class Model:
             # Format 1 knew no missing values.
             fill = tensors.get("fill", scaling.centre if scaling else np.zeros((layout.seq_len, layout.n_cells)))
             indicators = tuple(Indicator(*pair) for pair in header.get("indicators", ()))
-            preparation = Preparation(layout, fill, indicators, scaling, _reduction(tensors, header))
-            return cls(encoders, preparation, tuple(header.get("classes", (0, 1))))
+            preprocessor = Preprocessor(layout, fill, indicators, scaling, _reduction(tensors, header))
+            return cls(encoders, preprocessor, tuple(header.get("classes", (0, 1))))
 
 
 def _reduction(tensors: dict[str, np.ndarray], header: dict[str, Any]) -> Reduction | None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from pipeline.analysis import phrases
 from pipeline.core import NO_BUDGET
-from pipeline.fit import Bert, CharCnn, Dense, Gradient, TextLearner, Tfidf
+from pipeline.learners import Bert, CharCnn, Dense, Gradient, TextLearner, Tfidf
 from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
+from pipeline.wording import phrases
 
 _OF_THE_PAPER = (
     "The encoder is the paper's, with hard attention and no softmax or LayerNorm. Ties go to the first token."

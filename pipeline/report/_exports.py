@@ -5,8 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from io import StringIO
 from typing import Any
 
-from pipeline.analysis import (
-    Summary,
+from pipeline.analysis import Summary
+from pipeline.core import inert
+from pipeline.report import _tables
+from pipeline.report._findings import Findings, Lineup
+from pipeline.report._typesetting import kinds, latex
+from pipeline.wording import (
     comparison_table,
     confusion_table,
     contrast_table,
@@ -15,10 +19,6 @@ from pipeline.analysis import (
     slope_table,
     slopes_side_by_side,
 )
-from pipeline.core import inert
-from pipeline.report import _tables
-from pipeline.report._findings import Findings, Lineup
-from pipeline.report._typesetting import kinds, latex
 
 _Record = dict[str, Any]
 _LATEX = {  # a column's alignment and its cells

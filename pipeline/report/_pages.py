@@ -6,7 +6,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pipeline.analysis import (
+from pipeline.core import __version__
+from pipeline.report import _design, _tables
+from pipeline.report._findings import Findings, Lineup
+from pipeline.report._plots import Plot
+from pipeline.report._typesetting import html, kinds
+from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
+from pipeline.wording import (
     answer,
     comparison_table,
     confusion_table,
@@ -19,12 +25,6 @@ from pipeline.analysis import (
     remarks,
     slopes_side_by_side,
 )
-from pipeline.core import __version__
-from pipeline.report import _design, _tables
-from pipeline.report._findings import Findings, Lineup
-from pipeline.report._plots import Plot
-from pipeline.report._typesetting import html, kinds
-from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
 
 
 def study_page(findings: Findings, plots: Mapping[str, Plot]) -> str:

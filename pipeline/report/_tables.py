@@ -3,10 +3,11 @@
 from collections import Counter
 from typing import get_args
 
-from pipeline.analysis import Comparison, Interval, Reading, phrases
+from pipeline.analysis import Comparison, Interval, ProfileReading
 from pipeline.core import NO_SIZES, SYMBOLS, Setting, Sizes
 from pipeline.report._findings import Findings, Lineup
 from pipeline.trial import Phase
+from pipeline.wording import phrases
 
 Rows = phrases.Rows
 
@@ -65,7 +66,7 @@ def profiles(findings: Findings) -> Rows:
     return rows
 
 
-def _sufficient(reading: Reading | None) -> str:
+def _sufficient(reading: ProfileReading | None) -> str:
     """Where the least value that was tried suffices, the threshold is no higher."""
     if not reading or reading.estimate is None:
         return phrases.NOTHING

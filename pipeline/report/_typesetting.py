@@ -4,7 +4,7 @@ import re
 
 from markupsafe import Markup, escape
 
-from pipeline.analysis import phrases
+from pipeline.wording import phrases
 
 _MINUS = r"(?<![\w-])-(?=\d)"
 _SUBSCRIPT = r"(?<![\w.])(L|d)_(n|ff)\b"  # but not in a key such as space.L_n

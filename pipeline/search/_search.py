@@ -4,10 +4,10 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.cluster import Cluster, Work
 from pipeline.core import InputError, write_atomically
-from pipeline.search._agenda import Agenda, Progress
 from pipeline.search._journal import Journal
+from pipeline.search._scheduler import Progress, Scheduler
 from pipeline.study import Study, StudyFolder
-from pipeline.trial import Curve, Finished, Setup, TrialResult, TrialSpec
+from pipeline.trial import Curve, Finished, TrialResult, TrialRunner, TrialSpec
 
 
 class Search:
@@ -20,7 +20,7 @@ class Search:
         self._folder = folder
         self._journal = Journal(folder.journal)
         self.results = self._journal.read()
-        self._agenda = Agenda(study, self.results)
+        self._agenda = Scheduler(study, self.results)
         folder.write_results(self.results)
         self._record_twins()
 
@@ -34,7 +34,7 @@ class Search:
     def run(
         self,
         cluster: Cluster,
-        setup: Setup,
+        runner: TrialRunner,
         on_curve: Callable[[TrialSpec, Curve], None],
         on_beat: Callable[[int], None],
     ) -> None:
@@ -44,7 +44,7 @@ class Search:
 
         # A sampler's matrices are small, and between them BLAS threads would spin on the workers' cores.
         with threadpool_limits(1, "blas"):
-            cluster.run(Work(self._agenda.start_next, record, on_curve, on_beat), setup, self._study.config.resources)
+            cluster.run(Work(self._agenda.start_next, record, on_curve, on_beat), runner, self._study.config.resources)
 
     def _record(self, result: TrialResult, model: bytes | None) -> None:
         if model:  # before the journal, so that a recorded winner always has its weights

@@ -5,7 +5,7 @@ from pipeline.study._copies import take_in
 from pipeline.study._folder import StudyFolder, usual_folder
 from pipeline.study._loading import Suite, load_config, load_suite
 from pipeline.study._profiles import NEAR_OPTIMAL, SUFFICIENT, Profile, Profiles, Rung, usual_profile_trials
-from pipeline.study._settling import prepare
+from pipeline.study._resolving import prepare
 from pipeline.study._space import Dimension, Range, RateRange, Relative, Space
 from pipeline.study._states import check_pretrained, with_states
 from pipeline.study._study import Study

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag, model_validator
 
 from pipeline.baselines import Baseline
-from pipeline.data import Task
-from pipeline.fit import Grow, LearnerConfig, TextLearner, Tfidf
+from pipeline.learners import Grow, LearnerConfig, TextLearner, Tfidf
 from pipeline.pretrained import Embedding
 from pipeline.schema import Count, Number, Schema, Text, Whole
 from pipeline.study._space import Space
+from pipeline.tasks import Task
 
 Sampler = Literal["caps", "tpe", "gp", "random", "grid"]
 
@@ -20,7 +20,7 @@ MIN_SAMPLES = 10
 FILE_KEYS = ("path", "test")
 
 
-class Search(Schema):
+class SearchConfig(Schema):
     sampler: Sampler = "caps"
     trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
     repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged
@@ -97,7 +97,7 @@ class StudyConfig(Schema):
     sizes: Annotated[tuple[_Size, ...] | None, BeforeValidator(_as_list)] = None
     learner: LearnerConfig = Grow()
     space: Space = Space()
-    search: Search = Search()
+    search: SearchConfig = SearchConfig()
     profile: _Profile | None = None  # None leaves it to the task and the learner
     theorem: _Theorem = True
     baselines: _Baselines | None = None  # None leaves them to the task

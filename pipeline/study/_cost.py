@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pipeline.core import VARIANTS, Sizes
 from pipeline.data import Facts
 from pipeline.encoder import Architecture, Block
-from pipeline.fit import MAX_SPLINE_SIZE, CharCnn, Dense, Gradient, LearnerConfig, Spline, TextLearner, Tfidf
+from pipeline.learners import MAX_SPLINE_SIZE, CharCnn, Dense, Gradient, LearnerConfig, Spline, TextLearner, Tfidf
 
 _NONZEROS_PER_TERM = 4
 _LIBRARIES = 0.55  # gigabytes

@@ -20,7 +20,7 @@ from pipeline.core import InputError, __version__, write_atomically
 from pipeline.data import Facts
 from pipeline.study._config import StudyConfig
 from pipeline.study._loading import load_config
-from pipeline.study._settling import settle
+from pipeline.study._resolving import resolve
 from pipeline.study._study import Study
 from pipeline.trial import Curve, Point, TrialResult
 
@@ -101,7 +101,7 @@ class StudyFolder:
         manifest = self._read_manifest()
         if not self.config.is_file():
             raise InputError(f"{self.config} is missing; run the study again to restore it")
-        study = settle(self.continuing(load_config(str(self.config))), Facts(**manifest["facts"]))
+        study = resolve(self.continuing(load_config(str(self.config))), Facts(**manifest["facts"]))
         if changes := _changes(manifest["identity"], study.identity()):
             raise InputError(f"{self.config} no longer describes this study's trials ({changes}); change it back")
         return study

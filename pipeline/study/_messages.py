@@ -7,12 +7,12 @@ from pydantic_core import ErrorDetails
 
 from pipeline.core import CHOICES, SYMBOLS, did_you_mean
 from pipeline.files import Reading
-from pipeline.study._config import FILE_KEYS, Limits, Profiling, Resources, Search
+from pipeline.study._config import FILE_KEYS, Limits, Profiling, Resources, SearchConfig
 
 _SECTION_OF = {
     **dict.fromkeys([*FILE_KEYS, *Reading.model_fields], "task"),
     **dict.fromkeys([*SYMBOLS, "learning_rate", *CHOICES], "space"),
-    **dict.fromkeys(Search.model_fields, "search"),
+    **dict.fromkeys(SearchConfig.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
     **dict.fromkeys(Limits.model_fields, "limits"),
     **dict.fromkeys(Profiling.model_fields, "profile"),

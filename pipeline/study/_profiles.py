@@ -1,7 +1,7 @@
 """The designed grids on which the five sizes are profiled around a search's winner. docs/method.md has the method.
 
 A profile grows until its ends are clearly worse than its best point. Its course follows from the finished trials
-alone, so the agenda and the analysis both find it by walking it again.
+alone, so the scheduler and the analysis both find it by walking it again.
 """
 
 import math

@@ -11,29 +11,29 @@ import numpy as np
 
 from pipeline.core import InputError, write_atomically
 from pipeline.data import TextSource
-from pipeline.fit import Bert
+from pipeline.learners import Bert
 from pipeline.pretrained import Embedder, Progress
 from pipeline.study._folder import StudyFolder
 from pipeline.study._study import Study
-from pipeline.trial import Setup
+from pipeline.trial import TrialRunner
 
 _KEY = "task.embedding"
 _TEXTS_IN_A_FILE = 8192  # so that an interrupted run loses no more
 
 
-def check_pretrained(study: Study, setup: Setup) -> None:
+def check_pretrained(study: Study, runner: TrialRunner) -> None:
     """This also downloads it, once for all workers of this machine."""
     if isinstance(study.config.learner, Bert):
         study.config.learner.load()
-    if study.config.embedding and isinstance(setup.source, TextSource):
-        Embedder.of(study.config.embedding, _KEY).refuse_too_many(len(setup.source.texts))
+    if study.config.embedding and isinstance(runner.source, TextSource):
+        Embedder.of(study.config.embedding, _KEY).refuse_too_many(len(runner.source.texts))
 
 
-def with_states(study: Study, setup: Setup, folder: StudyFolder, on_progress: Progress) -> Setup:
+def with_states(study: Study, runner: TrialRunner, folder: StudyFolder, on_progress: Progress) -> TrialRunner:
     """What the folder does not have yet is computed here."""
-    source, embedding = setup.source, study.config.embedding
+    source, embedding = runner.source, study.config.embedding
     if not embedding or not isinstance(source, TextSource):
-        return setup
+        return runner
     embedder, texts = Embedder.of(embedding, _KEY), source.texts
     folder.cache.mkdir(exist_ok=True)
     if not embedder.agrees_with(_kept(folder.cache / "probe.npy", lambda: embedder.probe)):
@@ -46,7 +46,7 @@ def with_states(study: Study, setup: Setup, folder: StudyFolder, on_progress: Pr
     states = np.empty((len(texts), *embedder.probe.shape), np.float32)
     for start in range(0, len(texts), _TEXTS_IN_A_FILE):
         states[start : start + _TEXTS_IN_A_FILE] = _kept(folder.cache / f"states-{start}.npy", partial(compute, start))
-    return replace(setup, source=source.embedded(embedder, states))
+    return replace(runner, source=source.embedded(embedder, states))
 
 
 def _kept(path: Path, compute: Callable[[], np.ndarray]) -> np.ndarray:

@@ -1,5 +1,6 @@
-"""A study's saved views, in the form in which the UI keeps them. MLflow does not document it: tests/test_ui.py pins it.
+"""A study's saved views, in the form in which the UI keeps them.
 
+MLflow does not document that form: tests/tracking/test_ui.py pins it.
 The UI's own table shows no metric or parameter, and cuts each trial's name off before the part that tells it apart.
 """
 

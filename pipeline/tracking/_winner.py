@@ -14,7 +14,7 @@ from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
-from pipeline.model import Model, Preparation
+from pipeline.model import Model, Preprocessor
 
 NAME = "model"
 
@@ -56,18 +56,18 @@ def _signature(model: Model) -> ModelSignature:
     outputs = [ColSpec(AnyType(), model.layout.id)] if model.layout.id else []
     outputs.append(ColSpec(_TYPES[type(model.classes[0])], "prediction"))
     outputs += [ColSpec("double", name) for name in model.probability_columns]
-    return ModelSignature(_inputs(model.preparation), Schema([*outputs]))
+    return ModelSignature(_inputs(model.preprocessor), Schema([*outputs]))
 
 
-def _inputs(preparation: Preparation) -> Schema:
+def _inputs(preprocessor: Preprocessor) -> Schema:
     """MLflow refuses integers for a double, and a missing value for an integer. So such columns get no type."""
-    layout = preparation.layout
+    layout = preprocessor.layout
     if layout.text:
         return Schema([ColSpec("string", name, False) for name in dict.fromkeys((*layout.columns, "text"))])
     if not layout.columns or (layout.lists and not layout.levels):
         return Schema([TensorSpec(np.dtype(np.float64), (-1, layout.seq_len, layout.n_cells))])
     keys = [name for name in (layout.id, layout.position) if name]
-    doubles = {name for name, is_real in zip(layout.columns, preparation.real_columns(), strict=True) if is_real}
+    doubles = {name for name, is_real in zip(layout.columns, preprocessor.real_columns(), strict=True) if is_real}
     return Schema(
         [
             ColSpec("double", name) if name in doubles else ColSpec(AnyType(), name, False)

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from pipeline.core import Dataset, Sizes
-from pipeline.fit import Classifier, Dense, Gradient, Learner, Monitor, OneAgainstRest, TextLearner, follow
+from pipeline.learners import Classifier, Dense, Gradient, Learner, Monitor, OneAgainstRest, TextLearner, follow
 
 
 def learn(learner: Learner, data: Dataset, sizes: Sizes, seed: int, device: str, monitor: Monitor | None) -> Classifier:

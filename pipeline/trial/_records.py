@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 
 from pipeline.baselines import Baseline
 from pipeline.core import NO_SIZES, RATES, VARIANTS, Setting, Sizes, Variant, __version__
-from pipeline.trial._curve import Bars, Curve
+from pipeline.trial._pruning import Curve, Cutoffs
 
 Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
 
@@ -34,7 +34,7 @@ class TrialSpec:
     seed: int | None = None
     """Which data set, counted from 0. All search trials of one size share their data, and have none."""
     learning_rate: float | None = None
-    bars: Bars = ()
+    cutoffs: Cutoffs = ()
     baseline: Baseline | None = None
     refusal: str = ""
     """Why a search's choice is recorded without being run."""

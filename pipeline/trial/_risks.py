@@ -2,7 +2,7 @@ import numpy as np
 from jaxtyping import Float
 
 from pipeline.core import Dataset
-from pipeline.fit import likeliest, probabilities
+from pipeline.learners import likeliest, probabilities
 
 Estimates = Float[np.ndarray, "sample *label"]
 """With two classes there is no second axis."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from matplotlib.axes import Axes
 
-from pipeline.analysis import Reading
+from pipeline.analysis import ProfileReading
 from pipeline.report._findings import Findings
 from pipeline.report._plots._canvas import Drawn, by_size, canvas, dots, finished, set_ticks, thinned
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
@@ -44,7 +44,7 @@ def profile(symbol: str, findings: Findings) -> Drawn:
     return finished(axes, caption + " A black bar is an edge of the range that cuts a profile off." * bool(edges), "n")
 
 
-def _tails(axes: Axes, readings: Mapping[int, Reading], colours: Mapping[int, tuple[float, ...]]) -> None:
+def _tails(axes: Axes, readings: Mapping[int, ProfileReading], colours: Mapping[int, tuple[float, ...]]) -> None:
     low, high = axes.get_xlim()
     axes.set_xlim(low, 1.2 * high)  # an idle cap would leave the profiles a corner
     for n, reading in readings.items():

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from pipeline.analysis import phrases
 from pipeline.report._findings import Findings
 from pipeline.report._plots._canvas import (
     BAND,
@@ -24,6 +23,7 @@ from pipeline.report._plots._canvas import (
     whiskers,
 )
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
+from pipeline.wording import phrases
 
 STYLES: dict[str, dict[str, Any]] = {
     "best": {"color": BEST, "marker": "o", "label": "best setting", "zorder": 3},

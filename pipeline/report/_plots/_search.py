@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from pipeline.analysis import phrases
 from pipeline.report._findings import Findings
 from pipeline.report._plots._canvas import (
     BEST,
@@ -22,6 +21,7 @@ from pipeline.report._plots._canvas import (
     over_n,
 )
 from pipeline.trial import TrialResult
+from pipeline.wording import phrases
 
 
 def history(findings: Findings) -> Drawn:

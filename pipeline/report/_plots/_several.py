@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.analysis import Interval, Slope, phrases
+from pipeline.analysis import Interval, Slope
 from pipeline.report._findings import Findings, Lineup
 from pipeline.report._plots._canvas import (
     BEST,
@@ -29,6 +29,7 @@ from pipeline.report._plots._canvas import (
     whiskers,
 )
 from pipeline.report._plots._rates import STYLES
+from pipeline.wording import phrases
 
 _COLOURS = (BEST, THEOREM, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _MARKERS = "os^Dv"

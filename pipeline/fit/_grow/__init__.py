@@ -1,8 +1,0 @@
-"""`grow`: the proof run as an algorithm. docs/grow.md describes the method and what each size limits.
-
-It searches for stages of hinge products that fit by least squares, then compiles them into encoder weights.
-"""
-
-from pipeline.fit._grow._learner import Grow
-
-__all__ = ["Grow"]

@@ -1,9 +1,0 @@
-"""The three classifiers of the paper's Section 4. They read texts, take any number of classes, and have no sizes."""
-
-from pipeline.fit._text._bert import Bert
-from pipeline.fit._text._char_cnn import CharCnn
-from pipeline.fit._text._tfidf import Tfidf
-
-TextLearner = Tfidf | CharCnn | Bert
-
-__all__ = ["Bert", "CharCnn", "TextLearner", "Tfidf"]

@@ -1,0 +1,116 @@
+"""`spline`: exact least squares on h quadratic tensor B-splines in the inputs that matter.
+
+It is no Transformer. With no optimiser to fail and a known rate, it shows what the analysis of a study can measure.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from jaxtyping import Float
+from pydantic import AfterValidator
+
+from pipeline.core import Dataset, InputError, Sizes, Tokens
+from pipeline.learners._classifier import Monitor
+from pipeline.schema import Schema, Whole
+
+if TYPE_CHECKING:
+    from scipy.interpolate import NdBSpline
+
+MAX_SPLINE_INPUTS = 4
+MAX_SPLINE_SIZE = 8192
+
+_DEGREE = 2
+_RIDGE = 1e-9  # settles only what the data leave open: over an empty cell the estimate tends to the mean
+
+_Inputs = tuple[tuple[Whole, Whole], ...]
+
+
+def _few_and_distinct(inputs: _Inputs) -> _Inputs:
+    if not 1 <= len(inputs) <= MAX_SPLINE_INPUTS:
+        raise ValueError(f"a spline takes 1 to {MAX_SPLINE_INPUTS} inputs, not {len(inputs)}; use another learner")
+    if len(set(inputs)) < len(inputs):
+        raise ValueError("an input is listed twice; list each [token, column] once")
+    return inputs
+
+
+class Spline(Schema):
+    kind: Literal["spline"] = "spline"
+    inputs: Annotated[_Inputs, AfterValidator(_few_and_distinct)] | None = None
+    """Each a token and a column, counted from 0. A study fills in its task's."""
+
+    def fit(
+        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
+    ) -> "SplineClassifier":
+        """Of the sizes only h and L_n matter: each limits the number of basis functions."""
+        return self.fit_at_most(data, min(sizes.n_heads, sizes.max_nonzeros))
+
+    def fit_at_most(self, data: Dataset, size: int) -> "SplineClassifier":
+        # Imported late: a config names its learner, and checking a config should not wait for SciPy or Numba.
+        from scipy.interpolate import NdBSpline
+
+        from pipeline.splines import tensor_shape
+
+        inputs = self.inputs_within(*data.x.shape[1:])
+        points, counts = _points(data.x, inputs), tensor_shape(min(size, MAX_SPLINE_SIZE), len(inputs))
+        degrees = tuple(min(_DEGREE, count - 1) for count in counts)
+        knots = tuple(map(_knots, points.T, counts, degrees))
+        design = NdBSpline.design_matrix(points, knots, degrees)
+        design.resize(len(data), math.prod(counts))  # SciPy leaves out the last columns if they are empty
+        coefficients = data.y.mean() + _least_squares(design, data.y - data.y.mean())
+        note = f"a spline has at most {MAX_SPLINE_SIZE} basis functions" if size > MAX_SPLINE_SIZE else ""
+        return SplineClassifier(NdBSpline(knots, coefficients.reshape(counts), degrees), inputs, note)
+
+    def inputs_within(self, seq_len: int, d_token: int) -> _Inputs:
+        if self.inputs is None:
+            raise InputError("learner.inputs: a spline must be told its inputs; list each as [token, column]")
+        for token, column in self.inputs:
+            if token >= seq_len or column >= d_token:
+                raise InputError(
+                    f"learner.inputs: there is no [{token}, {column}] with l = {seq_len} and d = {d_token}; "
+                    "count tokens and columns from 0"
+                )
+        return self.inputs
+
+
+@dataclass(frozen=True)
+class SplineClassifier:
+    spline: "NdBSpline"
+    inputs: _Inputs
+    note: str = ""
+    encoders = ()
+
+    @property
+    def nnz(self) -> int:
+        return int(self.spline.c.size)
+
+    @property
+    def heads_used(self) -> int:
+        return self.nnz
+
+    def decision_function(self, x: Tokens) -> Float[np.ndarray, " sample"]:
+        low, high = zip(*((knots[0], knots[-1]) for knots in self.spline.t), strict=True)
+        return self.spline(_points(x, self.inputs).clip(low, high))
+
+
+def _points(x: Tokens, inputs: _Inputs) -> Float[np.ndarray, "sample input"]:
+    return np.stack([x[:, token, column] for token, column in inputs], axis=1, dtype=np.float64)
+
+
+def _knots(values: np.ndarray, count: int, degree: int) -> np.ndarray:
+    """Equidistant on [-1, 1], or on as much more as the values need."""
+    breaks = np.linspace(values.min(initial=-1), values.max(initial=1), count - degree + 1)
+    return np.pad(breaks, degree, mode="edge")
+
+
+def _least_squares(design: Any, y: np.ndarray) -> np.ndarray:
+    """By the normal equations, which for B-splines are banded and well conditioned."""
+    from scipy.linalg import solveh_banded
+    from scipy.sparse import tril
+
+    gram = tril(design.T @ design)
+    bands = np.zeros(((gram.row - gram.col).max() + 1, gram.shape[0]))
+    bands[gram.row - gram.col, gram.col] = gram.data
+    bands[0] += _RIDGE
+    return solveh_banded(bands, design.T @ y, lower=True)

@@ -1,0 +1,105 @@
+"""From cells, which may be missing or categorical, to an encoder's inputs. All of it is learnt from training rows."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from pipeline.core import Dataset, Scaling, Tokens
+from pipeline.files import Cells, Layout, Samples
+from pipeline.model._reduction import Reduction
+from pipeline.pretrained import Embedder
+
+MOST_LEVELS = 32  # of a categorical column; rarer ones are told apart from these, but not from each other
+
+
+class Indicator(NamedTuple):
+    """1 where a token's cell has this level, or with None where it is missing."""
+
+    cell: int
+    level: str | None
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """A token becomes its numbers, with a missing one replaced by `fill`, followed by the indicators."""
+
+    layout: Layout  # with only the levels that have an indicator
+    fill: Float[np.ndarray, "seq number"]
+    indicators: tuple[Indicator, ...]
+    scaling: Scaling | None
+    reduction: Reduction | None = None  # of texts, whose cells are a pretrained model's states
+
+    @classmethod
+    def fit(cls, cells: Cells, layout: Layout, embedder: Embedder | None = None) -> "Preprocessor":
+        if embedder:
+            reduction = Reduction.fit(cells, embedder)
+            tokens = reduction(cells)
+            layout = replace(layout, seq_len=tokens.shape[1], n_cells=tokens.shape[2])
+            return cls(layout, np.zeros(tokens.shape[1:]), (), Scaling.fit(tokens), reduction)
+        levels = {cell: _commonest(cells[..., cell], names) for cell, names in layout.levels.items()}
+        indicators = [Indicator(cell, level) for cell in sorted(levels) for level in levels[cell]]
+        indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(np.isnan(cells).any(axis=(0, 1)))]
+        numbers = np.ma.masked_invalid(cells[..., _numeric(layout)])
+        unscaled = cls(replace(layout, levels=levels), np.ma.median(numbers, axis=0).filled(0), tuple(indicators), None)
+        return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout)))
+
+    @staticmethod
+    def widest(cells: Cells, layout: Layout) -> int:
+        """The largest d that a fit to some of these rows can give."""
+        n_levels = sum(min(len(names), MOST_LEVELS) for names in layout.levels.values())
+        return len(_numeric(layout)) + n_levels + int(np.isnan(cells).any(axis=(0, 1)).sum())
+
+    def __call__(self, cells: Cells, layout: Layout) -> Tokens:
+        """`layout` is that of the cells, whose categories may be numbered differently from the training rows'."""
+        if self.reduction:
+            cells = self.reduction(cells)
+        x = cells[..., _numeric(layout)] if layout.levels else cells
+        if (missing := np.isnan(x)).any():
+            x = np.where(missing, self.fill, x)
+        if self.indicators:
+            x = np.dstack([x, *(_indicated(cells, layout, indicator) for indicator in self.indicators)])
+        return self.scaling(x) if self.scaling else x
+
+    def dataset(self, samples: Samples, rows: np.ndarray) -> Dataset:
+        assert samples.labels is not None
+        labels = samples.labels[rows].astype(np.float64)
+        return Dataset(self(samples.cells[rows], samples.layout), labels, n_classes=len(samples.classes))
+
+    def real_columns(self) -> list[bool]:
+        """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""
+        layout, numeric = self.layout, _numeric(self.layout)
+        is_real = np.zeros((layout.seq_len, layout.n_cells), bool)
+        if self.scaling and not layout.lists:
+            is_real[:, numeric] = ((self.scaling.low % 1 > 0) | (self.scaling.high % 1 > 0))[:, : len(numeric)]
+        return np.ravel(is_real.any(axis=0) if layout.by_token else is_real).tolist()
+
+    def names(self) -> list[list[str]]:
+        """Of the encoder's inputs, by token."""
+
+        def name(position: int, cell: int, level: str | None) -> str:
+            return f"{self.layout.name(position, cell)} is {'missing' if level is None else level}"
+
+        return [
+            [self.layout.name(position, cell) for cell in _numeric(self.layout)]
+            + [name(position, *indicator) for indicator in self.indicators]
+            for position in range(self.layout.seq_len)
+        ]
+
+
+def _numeric(layout: Layout) -> list[int]:
+    return [cell for cell in range(layout.n_cells) if cell not in layout.levels]
+
+
+def _commonest(codes: np.ndarray, names: tuple[str, ...]) -> tuple[str, ...]:
+    seen, counts = np.unique(codes[codes >= 0].astype(int), return_counts=True)
+    return tuple(names[code] for code in sorted(seen[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]))
+
+
+def _indicated(cells: Cells, layout: Layout, indicator: Indicator) -> np.ndarray:
+    values = cells[..., indicator.cell]
+    if indicator.level is None:
+        return np.isnan(values)
+    names = layout.levels[indicator.cell]
+    return values == names.index(indicator.level) if indicator.level in names else np.zeros(values.shape, bool)

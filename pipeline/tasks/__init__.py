@@ -1,0 +1,33 @@
+"""Private. Tasks: the `task` section of a config, which opens as a source of data.
+
+A new task is one file and one member of `Task`.
+"""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from pipeline.tasks._composition import CompositionTask
+from pipeline.tasks._formulas import FormulaTask
+from pipeline.tasks._python import PythonTask
+from pipeline.tasks._real import DigitsTask, FileTask
+from pipeline.tasks._rough import RoughTask, TwoLevelTask
+from pipeline.tasks._semi_synthetic import SemiSyntheticTask
+from pipeline.tasks._smooth import SmoothTask
+from pipeline.tasks._worst_case import WorstCaseTask
+
+Task = Annotated[
+    RoughTask
+    | TwoLevelTask
+    | SmoothTask
+    | WorstCaseTask
+    | CompositionTask
+    | FormulaTask
+    | PythonTask
+    | FileTask
+    | DigitsTask
+    | SemiSyntheticTask,
+    Field(discriminator="kind"),
+]
+
+__all__ = ["FileTask", "Task"]

@@ -1,0 +1,66 @@
+"""Posteriors that are exactly as rough as they are said to be."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from pipeline.schema import Count
+from pipeline.tasks._series import AMPLITUDE, MAX_ORDER, Series
+from pipeline.tasks._synthetic import Draws, MovableTask, Smoothness, count_inputs, mention_draws, spell
+from pipeline.theory import Node
+
+
+class RoughTask(MovableTask):
+    kind: Literal["rough"]
+    smoothness: Smoothness = Field(1.0, alias="p")
+    order: Annotated[Count, Field(le=MAX_ORDER)] = Field(1, alias="K")
+    draws: Draws | None = None
+
+    @property
+    def n_active(self) -> int:
+        return self.order
+
+    def hierarchy(self, n_samples: int, replicate: int) -> Node:
+        series = Series(self.smoothness, self.order, replicate % self.n_draws)
+        return Node(lambda *x: 0.5 + series(*x), self.smoothness, self.arguments)
+
+    def describe(self) -> str:
+        inputs = count_inputs(self.order)
+        return f"A rough cosine series of smoothness p = {self.smoothness:g} in {inputs}{mention_draws(self.n_draws)}"
+
+    def formula(self) -> str:
+        return "m = 1/2 + " + Series(self.smoothness, self.order).formula(*map(spell, self.arguments))
+
+
+def _polynomial(U: np.ndarray, V: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.2 * (U + V) + 0.08 * U * V
+
+
+class TwoLevelTask(MovableTask):
+    """A polynomial of two rough (1, 1) functions."""
+
+    kind: Literal["two_level"]
+    seq_len: Annotated[Count, Field(ge=2, le=128)] = Field(4, alias="l")
+    draws: Draws | None = None
+
+    @property
+    def n_active(self) -> int:
+        return 2
+
+    def hierarchy(self, n_samples: int, replicate: int) -> Node:
+        series, (first, second) = Series(1, 1, replicate % self.n_draws), self.arguments
+        U = Node(lambda x: series(x) / AMPLITUDE, 1, (first,))
+        V = Node(lambda x: series(-x) / AMPLITUDE, 1, (second,))
+        # The polynomial has any smoothness; p = 2 is the least that leaves (1, 1) in charge of the rate.
+        return Node(_polynomial, 2, (U, V))
+
+    def describe(self) -> str:
+        return "A polynomial of two rough functions of one input each" + mention_draws(self.n_draws)
+
+    def formula(self) -> str:
+        first, second = map(spell, self.arguments)
+        return (
+            f"m = 1/2 + 0.2 (U + V) + 0.08 U V, with U = F({first})/{AMPLITUDE}, V = F(-{second})/{AMPLITUDE} "
+            f"and F(t) = {Series(1, 1).formula('t')}"
+        )

@@ -1,0 +1,31 @@
+"""Private. The findings as text, the same in the terminal and in the report. A table's first row is its header."""
+
+from pipeline.wording import _phrases as phrases
+from pipeline.wording._answer import Statement, answer
+from pipeline.wording._classes import (
+    assessment_tables,
+    confusion_table,
+    error_table,
+    on_the_confusion,
+    on_the_intervals,
+)
+from pipeline.wording._overview import overview
+from pipeline.wording._remarks import remarks
+from pipeline.wording._tables import comparison_table, contrast_table, slope_table, slopes_side_by_side
+
+__all__ = [
+    "Statement",
+    "answer",
+    "assessment_tables",
+    "comparison_table",
+    "confusion_table",
+    "contrast_table",
+    "error_table",
+    "on_the_confusion",
+    "on_the_intervals",
+    "overview",
+    "phrases",
+    "remarks",
+    "slope_table",
+    "slopes_side_by_side",
+]

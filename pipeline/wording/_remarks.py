@@ -1,0 +1,143 @@
+"""What a reader of the tables has to know."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from pipeline.analysis import Summary
+from pipeline.study import Study
+from pipeline.trial import TrialResult
+from pipeline.wording._phrases import Verbatim, at
+
+_WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies"
+
+
+def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
+    yield from _on_the_table(study, summary)
+    yield from _on_the_profiles(study, summary)
+    yield from _on_the_search(study, summary, results)
+    yield from _on_what_is_missing(study, summary, results)
+
+
+def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
+    config, facts = study.config, study.facts
+    if len(summary.versions) > 1 and "0.1.0" in summary.versions:
+        counts = " and ".join(f"{count} by {version}" for version, count in summary.versions.items())
+        yield (
+            f"This study mixes releases of hardmax: of its trials, {counts}. Their learners give other models for the "
+            "same sizes, so a difference may be the release's. trials.csv has each trial's under `version`."
+        )
+    if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
+        yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
+    if config.has_sizes:
+        yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
+    if config.embedding or config.learner.kind == "bert":
+        yield "The nonzeros are those that were trained. A pretrained model's frozen weights are not among them."
+    if facts.n_encoders > 1 and config.has_sizes:
+        yield (
+            f"Each of the {facts.n_encoders} classes has an encoder, trained against the rest. L_n and the other sizes "
+            "limit each encoder; heads and nnz are the largest among them, and total is the sum of their nonzeros."
+        )
+        if study.constraint:
+            yield "Theorem 1 is about two classes. Here each class's encoder is given its setting."
+    seeds = "from one fresh seed" if config.seeds == 1 else f"means over {config.seeds} fresh seeds"
+    samples = f"{facts.n_test:,} test samples" if facts.n_test else "test samples"
+    yield f"Errors are {seeds}, on {samples} that chose nothing."
+    if config.seeds == 1:
+        which = "no intervals" if facts.bayes_risk is not None else "no intervals but those from the test rows"
+        yield f"One seed shows no spread, so there are {which}."
+    if facts.independent_test_rows:
+        yield "Groups are kept whole, so a seed with large validation groups may have fewer than n training rows."
+    if facts.bayes_risk is not None:
+        yield _on_the_bayes_risk(facts.bayes_risk, summary)
+        yield "An oracle selects: settings are chosen by their L2 error against the true posterior."
+
+
+def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
+    """A task's function may change with the seed or with n, and a row may hold other functions than the task's mean."""
+    rows = (row.best for row in summary.sizes if row.best and row.best.trials)
+    if any(abs((best.misclassification_risk or 0) - (best.excess_risk or 0) - bayes_risk) > 5e-5 for best in rows):
+        return "Excess is the risk above the Bayes risk, which differs between the task's functions."
+    return f"The Bayes risk is {bayes_risk:.4f}; excess is the risk above it."
+
+
+def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
+    if not any(map(study.is_profiled, study.sample_sizes)):
+        if len(summary.sizes) > 1 and study.config.seeds > 1:
+            yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}."
+        return
+    winners = [row.winner for row in summary.sizes if row.winner and row.profiles]
+    if winners and study.profiling.reselect:
+        yield "h is profiled with L_n and d_ff at their largest, so a best setting may leave those two caps idle."
+    elif winners:
+        yield (
+            f"The best setting is the search's winner. No resample repeats the search's luck, {_WIDENED}. "
+            "profile.reselect: true refits the profiles' best in its place."
+        )
+    for symbol in ("I", "N"):
+        if len({winner[symbol] for winner in winners}) > 1:
+            values = ", ".join(str(winner[symbol]) for winner in winners)
+            yield (
+                f"The winners' {symbol} differs between sizes ({values}). The profile of h is conditional on it, "
+                f"so the slope of h mixes the two; fix space.{symbol} to separate them."
+            )
+
+
+def _on_what_is_missing(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
+    if _is_short(study, summary):
+        yield "Some rows rest on fewer trials than planned, because trials failed or have not run yet."
+    for phase, what in (
+        ("theorem", "Theorem 1's setting"),
+        ("search", "A search trial"),
+        ("profile", "A profile's point"),
+    ):
+        skipped = {row.n_samples: one for row in summary.sizes for one in row.skipped if one.phase == phase}
+        if skipped:
+            first = min(skipped)
+            where = f"At n = {first:,}," if len(skipped) > 1 else "There,"
+            yield f"{what} was skipped as too costly for {at(skipped)}. {where} {skipped[first].reason}."
+    if failed := [result for result in results if result.status == "failed"]:
+        yield Verbatim(f"{len(failed)} of {len(results)} trials failed. The first: {failed[0].note}")
+    if noted := [result for result in results if result.status == "complete" and result.note]:
+        yield Verbatim(f"{len(noted)} of {len(results)} trials carry a note. The first: {noted[0].note}")
+
+
+def _is_short(study: Study, summary: Summary) -> bool:
+    for row in summary.sizes:
+        is_skipped = any(one.phase == "theorem" for one in row.skipped)
+        outcomes = filter(None, [row.best, None if is_skipped else row.theorem, *row.baselines.values()])
+        if not row.best or row.search_trials < study.n_search_trials(row.n_samples):
+            return True
+        if any(len(outcome.trials) < study.config.seeds for outcome in outcomes):
+            return True
+    return False
+
+
+def _on_the_search(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
+    largest = study.sample_sizes[-1]
+    space, n_trials = study.space_at(largest), study.n_search_trials(largest)
+    if study.constraint and len(space.axes().get("learning_rate", ())) > 1:
+        yield "The theorem names no learning rate, so its setting is trained at the winner's."
+    if study.config.search.sampler == "grid" and n_trials < space.n_points:
+        yield f"search.trials allows {n_trials} of the grid's {space.n_points:,} points, drawn at random."
+    for symbol in space.axes():
+        if at_edge := [row.n_samples for row in summary.sizes if symbol in row.edges]:
+            yield f"The best {symbol} is at the edge of the space for {at(at_edge)}: widen space.{symbol}."
+    if unmoved := _unmoved(study, results):
+        yield (
+            f"For {at(unmoved)} no trial beat the search's starting points, so the winners there lean on the "
+            "theorem or on the smaller n. search.warm_start: false searches without them."
+        )
+    if stopped := sum(row.stopped_trials for row in summary.sizes):
+        searched = sum(row.search_trials for row in summary.sizes)
+        yield f"{stopped} of {searched} search trials were stopped early and could not win, though one might have."
+
+
+def _unmoved(study: Study, results: Sequence[TrialResult]) -> list[int]:
+    """The sample sizes whose winner is a start, in a space that the search did not use up."""
+    winners = [study.winner(results, n) for n in study.sample_sizes]
+    return [
+        winner.n_samples
+        for smaller, winner in pairwise([None, *winners])
+        if winner and winner.setting in study.starts(winner.n_samples, smaller)
+        if len(study.searched(results, winner.n_samples)) < study.space_at(winner.n_samples).n_points
+    ]

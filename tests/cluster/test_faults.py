@@ -1,0 +1,183 @@
+"""Whatever dies, a trial runs at least once and is recorded exactly once."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+from servers import PIPES, descendants, ray_cluster, started, wait_until
+from support import HARDMAX, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config, write_table
+
+from pipeline.study import load_config, prepare
+from pipeline.trial import TrialRunner
+
+pytestmark = pytest.mark.ray
+
+OUT = Path("runs/tiny")
+
+
+@pytest.fixture(scope="module")
+def shared_cluster():
+    with ray_cluster(head_cpus=0) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """With one node that runs one trial."""
+    shared_cluster.node = shared_cluster.add_node()
+    yield shared_cluster
+    shared_cluster.kill_node(shared_cluster.node)
+
+
+def undisturbed(config):
+    """The scores of the same study, run by one worker to which nothing happens."""
+    study, runner = prepare(load_config(str(config)))
+    return {result.key: result.root_l2 for result in play(study, [], lambda spec: runner.run(spec).result)}
+
+
+@pytest.mark.parametrize(
+    "hard_hit", [["search"], pytest.param(["profile", "refit", "theorem", "baseline"], marks=pytest.mark.exhaustive)]
+)
+def test_the_driver_is_killed_in_every_phase_and_the_worker_and_the_node_too(hard_hit, cluster, tmp_path, monkeypatch):
+    gate = Gate()
+    config = write_config(
+        **SPLINES, task=gate.task, sizes=[500], search={"trials": 6}, profile=True, baselines="constant"
+    )
+    command = ["run", config, "--address", cluster.address, "--workers", 1]
+    for phase, after in {"search": 4, "profile": 1, "refit": 1, "theorem": 1, "baseline": 1}.items():
+        gate.hold(phase, after)
+        with started(*HARDMAX, *command) as driver:
+            first = last = gate.next_held()
+            if phase in hard_hit:
+                os.kill(first["pid"], signal.SIGKILL)
+                second = gate.next_held()
+                cluster.kill_node(cluster.node)
+                cluster.node = cluster.add_node()
+                last = gate.next_held()
+                assert first["key"] == second["key"] == last["key"]
+                assert first["node"] == second["node"] != last["node"]
+            driver.kill()
+        wait_until(lambda last=last: not psutil.pid_exists(last["pid"]))
+        # As if the driver had died while it wrote.
+        with (OUT / "journal.log").open("a") as journal, (OUT / "trials.csv").open("a") as table:
+            journal.write('{"op_code": 4, "worker_id": "')
+            table.write(first["key"])
+        (OUT / "journal.log.lock").symlink_to("journal.log")
+
+    gate.hold("nothing", 0)
+    monkeypatch.setenv("RAY_TMPDIR", str(cluster.folder))  # as on the head
+    monkeypatch.setenv("RAY_ADDRESS", "http://127.0.0.1:8265")
+    done = hardmax("run", config, "--address", "auto", "--workers", 1)
+    assert done.returncode == 0, done.stderr
+    trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
+    expected = undisturbed(config)
+    assert (list(trials.index), list(trials.root_l2)) == (list(expected), pytest.approx(list(expected.values())))
+    assert len(gate.begun()) == len(trials) + 5 + 2 * len(hard_hit)
+
+
+def test_a_full_disk_leaves_the_finished_trials_readable(cluster, tmp_path):
+    small = ["unshare", "--mount", "--map-root-user", "sh", "-c"]
+    script = 'mount -t tmpfs -o size=64k none disk || exit; "$@"; code=$?; cp -r disk/tiny runs/; exit $code'
+    for folder in ("disk", "runs"):
+        Path(folder).mkdir()
+    if not shutil.which("unshare") or subprocess.run([*small, "mount -t tmpfs none disk"], **PIPES).returncode:
+        pytest.skip("needs the right to make a mount namespace")
+    config = write_config(**SPLINES, task={"kind": "smooth"}, sizes=[100], seeds=20)
+    command = ["run", config, "--address", cluster.address]
+    full = subprocess.run([*small, script, "sh", *HARDMAX, *command, "--out", "disk/tiny"], text=True, **PIPES)
+    assert (full.returncode, "Traceback" in full.stderr) == (1, False), full.stderr
+    assert "No space left on device. Finished trials are kept" in full.stderr
+    kept = pd.read_csv(OUT / "trials.csv")
+    assert 5 < len(kept) < 44
+    assert kept.version.notna().all()
+    assert hardmax(*command).returncode == 0
+    trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
+    assert (len(trials), list(trials.finished_at[: len(kept)])) == (44, list(kept.finished_at))
+
+
+@pytest.mark.parametrize(("when", "message"), [("__reduce__", "no worker starts"), ("fit", "cannot run a trial")])
+def test_a_node_that_lacks_a_module_ends_the_study_and_costs_no_trial(when, message, cluster, monkeypatch):
+    methods = {"__reduce__": lambda _: (__import__, ("missing",)), "fit": lambda *_, **more: __import__("missing")}
+    Unloadable = type("Unloadable", (), {when: methods[when]})
+
+    def prepare_with_it(config, copy):
+        study, runner = prepare(config)
+        return study, replace(runner, learner=Unloadable())
+
+    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_it)
+    monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 0)
+    done = hardmax("run", write_config(), "--address", cluster.address)
+    assert (done.returncode, len(pd.read_csv(OUT / "trials.csv"))) == (2, 0)
+    assert re.search(f"{message} .*No module named 'missing'.; install", done.stderr)
+
+
+def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch, tmp_path):
+    class Locating(TrialRunner):  # defined here, so that it travels to the workers by value
+        def run(self, spec, on_curve):
+            address = self.source._samples.cells.ctypes.data
+            for line in Path("/proc/self/maps").read_text().splitlines():
+                span, _, offset, _, inode, *name = line.split()
+                low, high = (int(end, 16) for end in span.split("-"))
+                if low <= address < high:
+                    (tmp_path / f"worker-{os.getpid()}").write_text(f"{name} {inode} {address - low + int(offset, 16)}")
+            while len(list(tmp_path.glob("worker-*"))) < 2:
+                time.sleep(0.1)
+            return super().run(spec)
+
+    def prepare_with_it(config, copy):
+        study, runner = prepare(config)
+        return study, Locating(**vars(runner))
+
+    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_it)
+    changes = SPLINES | {"learner": {"kind": "spline", "inputs": [[0, 0]]}, "resources": {"cpus": 0.5}}
+    config = write_config(
+        **changes, task={"kind": "file", "path": str(write_table("a.csv"))}, sizes=[100], theorem=False
+    )
+    assert hardmax("run", config, "--address", cluster.address).returncode == 0
+    first, second = (path.read_text() for path in tmp_path.glob("worker-*"))
+    assert (first, "plasma" in first) == (second, True)
+
+
+def test_a_local_study_is_stopped_killed_resumed_and_extended(tmp_path):
+    gate = Gate()
+    config = write_config(**SPLINES, task=gate.task, sizes=[200], search={"trials": 7})
+    with started(*HARDMAX, "run", config, **PIPES) as run:  # while Ray starts
+        wait_until(lambda: len(descendants(run)) >= 6)
+        run.terminate()
+        assert run.wait(30) == 130
+        wait_until(lambda: not descendants(run), 10)
+
+    stops = [lambda run: os.killpg(run.pid, signal.SIGINT), psutil.Popen.terminate, psutil.Popen.kill]
+    for after, stop in zip((2, 4, 6), stops, strict=True):
+        gate.hold("search", after)
+        with started(*HARDMAX, "run", config, "--workers", 1, **PIPES) as run:
+            worker = gate.next_held()["pid"]  # which would never end by itself
+            second = hardmax("run", config)
+            assert (second.returncode, "a study is running in runs/tiny" in second.stderr) == (2, True)
+            stop(run)
+            if stop != psutil.Popen.kill:
+                assert run.wait(30) == 130
+                wait_until(lambda: not descendants(run), 10)
+                assert run.stderr.read().endswith("hardmax run study.yaml --workers 1\n")
+            wait_until(lambda worker=worker: worker not in [process.pid for process in descendants(run)])
+        assert len(kept := pd.read_csv(OUT / "trials.csv")) == after
+
+    gate.hold("nothing", 0)
+    done = hardmax("run", config, "--set", "search.trials=8", "--set", "seeds=3", "--set", "sizes=[200, 400]")
+    assert done.returncode == 0, done.stderr
+    trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
+    assert list(trials.finished_at[:6]) == list(kept.finished_at)
+    assert trials.phase.value_counts().to_dict() == {"search": 16, "refit": 6, "theorem": 6}
+
+    Path("gate.py").write_text(Path("gate.py").read_text().replace("0.4 *", "0.3 *"))
+    changed, before = hardmax("run", config), json.loads((OUT / "study.json").read_text())["identity"]["data_checksum"]
+    assert (changed.returncode, f"data_checksum was {before} and is now" in changed.stderr) == (2, True)

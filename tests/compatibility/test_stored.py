@@ -1,0 +1,72 @@
+"""What earlier releases stored still opens. tests/stored has one folder per format version; never edit them."""
+
+import json
+import re
+import shutil
+from io import StringIO
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import hardmax
+
+from pipeline import SparseEncoder, __version__
+from pipeline.search import Search
+from pipeline.study import StudyFolder, load_config, prepare
+
+STORED = Path(__file__).parents[1] / "stored" / "v1"
+
+
+def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
+    shutil.copy(STORED / "table.safetensors", "model.safetensors")
+    Path("new.csv").write_text("depth,width\n0.01,4000\n0.02,5350\n0,9e9\n")
+    manual = (Path(__file__).parents[2] / "docs/formats.md").read_text()
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names := {})
+    assert names["f"].tolist() == pytest.approx([-0.028178699017963438, 0.4635298737004767, 0.986181454535584])
+    assert names["predictions"] == ["no", "no", "yes"]
+
+
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5"])
+def test_a_study_gives_the_figures_that_it_gave(version):
+    shutil.copytree(STORED.with_name(version) / "study", "study")
+    then, now = (
+        json.loads(Path("study/summary.json").read_text()),
+        json.loads(hardmax("report", "study", "--json").stdout),
+    )
+    for old, new in zip(then["sizes"], now["sizes"], strict=True):
+        assert (new["best"], new["theorem"]) == (old["best"], old["theorem"])
+        assert SparseEncoder.load(f"study/models/{old['best']['trials'][0]}.safetensors").nnz == old["best"]["nnz"]
+
+
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4"])
+def test_a_finished_study_resumes_with_its_records_and_nothing_to_run(version):
+    folder = StudyFolder(shutil.copytree(STORED.with_name(version) / "study", Path("study")))
+    study, stored = prepare(folder.continuing(load_config("study/config.yaml")))[0], folder.read_results()
+    with folder.claimed(study):
+        assert Search(study, folder).is_done
+    assert {result.key: result for result in folder.read_results()} == {result.spec.key: result for result in stored}
+
+
+@pytest.mark.ray
+def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
+    shutil.copytree(STORED / "study", "study")
+    done = hardmax("run", "study/config.yaml", "--out", "study", "--set", "seeds=2")
+    assert done.returncode == 0, done.stderr
+    before, after = pd.read_csv(STORED / "study/trials.csv"), pd.read_csv("study/trials.csv")
+    pd.testing.assert_frame_equal(after.loc[:7, before.columns], before)
+    assert after.seed[8:].tolist() == [1] * 4
+    assert after.version.tolist() == ["0.1.0"] * 8 + [__version__] * 4
+    assert "warning: hardmax 0.1.0 trained some of them" in done.stderr
+    for text in (done.stdout, Path("study/report.html").read_text()):
+        assert f"8 by 0.1.0 and 4 by {__version__}" in text
+    then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
+    assert (now["format_version"], now["id"], now["identity"]) == (5, then["id"], then["identity"])
+
+
+def test_a_study_of_texts_predicts_as_it_did_and_resumes_after_its_files_have_moved():
+    stored = Path(shutil.copytree(STORED.with_name("v5"), "v5"))
+    said = hardmax("predict", stored / "study", stored / "reviews.txt", "--embedding", stored / "bert").stdout
+    pd.testing.assert_frame_equal(pd.read_csv(StringIO(said)), pd.read_csv(stored / "predictions.csv"), atol=1e-4)
+    study = prepare(load_config("v5/study/config.yaml", ["task.path=v5/reviews.txt"]))[0]
+    with (folder := StudyFolder(stored / "study")).claimed(study):
+        assert Search(study, folder).is_done

@@ -1,0 +1,53 @@
+import pytest
+from support import result_of, tiny
+
+from pipeline.core import Sizes
+from pipeline.data import Facts
+from pipeline.learners import Gradient, Grow
+from pipeline.search._eta import EtaEstimator
+from pipeline.study._cost import estimate_cost
+from pipeline.trial import TrialResult, TrialSpec
+
+NARROW, WIDE = Facts("", 4, 2, n_test=100_000), Facts("", 16, 16, n_test=100_000)
+SIZES = Sizes(n_heads=16, n_copies=2, n_layers=4, max_nonzeros=512, d_ff=32)
+
+
+@pytest.mark.parametrize("learner", [Grow(), Gradient()])
+def test_more_inputs_and_larger_sizes_cost_more(learner):
+    cost = estimate_cost(learner, NARROW, 4000, SIZES)
+    larger = Sizes(*(4 * size for size in SIZES))
+    for other in (estimate_cost(learner, WIDE, 4000, SIZES), estimate_cost(learner, NARROW, 4000, larger)):
+        assert other.seconds > cost.seconds
+        assert other.gigabytes > cost.gigabytes
+
+
+def test_grow_pays_for_rows_and_gradient_for_steps():
+    def seconds(learner, n_samples):
+        return estimate_cost(learner, NARROW, n_samples, SIZES).seconds
+
+    assert seconds(Grow(), 10**6) == pytest.approx(10 * seconds(Grow(), 10**5), rel=0.05)
+    assert seconds(Gradient(), 10**6) == seconds(Gradient(), 10**3)
+    assert seconds(Gradient(steps=200), 1000) == pytest.approx(2 * seconds(Gradient(steps=100), 1000))
+
+
+@pytest.mark.parametrize(
+    ("binding", "idle"),
+    [
+        (SIZES, {"max_nonzeros": 10**6}),
+        (SIZES._replace(max_nonzeros=40), {"n_heads": 10**4}),
+        (SIZES._replace(n_layers=2), {"n_copies": 50}),
+    ],
+)
+def test_a_cap_that_grow_cannot_reach_costs_nothing(binding, idle):
+    assert estimate_cost(Grow(), NARROW, 4000, binding._replace(**idle)) == estimate_cost(Grow(), NARROW, 4000, binding)
+
+
+def test_the_pace_is_the_estimate_scaled_by_the_fits_that_ran():
+    study, larger = tiny(search={"repeats": 2})[0], SIZES._replace(n_heads=64)
+    pace = EtaEstimator(study)
+    pace.observe(TrialResult.skipped(TrialSpec("search", 60, larger, refusal="too long"), "cpu"))
+    assert pace.seconds_for(240, 1, []) is None
+    pace.observe(result_of(TrialSpec("search", 60, SIZES), 0.1, seconds=3 * 2 * study.cost(60, SIZES).seconds))
+    pace.observe(result_of(TrialSpec.of_baseline("constant", 60, 0), 0.1, seconds=1000))
+    estimate = (5 * 2 + 1) * study.cost(240, SIZES).seconds + 2 * study.cost(240, larger).seconds
+    assert pace.seconds_for(240, 5, [None, larger, larger]) == pytest.approx(3 * estimate)
