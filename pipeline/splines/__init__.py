@@ -16,7 +16,7 @@ from pipeline.splines._model import (
     summed,
 )
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
-from pipeline.splines._steps import relayed, spelled_out
+from pipeline.splines._steps import spelled_out, with_wide_stages_copied
 from pipeline.splines._tensor import tensor_shape
 
 __all__ = [
@@ -35,7 +35,6 @@ __all__ = [
     "compile_weights",
     "factors_of",
     "footprint",
-    "relayed",
     "rewritten",
     "spelled_out",
     "summed",
@@ -44,4 +43,5 @@ __all__ = [
     "with_inner_stage",
     "with_link_as_stage",
     "with_outer_stage",
+    "with_wide_stages_copied",
 ]

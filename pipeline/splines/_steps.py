@@ -30,7 +30,7 @@ def spelled_out(model: Composition, n_knots: int) -> Composition:
     return model
 
 
-def relayed(model: Composition) -> Composition:
+def with_wide_stages_copied(model: Composition) -> Composition:
     """With each step of a wide stage reading a copy of it. Every hinge would pay for each of the stage's positions."""
     model = with_link_as_stage(model)
     for name, stage in list(model.stages.items()):

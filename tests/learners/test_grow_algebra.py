@@ -8,24 +8,24 @@ from compositions import direct, random_model
 
 from pipeline.core import Dataset, Sizes
 from pipeline.learners._grow import _sample
-from pipeline.learners._grow._blend import blended
+from pipeline.learners._grow._averaging import mallows_average
+from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._candidates import Candidate, Site, added, columns, inner_sites, opened
 from pipeline.learners._grow._finish import in_hinges
 from pipeline.learners._grow._fit import Fit
-from pipeline.learners._grow._offer import Offer
 from pipeline.learners._grow._quadratic import Quadratic
-from pipeline.learners._grow._room import Room
+from pipeline.learners._grow._ranking import RankedCandidates
 from pipeline.learners._grow._sample import Sample
 from pipeline.learners._grow._scan import BEND, Scan
 from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, footprint
 
-ROOM = Room(Sizes(99, 9, 99, 9999, 99))
+BUDGET = SizeBudget(Sizes(99, 9, 99, 9999, 99))
 X = [(Factor(variable),) for variable in range(4)]
 SITE = Site(4)
 
 
 def sample_of(formula, n=5000, device="cpu"):
-    """Two parts, and labels without noise."""
+    """Two batches, and labels without noise."""
     x = np.random.default_rng(0).uniform(-1, 1, (n, 2, 2))
     return Sample.of(Dataset(x, formula(x.reshape(n, -1).T)), np.random.default_rng(0), device)
 
@@ -35,7 +35,7 @@ def fitted(products, sample):
 
 
 def joined(fit, values):
-    return np.concatenate([values(at, residual) for at, residual in fit.parts()], axis=-1)
+    return np.concatenate([values(at, residual) for at, residual in fit.batches()], axis=-1)
 
 
 def explained(rows, residual):
@@ -45,9 +45,9 @@ def explained(rows, residual):
 @pytest.mark.parametrize("shape", [LINE, RISE, FALL, BEND])
 def test_the_scan_gives_each_factors_gain(shape):
     fit = fitted([X[0]], sample_of(lambda x: 0.5 + 0.2 * x[0] * np.sin(2 * x[1] + 1) + 0.2 * x[2] * np.exp(x[1]) / 3))
-    carriers = [Candidate(SITE, X[0]), Candidate(SITE, X[2])]  # a term of the model, and none
-    scan, residual = Scan(fit, carriers, [1], {}, 0.5), joined(fit, lambda _, residual: residual)
-    for place, (_, base) in enumerate(carriers):
+    parents = [Candidate(SITE, X[0]), Candidate(SITE, X[2])]  # a term of the model, and none
+    scan, residual = Scan(fit, parents, [1], {}, 0.5), joined(fit, lambda _, residual: residual)
+    for place, (_, base) in enumerate(parents):
         given = [base, (*base, Factor(1))] if shape == BEND else [base] * (place == 0)
         products = [*given, (*base, scan.factor(place, 0, shape, random.Random(0)))]
         rows = joined(fit, lambda at, _, wanted=products: columns(at, [Candidate(SITE, p) for p in wanted], {})[0])
@@ -65,16 +65,16 @@ def test_the_scan_passes_over_a_form_that_is_rounding_error():
 def test_spelling_out_is_repaired_where_a_later_stage_magnifies_its_error():
     x = np.random.default_rng(0).uniform(-1, 1, (2000, 2, 2))
     steps = {(): 0.5, (Factor(0, STEP, 0.0, 6.0),): 60.0, (Factor(0, STEP, 0.0, 5.9),): -60.0}
-    model, room = Composition(2, 2, {4: steps}), Room(Sizes(99, 9, 99, 96, 99))
+    model, budget = Composition(2, 2, {4: steps}), SizeBudget(Sizes(99, 9, 99, 96, 99))
     sample = Sample.of(Dataset(x, direct(model, x)), np.random.default_rng(0))
-    assert Fit(in_hinges(model, sample, room), sample).loss < 0.1 * Fit(room.encodable(model), sample).loss
+    assert Fit(in_hinges(model, sample, budget), sample).loss < 0.1 * Fit(budget.encodable(model), sample).loss
 
 
 def test_additions_take_what_the_others_leave_and_not_its_echo():
     fit = fitted([X[0]], sample_of(lambda x: 0.5 + 0.1 * x[0] + 0.15 * x[1] + 0.14 * x[2]))
     echo = (Factor(1, RISE, -0.9),)
-    offer = Offer(Quadratic(fit), [Candidate(SITE, p) for p in (echo, X[1], X[2], X[3])], {}, ROOM)
-    assert set(offer.additions(most=4, least=1).model.stages[4]) == {(), X[0], X[1], X[2]}
+    ranked = RankedCandidates(Quadratic(fit), [Candidate(SITE, p) for p in (echo, X[1], X[2], X[3])], {}, BUDGET)
+    assert set(ranked.additions(most=4, least=1).model.stages[4]) == {(), X[0], X[1], X[2]}
 
 
 def test_a_linear_form_comes_before_every_stage_that_reads_it():
@@ -86,11 +86,13 @@ def test_a_linear_form_comes_before_every_stage_that_reads_it():
 def test_an_exchange_lands_on_the_least_squares_fit():
     sample = sample_of(lambda x: 0.5 + 0.2 * x[0] + 0.1 * x[1])
     fit = fitted([X[0] * 3, X[1]], sample)
-    move = next(Offer(Quadratic(fit), [Candidate(SITE, X[0])], {}, ROOM).exchanges(0, cramped=False))
+    move = next(
+        RankedCandidates(Quadratic(fit), [Candidate(SITE, X[0])], {}, BUDGET).exchanges(0, budget_is_full=False)
+    )
     assert move.model.stages[4] == pytest.approx({(): 0.5, X[0]: 0.2, X[1]: 0.1}, abs=1e-6)
 
 
-def test_pruning_drops_the_idle_terms_and_refits_the_rest():
+def test_pruning_drops_the_useless_terms_and_refits_the_rest():
     sample = sample_of(lambda x: 0.5 + 0.2 * x[0] + 0.01 * x[0] ** 3 + 0.002 * x[1])
     move = Quadratic(fitted([X[0], X[0] * 3, X[1]], sample)).pruned()
     assert move.model.stages[4] == pytest.approx(fitted([X[0]], sample).model.stages[4], abs=1e-6)
@@ -110,12 +112,12 @@ def test_a_column_is_the_derivative_by_the_term_in_its_new_stage(seed):
 
 
 @pytest.mark.parametrize("seed", range(100))
-def test_room_holds_a_model_exactly_when_its_footprint_fits(seed):
+def test_the_budget_allows_a_model_exactly_when_its_footprint_fits(seed):
     model, _ = random_model(seed, steps=True)
-    room = Room(Sizes(*np.random.default_rng(seed).integers([6, 1, 2, 72, 6], [90, 12, 16, 900, 90]).tolist()))
-    needed = footprint(room.encodable(model))
-    assert needed.within(room._bound(model))
-    assert room.holds(model) == needed.within(room.limits)
+    budget = SizeBudget(Sizes(*np.random.default_rng(seed).integers([6, 1, 2, 72, 6], [90, 12, 16, 900, 90]).tolist()))
+    needed = footprint(budget.encodable(model))
+    assert needed.within(budget._bound(model))
+    assert budget.allows(model) == needed.within(budget.limits)
 
 
 def test_level_fits_that_err_apart_are_averaged_and_a_poor_one_is_not():
@@ -125,8 +127,8 @@ def test_level_fits_that_err_apart_are_averaged_and_a_poor_one_is_not():
     sample = Sample.of(Dataset(x, y.astype(float)), rng)
     both, first, second = (fitted(products, sample) for products in (X[:2], X[:1], X[1:2]))
     first, second = sorted([first, second], key=lambda fit: fit.score)
-    assert Fit(blended([first, second], ROOM), sample).loss < first.loss - 10
-    assert blended([first, both, second], ROOM) is both.model
+    assert Fit(mallows_average([first, second], BUDGET), sample).loss < first.loss - 10
+    assert mallows_average([first, both, second], BUDGET) is both.model
 
 
 def test_products_through_pytorch_are_numpys(monkeypatch):

@@ -23,7 +23,10 @@ Forms = Mapping[int, Stage]
 
 
 class Site(NamedTuple):
-    """A stage, or with `opens` a new one: it feeds those factors of `stage`, or with none it follows the last."""
+    """Where a term would go: an existing stage, or a new one if `opens` is given.
+
+    A new stage feeds the factors of `stage` that `opens` lists. If it lists none, the new stage follows the last.
+    """
 
     stage: int
     opens: tuple[Factor, ...] | None = None
@@ -53,12 +56,17 @@ class Site(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """A term that is not in the model yet."""
+
     site: Site
     product: Product
 
 
 def inner_sites(model: Composition) -> list[Site]:
-    """For each stage and variable: all its factors together, and each alone unless it is a mere summand."""
+    """The places where a new inner stage could be opened.
+
+    For each stage and variable these are all its factors together, and each alone unless it is a plain linear term.
+    """
     sites = []
     for name, stage in model.stages.items():
         groups: dict[int, list[Factor]] = defaultdict(list)
@@ -73,7 +81,7 @@ def inner_sites(model: Composition) -> list[Site]:
 
 
 def opened(model: Composition, candidate: Candidate, centre: float) -> Composition:
-    """With the candidate as a term of no effect. An outer stage reads the last one less `centre`."""
+    """The model with a new stage that has the candidate at coefficient 0. An outer stage subtracts `centre`."""
     site, product = candidate
     if site.is_outer:
         product = tuple(
@@ -85,6 +93,7 @@ def opened(model: Composition, candidate: Candidate, centre: float) -> Compositi
 
 
 def added(model: Composition, name: int, product: Product, coefficient: float, forms: Forms) -> Composition:
+    """The model with a term added to the stage `name`, and with a stage for each of `forms` that the term reads."""
     for variable in {factor.variable for factor in product} & forms.keys() - model.stages.keys():
         # As early as it can be computed, for a term of an earlier stage may read it next.
         names, read = list(model.stages), {factor.variable for factor in factors_of(forms[variable])}

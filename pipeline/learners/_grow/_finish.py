@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
-from pipeline.learners._grow._room import Room
 from pipeline.learners._grow._sample import Sample
 from pipeline.splines import STEP, Composition, factors_of, rewritten
 
@@ -14,9 +14,9 @@ _REPAIR_STEPS = 6
 
 
 def tempered(fit: Fit) -> Fit:
-    """With its logistics of stages made less steep, for as long as that lowers the score.
+    """Temperature scaling: the fit with its logistics of stages made less steep while that lowers the score.
 
-    Where the classes can nearly be separated, least squares steepens them without limit, and is sure of its mistakes.
+    Where the classes can nearly be separated, least squares steepens them without limit, and the fit is overconfident.
     """
     for _ in range(_MOST_SOFTENINGS):
         if not (softer := Fit(_softened(fit.model), fit.sample)).score < fit.score:
@@ -35,9 +35,9 @@ def _softened(model: Composition) -> Composition:
     return replace(model, stages=stages)
 
 
-def in_hinges(model: Composition, sample: Sample, room: Room) -> Composition:
-    """With its steps spelled out. Later stages can magnify the small error of that; then it is refined once more."""
+def in_hinges(model: Composition, sample: Sample, budget: SizeBudget) -> Composition:
+    """The model with its logistics spelled out in hinges, refined once more if later stages magnify that error."""
     if not model.n_terms:
         return Composition.constant(model.seq_len, model.d_token, sample.mean)
-    smooth, spelled = Fit(model, sample), Fit(room.encodable(model), sample)
+    smooth, spelled = Fit(model, sample), Fit(budget.encodable(model), sample)
     return (spelled.refined(_REPAIR_STEPS) if spelled.loss > smooth.loss + _TOLERATED * smooth.noise else spelled).model

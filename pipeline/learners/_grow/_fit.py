@@ -1,4 +1,4 @@
-"""A model on its training data: what it gains, and what it pays for that."""
+"""A model evaluated on its training data: its loss, its complexity penalty, and the score that adds them."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,65 +7,72 @@ from itertools import islice
 
 import numpy as np
 
-from pipeline.learners._grow._least_squares import Point
-from pipeline.learners._grow._prices import Ledger, steepness_price
-from pipeline.learners._grow._sample import SCANNED_PARTS, Sample
+from pipeline.learners._grow._least_squares import Iterate
+from pipeline.learners._grow._penalty import StructurePenalty, steepness_penalty
+from pipeline.learners._grow._sample import SCANNED_BATCHES, Sample
 from pipeline.splines import STEP, Composition, Evaluation, Plan, Product
 
 FLAT = 1e-6  # a stage that varies less, such as the difference of two equal columns, is rounding error
-_LEAST_NOISE = 0.7  # of the labels' variance; or a fit that grew overconfident would find every further term cheap
+_LEAST_NOISE = 0.7  # of the labels' variance; or an overconfident fit would accept every further term
 
 
-class Fit(Point):
+class Fit(Iterate):
+    """A model with the quantities by which the search compares it to others. A lower `score` is better."""
+
     def __init__(self, model: Composition, sample: Sample) -> None:
         plan = Plan(model)
         super().__init__(sample, plan, plan.parameters)
         self.model = model
 
     def refined(self, steps: int) -> "Fit":
-        point = self.descended(steps)
-        return self if point is self else Fit(self.plan.model_at(point.parameters), self.sample)
+        """The same structure after up to `steps` Levenberg-Marquardt steps on its parameters."""
+        iterate = self.descended(steps)
+        return self if iterate is self else Fit(self.plan.model_at(iterate.parameters), self.sample)
 
     def scored(self, score: float) -> "Fit":
-        """For a model that no walk found, and that the prices would misjudge."""
+        """Overrides the score, for a model that no local search found and that the penalty would misjudge."""
         self.score = score
         return self
 
-    def scanned_parts(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
-        return islice(self.parts(), SCANNED_PARTS)
+    def scanned_batches(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
+        return islice(self.batches(), SCANNED_BATCHES)
 
     @cached_property
     def noise(self) -> float:
-        """The variance of a label, where labels are in doubt: what one useless parameter takes off the loss."""
+        """The unit of gains and penalties: what one useless parameter takes off the loss.
+
+        It is the variance of a label where labels are in doubt, times the sample's `penalty_scale`.
+        """
         p = self.first.output.clip(*self.sample.bounds)
         variance = p * (1 - p)
         least = _LEAST_NOISE * self.sample.mean * (1 - self.sample.mean)
-        return self.sample.thrift * max(float(variance @ variance / variance.sum()), least)
+        return self.sample.penalty_scale * max(float(variance @ variance / variance.sum()), least)
 
     @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger(self.model, len(self.sample.varying))
+    def structure(self) -> StructurePenalty:
+        return StructurePenalty(self.model, len(self.sample.varying))
 
     @cached_property
-    def steepness_prices(self) -> np.ndarray:
-        """In the order of the coefficients."""
+    def steepness_penalties(self) -> np.ndarray:
+        """Each term's penalty for being steep, in the order of the coefficients."""
         rows = self.first.jacobian[[self.plan.terms[name, ()] for name in self.model.stages]]
         sizes = typical(rows)
         if self.model.logistic:  # its steepest slope is 1/4, whether or not any row lies there
             sizes /= 4 * sizes[-1] + 1e-300
         weights = dict(zip(self.model.stages, sizes.tolist(), strict=True))
         units = [weights[name] * unit(product, self.spreads) if product else 0 for name, product in self.plan.terms]
-        return steepness_price(self.parameters[: len(units)] * units)
+        return steepness_penalty(self.parameters[: len(units)] * units)
 
     @cached_property
-    def price(self) -> float:
-        return self.ledger.total + float(self.steepness_prices.sum())
+    def penalty(self) -> float:
+        return self.structure.total + float(self.steepness_penalties.sum())
 
     @cached_property
     def score(self) -> float:
-        """Deviance plus price. A scaled squared error would overrate whatever memorises a rare class."""
-        parts = zip(self.parts(), self.sample.parts, strict=True)
-        return sum(self.sample.deviance(at.output, y) for (at, _), (_, y) in parts) / self.sample.thrift + self.price
+        """Deviance plus complexity penalty. A scaled squared error would overrate whatever memorises a rare class."""
+        batches = zip(self.batches(), self.sample.batches, strict=True)
+        deviance = sum(self.sample.deviance(at.output, y) for (at, _), (_, y) in batches)
+        return deviance / self.sample.penalty_scale + self.penalty
 
 
 def unit(product: Product, spreads: Mapping[int, float]) -> float:

@@ -32,29 +32,31 @@ def _grown(
     data: Dataset, limits: Sizes, given: Mapping[str, int], seed: int, device: str, fill: bool
 ) -> EncoderClassifier:
     # Imported late: a config names its learner, and checking a config should not wait for Numba.
-    from pipeline.learners._grow._blend import blended, broadened
+    from pipeline.learners._grow._averaging import averaged_with_low_penalty_fits, mallows_average
+    from pipeline.learners._grow._budget import FinalSizeBudget, SizeBudget
     from pipeline.learners._grow._finish import in_hinges, tempered
     from pipeline.learners._grow._fit import Fit
     from pipeline.learners._grow._ridge import ridge
-    from pipeline.learners._grow._room import RelayingRoom, Room
     from pipeline.learners._grow._sample import Sample
-    from pipeline.learners._grow._search import Search
+    from pipeline.learners._grow._search import StructureSearch
     from pipeline.splines import compile_weights, footprint
 
-    room = Room(limits)
+    room = SizeBudget(limits)
     # On products this small more BLAS threads are slower, and their rounding would lead to another model.
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        search = Search(Sample.of(data, np.random.default_rng(seed), device), room, random.Random(seed))
-        fit = search.worthwhile()
+        search = StructureSearch(Sample.of(data, np.random.default_rng(seed), device), room, random.Random(seed))
+        fit = search.best_penalized_fit()
         if fill:
             model = search.filled(fit).model
         else:
-            ends = [tempered(end) for end in (fit, *search.ends)]
-            model = broadened(blended(ends, room), search)
+            ends = [tempered(end) for end in (fit, *search.local_optima)]
+            model = averaged_with_low_penalty_fits(mallows_average(ends, room), search)
             # The ridge has a term for each input, so an open h does not limit it.
-            room = RelayingRoom(limits._replace(n_heads=given.get("n_heads", limits.max_nonzeros)))
+            room = FinalSizeBudget(limits._replace(n_heads=given.get("n_heads", limits.max_nonzeros)))
             if linear := ridge(search.sample, room):
-                model = blended([Fit(model, search.sample).scored(min(end.score for end in ends)), linear], room)
+                model = mallows_average(
+                    [Fit(model, search.sample).scored(min(end.score for end in ends)), linear], room
+                )
         model = in_hinges(model, search.sample, room)
     used, note = footprint(model), ""
     if not model.n_terms:

@@ -11,14 +11,14 @@ from pipeline.splines import Evaluation, Plan
 
 RIDGE = 1e-9  # relative to the diagonal; it only has to make redundant parameters harmless
 _DAMPINGS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4, 1e6, 1e8)
-_COEFFICIENT_STIFFNESS = 1e-2
+_COEFFICIENT_SCALING = 1e-2
 _CONVERGED = 0.3  # a step that gains less than this many rows' loss ends a refinement
 _NEGLIGIBLE = 1e-5  # and so does one that gains less than this share of the loss
 _KEPT = 2**22  # rows times parameters up to which evaluations are stored, not made again
 
 
-class Point:
-    """The problem (18) at one value of a structure's parameters."""
+class Iterate:
+    """The least-squares problem (18) at one value of a structure's parameters: loss, residuals and Jacobian."""
 
     def __init__(self, sample: Sample, plan: Plan, parameters: np.ndarray) -> None:
         self.sample, self.plan, self.parameters = sample, plan, parameters
@@ -30,15 +30,15 @@ class Point:
                 self._kept.append((at, residual))
         self.first = self._kept[0][0]
 
-    def parts(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
-        """The model and its residual on each part of the sample."""
+    def batches(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
+        """The model's evaluation and its residual on each batch of the sample."""
         yield from self._kept
         yield from self._evaluate(len(self._kept))
 
     @cached_property
     def normal_equations(self) -> tuple[np.ndarray, np.ndarray]:
         gram, gradient = np.zeros((len(self.parameters),) * 2), np.zeros(len(self.parameters))
-        for at, residual in self.parts():
+        for at, residual in self.batches():
             gram += self.sample.dots(at.jacobian, at.jacobian)
             gradient += at.jacobian @ residual
         diagonal = gram.reshape(-1)[:: len(gram) + 1]
@@ -65,25 +65,25 @@ class Point:
                 reach[own.start + 1] = 4 * self.parameters[own.start + 1] ** 2 + RIDGE
         return reach
 
-    def descended(self, steps: int) -> "Point":
-        """After up to this many steps, none of which raises the loss."""
-        point, level = self, 0
+    def descended(self, steps: int) -> "Iterate":
+        """The iterate after up to this many steps, none of which raises the loss."""
+        current, level = self, 0
         for _ in range(steps):
-            while not (better := point._step(_DAMPINGS[level], self.reach)).loss < point.loss:
+            while not (better := current._step(_DAMPINGS[level], self.reach)).loss < current.loss:
                 if (level := level + 1) == len(_DAMPINGS):
-                    return point
-            gain, point, level = point.loss - better.loss, better, max(level - 1, 0)
-            if gain < point.loss * max(_CONVERGED / self.sample.n_rows, _NEGLIGIBLE):
+                    return current
+            gain, current, level = current.loss - better.loss, better, max(level - 1, 0)
+            if gain < current.loss * max(_CONVERGED / self.sample.n_rows, _NEGLIGIBLE):
                 break
-        return point
+        return current
 
-    def _step(self, damping: float, reach: np.ndarray) -> "Point":
+    def _step(self, damping: float, reach: np.ndarray) -> "Iterate":
         gram, gradient = self.normal_equations
-        stiffness = np.where(np.isinf(reach), _COEFFICIENT_STIFFNESS * gram.diagonal(), self.loss / reach)
-        _, change, failed = dposv(gram + np.diag(damping * stiffness), gradient)
-        return self if failed else Point(self.sample, self.plan, self.parameters + change)
+        scaling = np.where(np.isinf(reach), _COEFFICIENT_SCALING * gram.diagonal(), self.loss / reach)
+        _, change, failed = dposv(gram + np.diag(damping * scaling), gradient)
+        return self if failed else Iterate(self.sample, self.plan, self.parameters + change)
 
     def _evaluate(self, start: int = 0) -> Iterator[tuple[Evaluation, np.ndarray]]:
-        for inputs, y in self.sample.parts[start:]:
+        for inputs, y in self.sample.batches[start:]:
             at = Evaluation(self.plan, self.parameters, inputs)
             yield at, y - at.output

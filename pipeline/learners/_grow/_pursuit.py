@@ -1,6 +1,6 @@
-"""Pursuit of one summary of several inputs that the residual follows: a linear form, a maximum or a box.
+"""Projection pursuit, widened: finds a summary of several inputs that the residual follows.
 
-Term by term, each is reached only through many steps that each look poor.
+A summary is a linear form, a maximum or a box. Term by term, each is reached only through many steps that look poor.
 """
 
 import random
@@ -18,21 +18,21 @@ _FIRST_FREQUENCY = 1.5  # radians per standard deviation
 _LONGEST_MAXIMUM = 8
 _BOX_EDGES = np.arange(1, 10) / 10
 _MOST_SIDES = 5
-_WORTH_A_SIDE = 20.0
+_LEAST_SIDE_GAIN = 20.0
 _SHARPNESS = 10.0
 
 
 class Summary(NamedTuple):
-    gain: float  # in noise variances, on the sample's first part
+    gain: float  # in noise variances, on the sample's first batch
     weights: list[tuple[int, float]]  # on centred inputs
 
 
 class Pursuit:
-    """Among the inputs that `guide` uses, and others drawn by chance."""
+    """Searches for each kind of summary among the inputs that `guide` uses, and others drawn at random."""
 
     def __init__(self, fit: Fit, guide: Fit, rng: random.Random) -> None:
-        sample, (at, residual) = fit.sample, next(fit.parts())
-        inputs = dict.fromkeys(guide.ledger.inputs + rng.sample(sample.varying, len(sample.varying)))
+        sample, (at, residual) = fit.sample, next(fit.batches())
+        inputs = dict.fromkeys(guide.structure.inputs + rng.sample(sample.varying, len(sample.varying)))
         self._inputs, self._seed = list(inputs)[:_MOST_INPUTS], rng.getrandbits(32)
         self._spreads = np.array([sample.spreads[variable] for variable in self._inputs])
         x = at.variables.inputs[self._inputs]
@@ -41,7 +41,7 @@ class Pursuit:
         self._signal = ((residual - residual.mean()) / fit.noise**0.5).astype(np.float32)
 
     def wave(self) -> Summary:
-        """The w at which the Fourier transform is largest, by ascent from random starts, and a sinusoid's gain."""
+        """The linear form along which a sinusoid fits best: the Fourier transform's peak, by multi-start ascent."""
         x = self._x
         w = np.random.default_rng(self._seed).standard_normal((_STARTS, len(x)), np.float32)
         w *= _FIRST_FREQUENCY / len(x) ** 0.5
@@ -58,7 +58,7 @@ class Pursuit:
         return Summary(2 * float(power.max()) / x.shape[1], list(weights))
 
     def maximum(self) -> Summary:
-        """Of inputs with either sign, each taken in turn while that raises the gain of a line in their maximum."""
+        """The maximum of signed inputs that fits best. Inputs are added greedily while a line in it gains more."""
         signed = np.vstack([self._x, -self._x])
         chosen = [int(np.argmax(self._gains(np.maximum(signed, 0))))]
         highest, gain = signed[chosen[0]], 0.0
@@ -72,7 +72,7 @@ class Pursuit:
         return Summary(gain, [(self._inputs[place % len(self._inputs)], weights[place]) for place in chosen])
 
     def box(self) -> tuple[float, Product]:
-        """Thresholds that all hold, each taken in turn while that raises the gain, as a product of steep steps."""
+        """The box that fits best, as its gain and a product of steep steps. Thresholds are added greedily."""
         edges = np.quantile(self._x[:, :512], _BOX_EDGES, axis=1).T.astype(np.float32)
         above = (self._x[:, None, :] > edges[:, :, None]).reshape(edges.size, -1)
         sides = np.vstack([above, ~above]).astype(np.float32)
@@ -80,7 +80,7 @@ class Pursuit:
         for _ in range(_MOST_SIDES):
             counts = sides @ inside
             gains = np.square(sides @ (inside * self._signal)) / (counts * (1 - counts / len(inside)) + 1)
-            if not gains[best := int(np.argmax(gains))] > gain + _WORTH_A_SIDE:
+            if not gains[best := int(np.argmax(gains))] > gain + _LEAST_SIDE_GAIN:
                 break
             below, place, edge = np.unravel_index(best, (2, *edges.shape))
             knot = self._centres[place] + self._spreads[place] * edges[place, edge]

@@ -9,52 +9,53 @@ import numpy as np
 from pipeline.core import Dataset
 
 _ROWS_AT_ONCE = 4096
-SCANNED_PARTS = 32  # the search for candidates reads no more; their ranking and the refinement read all
-_SUREST = 0.005  # the least probability that a fit is credited with or charged for; less where a class is rare
+SCANNED_BATCHES = 32  # the search for candidates reads no more; their ranking and the refinement read all
+_SUREST = 0.005  # the least probability that a fit is scored by; less where a class is rare
 _WORTH_A_DEVICE = 2**25  # multiply-adds; a smaller product is done before its factors would have arrived
 
 
-class Part(NamedTuple):
+class Batch(NamedTuple):
     inputs: np.ndarray  # [input, sample]
     y: np.ndarray
 
 
 @dataclass(frozen=True)
 class Sample:
-    """In parts, so that nothing of size rows times parameters need ever be held, and in an order drawn by chance."""
+    """The training rows, shuffled and cut into batches so that nothing of size rows times parameters is ever held."""
 
-    parts: list[Part]
+    batches: list[Batch]
     seq_len: int
     d_token: int
     spreads: dict[int, float]  # each input's standard deviation
     varying: list[int]
     device: str
-    thrift: float = 1.0  # the share of every price that a fit on this sample pays
+    penalty_scale: float = 1.0  # multiplies the complexity penalty of every fit on this sample
 
     @classmethod
     def of(cls, data: Dataset, rng: np.random.Generator, device: str = "cpu") -> "Sample":
         x = data.x.reshape(len(data), -1)
-        parts = [
-            Part(np.ascontiguousarray(x[rows].T, dtype=np.float64), data.y[rows].astype(np.float64))
+        batches = [
+            Batch(np.ascontiguousarray(x[rows].T, dtype=np.float64), data.y[rows].astype(np.float64))
             for rows in np.array_split(rng.permutation(len(x)), -(-len(x) // _ROWS_AT_ONCE))
         ]
         spreads = dict(enumerate((x.std(axis=0) + 1e-9).tolist()))
         varying = np.flatnonzero(x.min(axis=0) < x.max(axis=0)).tolist()
-        return cls(parts, data.x.shape[1], data.x.shape[2], spreads, varying, device)
+        return cls(batches, data.x.shape[1], data.x.shape[2], spreads, varying, device)
 
-    def head(self, n_parts: int) -> "Sample":
-        return replace(self, parts=self.parts[:n_parts])
+    def head(self, n_batches: int) -> "Sample":
+        return replace(self, batches=self.batches[:n_batches])
 
     @cached_property
     def n_rows(self) -> int:
-        return sum(len(y) for _, y in self.parts)
+        return sum(len(y) for _, y in self.batches)
 
     @cached_property
     def mean(self) -> float:
-        return sum(float(y.sum()) for _, y in self.parts) / self.n_rows
+        return sum(float(y.sum()) for _, y in self.batches) / self.n_rows
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """The range to which probabilities are clipped for the deviance."""
         surest = min(_SUREST, max(min(self.mean, 1 - self.mean) / 20, 1e-9))
         return surest, 1 - surest
 
@@ -62,7 +63,7 @@ class Sample:
         return -2 * float(np.log1p(-abs(y - f.clip(*self.bounds))).sum())
 
     def dots(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Of each row on the left with each on the right. These are the heavy products."""
+        """The dot product of each row on the left with each on the right, on the device if they are large."""
         if self.device == "cpu" or left.size * len(right) < _WORTH_A_DEVICE:
             return left @ right.T
         import torch
@@ -72,16 +73,16 @@ class Sample:
 
     @cached_property
     def sorted_inputs(self) -> np.ndarray:
-        return np.sort(self.parts[0].inputs, axis=1)
+        return np.sort(self.batches[0].inputs, axis=1)
 
     @cached_property
     def contrasts(self) -> list[np.ndarray]:
-        """For each scanned part [trend or bend, varying input, sample], of mean zero and length one per sample.
+        """Standardised features for screening: for each scanned batch, [trend or bend, varying input, sample].
 
         They are taken of ranks, so that a skewed column counts like any other.
         """
         contrasts = []
-        for inputs, _ in self.parts[:SCANNED_PARTS]:
+        for inputs, _ in self.batches[:SCANNED_BATCHES]:
             ranks = np.array([np.searchsorted(self.sorted_inputs[v], inputs[v]) for v in self.varying], np.float32)
             trend = _standardised(ranks)
             contrasts.append(np.array([trend, _standardised(abs(trend))]))

@@ -1,4 +1,4 @@
-"""For many carriers and variables at once, the factor of the variable that best fits the residual times the carrier.
+"""Finds the best factor by which to multiply each parent, for many parents and variables at once.
 
 Sums over the bins between quantiles give a line, and a hinge or a step at every edge, in one pass over the rows.
 """
@@ -24,29 +24,31 @@ _ROUNDING = 1e-4
 
 
 class Scan:
-    def __init__(self, fit: Fit, carriers: list[Candidate], variables: list[int], forms: Forms, shift: float) -> None:
+    """One pass over the rows. `gains` has what each new term would gain, and `factor` gives its last factor."""
+
+    def __init__(self, fit: Fit, parents: list[Candidate], variables: list[int], forms: Forms, shift: float) -> None:
         """`shift`, between 0 and 1, places the edges among the quantiles."""
         self._variables = variables
-        for part, (at, residual) in enumerate(fit.scanned_parts()):
+        for batch, (at, residual) in enumerate(fit.scanned_batches()):
             known = at.variables.including(forms) if forms else at.variables
             x = np.array([known.of(variable) for variable in variables], dtype=np.float32)
-            if part == 0:
+            if batch == 0:
                 some = np.sort(x[:, :512], axis=1)
                 self._knots = some[:, ((np.arange(_EDGES) + shift) / _EDGES * some.shape[1]).astype(int)].copy()
                 self._spreads = some.std(axis=1)
-                # [variable, bin, power of x, carrier times residual and then carrier squared]
-                moments = np.zeros((len(x), _EDGES + 1, 3, 2 * _LANES * -(-len(carriers) // _LANES)), np.float32)
-            _add_moments(columns(at, carriers, {})[0], residual, x, self._knots, moments)
-        is_free = np.array([product in fit.model.stages[site.stage] for site, product in carriers])
+                # [variable, bin, power of x, parent times residual and then parent squared]
+                moments = np.zeros((len(x), _EDGES + 1, 3, 2 * _LANES * -(-len(parents) // _LANES)), np.float32)
+            _add_moments(columns(at, parents, {})[0], residual, x, self._knots, moments)
+        is_free = np.array([product in fit.model.stages[site.stage] for site, product in parents])
         self.gains, self._edges = _best_factors(moments, self._knots, is_free)
-        """[carrier, variable, shape], and zero where the carrier's site may not read the variable."""
-        self.gains *= _readable(fit.model, [site for site, _ in carriers], variables, forms)[:, :, None]
+        """[parent, variable, shape], and zero where the parent's site may not read the variable."""
+        self.gains *= _readable(fit.model, [site for site, _ in parents], variables, forms)[:, :, None]
         self.gains[:, (self._spreads < FLAT) & (np.array(variables) >= fit.model.n_inputs)] = 0
 
-    def factor(self, carrier: int, place: int, shape: int, rng: random.Random) -> Factor:
+    def factor(self, parent: int, place: int, shape: int, rng: random.Random) -> Factor:
         if shape == LINE:
             return Factor(self._variables[place])
-        edge = self._edges[carrier, place, shape]
+        edge = self._edges[parent, place, shape]
         if shape == BEND:
             shape = RISE if 2 * edge > _EDGES else FALL
         slope = rng.choice((-1, 1)) * _SHARPNESS / (float(self._spreads[place]) or 1) if shape == STEP else 1.0
@@ -54,7 +56,7 @@ class Scan:
 
 
 def _readable(model: Composition, sites: list[Site], variables: list[int], forms: Forms) -> Array:
-    """An outer stage is opened for the sake of earlier stages, not of inputs."""
+    """Which variables each site may read. An outer stage is opened for the sake of earlier stages, not of inputs."""
     rank = {name: place for place, name in enumerate(model.stages)}
     rank |= {name: max(rank.get(p[0].variable, -1) for p in form if p) for name, form in forms.items()}
     ranks = np.array([rank.get(variable, -1) for variable in variables])
@@ -63,15 +65,15 @@ def _readable(model: Composition, sites: list[Site], variables: list[int], forms
 
 
 @_kernel
-def _add_moments(carriers: Array, residual: Array, x: Array, edges: Array, moments: Array) -> None:
+def _add_moments(parents: Array, residual: Array, x: Array, edges: Array, moments: Array) -> None:
     width = moments.shape[3]
     weights, bins = np.zeros((_BLOCK, width), np.float32), np.empty(_BLOCK, np.int32)
     for first in range(0, len(residual), _BLOCK):
         count = min(_BLOCK, len(residual) - first)
-        for carrier in range(len(carriers)):
+        for parent in range(len(parents)):
             for i in range(count):
-                value = carriers[carrier, first + i]
-                weights[i, carrier], weights[i, width // 2 + carrier] = value * residual[first + i], value * value
+                value = parents[parent, first + i]
+                weights[i, parent], weights[i, width // 2 + parent] = value * residual[first + i], value * value
         for variable in range(len(x)):
             own = x[variable, first : first + count]
             bins.fill(0)
@@ -89,21 +91,24 @@ def _add_moments(carriers: Array, residual: Array, x: Array, edges: Array, momen
 
 @_kernel
 def _best_factors(moments: Array, edges: Array, is_free: Array) -> tuple[Array, Array]:
-    """Gains and edges, both [carrier, variable, shape]. Where `is_free`, the carrier alone is already fitted."""
+    """Gains and edges, both [parent, variable, shape]. Where `is_free`, the parent alone is already fitted."""
     gains = np.zeros((len(is_free), len(edges), BEND + 1))
     places = np.zeros(gains.shape, np.int64)
     for variable in range(len(edges)):
-        for carrier in range(len(is_free)):
-            by_residual = moments[variable, :, :, carrier]
-            by_square = moments[variable, :, :, moments.shape[3] // 2 + carrier]
-            row = gains[carrier, variable]
-            _sweep(by_residual, by_square, edges[variable], is_free[carrier], row, places[carrier, variable])
+        for parent in range(len(is_free)):
+            by_residual = moments[variable, :, :, parent]
+            by_square = moments[variable, :, :, moments.shape[3] // 2 + parent]
+            row = gains[parent, variable]
+            _sweep(by_residual, by_square, edges[variable], is_free[parent], row, places[parent, variable])
     return gains, places
 
 
 @_kernel
 def _sweep(by_residual: Array, by_square: Array, edges: Array, is_free: bool, gains: Array, places: Array) -> None:
-    """A and Q are sums over all bins, a and q over those above the edge; digits are powers of x."""
+    """Fills in each shape's best gain and edge, for one parent and variable.
+
+    A and Q are sums over all bins, a and q over those above the edge; digits are powers of x.
+    """
     A0 = A1 = Q0 = Q1 = Q2 = 0.0
     for cell in range(len(by_square)):
         A0, A1 = A0 + by_residual[cell, 0], A1 + by_residual[cell, 1]

@@ -1,6 +1,7 @@
-"""Where to look for a product of inputs that has no effect of lower order, and so no term to grow from.
+"""Interaction screening: finds products of inputs that have no effect of lower order, and so no term to grow from.
 
-`signals` holds, for each scanned part of the sample, the residual times the weight of a stage.
+Each function returns the best products less one factor, as parents for the scan to complete. `signals` holds, for each
+scanned batch of the sample, the residual times the weight of a stage.
 """
 
 import random
@@ -15,28 +16,28 @@ _MOST_PAIRED = 128  # inputs, drawn anew each time from a wider table
 _MOST_TRIPLED = 64
 _MOST_QUADRUPLED = 12
 _FEW = 16
-_HINTS = 4
+_N_BEST = 4
 
 
-def of_pairs(sample: Sample, signals: list[np.ndarray], rng: random.Random, thorough: bool) -> list[Product]:
-    """One side of each of the best pairs. Bends are paired too where that is cheap or asked for."""
+def screen_pairs(sample: Sample, signals: list[np.ndarray], rng: random.Random, thorough: bool) -> list[Product]:
+    """One factor of each of the best pairs. Bends are paired too where that is cheap or asked for."""
     chosen = _places(sample, _MOST_PAIRED, rng)
     shapes = 2 if thorough or len(chosen) <= _FEW else 1
     sums = np.zeros((shapes * len(chosen),) * 2)
     for contrasts, signal in zip(sample.contrasts, signals, strict=True):
         rows = contrasts[:shapes, chosen].reshape(len(sums), -1)
         sums += sample.dots(rows * signal, rows)
-    hints: list[Product] = []
-    for best in np.argsort(-abs(sums).max(axis=1))[:_HINTS].tolist():
+    parents: list[Product] = []
+    for best in np.argsort(-abs(sums).max(axis=1))[:_N_BEST].tolist():
         is_bend, place = divmod(best, len(chosen))
         line = Factor(sample.varying[chosen[place]])
         middle = float(sample.sorted_inputs[line.variable, sample.sorted_inputs.shape[1] // 2])
-        hints += [(line, line), (Factor(line.variable, RISE, middle),)] if is_bend else [(line,)]
-    return hints
+        parents += [(line, line), (Factor(line.variable, RISE, middle),)] if is_bend else [(line,)]
+    return parents
 
 
-def of_triples(sample: Sample, signals: list[np.ndarray], rng: random.Random) -> list[Product]:
-    """Two sides of each of the best triples."""
+def screen_triples(sample: Sample, signals: list[np.ndarray], rng: random.Random) -> list[Product]:
+    """Two factors of each of the best triples."""
     chosen = _places(sample, _MOST_TRIPLED, rng)
     sums = np.zeros((len(chosen),) * 3)
     for contrasts, signal in zip(sample.contrasts, signals, strict=True):
@@ -45,12 +46,12 @@ def of_triples(sample: Sample, signals: list[np.ndarray], rng: random.Random) ->
             sums[: middle + 1, middle, middle:] += sample.dots(
                 rows[: middle + 1] * (signal * rows[middle]), rows[middle:]
             )
-    best = np.argsort(-abs(sums).max(axis=2), axis=None)[:_HINTS].tolist()
+    best = np.argsort(-abs(sums).max(axis=2), axis=None)[:_N_BEST].tolist()
     return [tuple(Factor(sample.varying[chosen[place]]) for place in divmod(flat, len(chosen))) for flat in best]
 
 
-def of_quadruples(sample: Sample, signals: list[np.ndarray], rng: random.Random) -> list[Product]:
-    """Three sides of the best quadruple, and of the next best."""
+def screen_quadruples(sample: Sample, signals: list[np.ndarray], rng: random.Random) -> list[Product]:
+    """Three factors of the best quadruple, and of the next best."""
     pairs = np.array(list(combinations(_places(sample, _MOST_QUADRUPLED, rng), 2)))
     sums = np.zeros((len(pairs),) * 2)
     for contrasts, signal in zip(sample.contrasts, signals, strict=True):

@@ -1,7 +1,7 @@
-"""What the five sizes admit."""
+"""Whether a model's compiled encoder stays within the five sizes."""
 
 from pipeline.core import Sizes
-from pipeline.splines import STEP, Composition, Stage, footprint, relayed, spelled_out
+from pipeline.splines import STEP, Composition, Stage, footprint, spelled_out, with_wide_stages_copied
 
 _MOST_KNOTS = 16
 _FEWEST_KNOTS = 6
@@ -9,23 +9,26 @@ _NONZEROS_PER_KNOT = 12  # so that one step takes about half of L_n at most
 _LONGEST_PRODUCT = 5
 
 
-class Room:
+class SizeBudget:
+    """Upper limits on h, I, N, L_n and d_ff, as tests that the search applies to models and moves."""
+
     def __init__(self, limits: Sizes) -> None:
         self.limits = limits
         n_knots = min(_MOST_KNOTS, limits.n_heads, limits.d_ff, limits.max_nonzeros // _NONZEROS_PER_KNOT)
         self.n_knots = n_knots if n_knots >= _FEWEST_KNOTS else 0
-        """The hinges in which a step is spelled out, or 0 if there is no room for steps."""
+        """The hinges in which a step is spelled out, or 0 if the sizes are too small for steps."""
 
     def encodable(self, model: Composition) -> Composition:
+        """The model as the compiler takes it, with each logistic spelled out in hinges."""
         return spelled_out(model, self.n_knots)
 
-    def holds(self, model: Composition) -> bool:
+    def allows(self, model: Composition) -> bool:
         if not self.n_knots and _n_steps(model):
             return False
         return self._bound(model).within(self.limits) or footprint(self.encodable(model)).within(self.limits)
 
     def _bound(self, model: Composition) -> Sizes:
-        """No less than the footprint, and far quicker to find."""
+        """An upper bound on the footprint, which is far quicker to compute."""
         steps = _n_steps(model)
         factors = 1 + steps * self.n_knots + sum(sum(map(len, stage)) for stage in model.stages.values())
         stages = len(model.stages) + steps
@@ -35,10 +38,10 @@ class Room:
 
     # Quick necessary conditions, which keep hopeless candidates off the shortlist.
 
-    def takes_term(self, model: Composition, name: int) -> bool:
+    def allows_term(self, model: Composition, name: int) -> bool:
         return len(model.stages[name]) <= self.limits.n_heads
 
-    def takes_stage(self, model: Composition) -> bool:
+    def allows_stage(self, model: Composition) -> bool:
         return len(model.stages) + model.logistic < self.limits.n_copies and self._spare_layers(model) > 0
 
     def depths(self, model: Composition) -> dict[int, int]:
@@ -50,11 +53,11 @@ class Room:
         return self.limits.n_layers - model.logistic - sum(map(_depth, model.stages.values()))
 
 
-class RelayingRoom(Room):
-    """For a finished model, which may spend a stage and a layer to save nonzeros."""
+class FinalSizeBudget(SizeBudget):
+    """The budget of a finished model, which may use one more stage and layer if that saves nonzeros."""
 
     def encodable(self, model: Composition) -> Composition:
-        lean = super().encodable(relayed(model))
+        lean = super().encodable(with_wide_stages_copied(model))
         return lean if footprint(lean).within(self.limits) else super().encodable(model)
 
 

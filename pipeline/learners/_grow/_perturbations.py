@@ -1,4 +1,4 @@
-"""Changes too large for one term at a time. Each gives a model from which to search again."""
+"""Perturbations: changes too large to make one term at a time. Each gives a new start for the local search."""
 
 import random
 from collections.abc import Hashable, Iterator, Mapping
@@ -16,23 +16,25 @@ _ONE_DIRECTION = 0.6  # the share of all bending that makes a direction worth tr
 _SLIGHT = 0.12  # weights below this share of the largest are left out of a linear form
 _RIDGE_SLACK = 100.0
 _LINK_SLACK = 5.0
-_LOUD = 60.0  # noise variances; noise alone reaches about 40
+_SIGNIFICANT_GAIN = 60.0  # noise variances; noise alone reaches about 40
 _MOST_KNOTS = 12
 
 
-class Leap(NamedTuple):
-    name: Hashable  # no leap is taken twice
+class Perturbation(NamedTuple):
+    """A changed model from which to search again."""
+
+    name: Hashable  # so that none is tried twice
     model: Composition
-    slack: float  # how far behind it may land and still be worth a walk, in noise variances
+    slack: float  # how much worse than the best it may score and still get a local search, in noise variances
 
 
 def pursued(fit: Fit, guide: Fit, rng: random.Random, needed: float = 0.0) -> Composition | None:
-    """With a function of the summary of several inputs that explains most, if that explains so much."""
+    """The model plus a function of the best summary that `Pursuit` finds, or None unless that gains over `needed`."""
     if len(fit.sample.varying) < 2:
         return None
     pursuit = Pursuit(fit, guide, rng)
     wave, maximum, (box_gain, box) = pursuit.wave(), pursuit.maximum(), pursuit.box()
-    if not (gain := max(wave.gain, maximum.gain, box_gain)) > max(needed / len(fit.sample.parts), _LOUD):
+    if not (gain := max(wave.gain, maximum.gain, box_gain)) > max(needed / len(fit.sample.batches), _SIGNIFICANT_GAIN):
         return None
     if gain == box_gain:
         return fit.model.with_term(fit.model.last, box, 0.0)
@@ -44,7 +46,10 @@ def pursued(fit: Fit, guide: Fit, rng: random.Random, needed: float = 0.0) -> Co
 
 
 def _of_maximum(fit: Fit, weights: list[tuple[int, float]]) -> Composition:
-    """By max(m, a) = a + (m - a)+, with a stage for each excess of the maximum so far over the next input."""
+    """The model plus a function of the maximum of these weighted inputs.
+
+    It uses max(m, a) = a + (m - a)+, with a stage for each excess of the maximum so far over the next input.
+    """
     inputs: list[list[tuple[Product, float]]] = [
         [((Factor(variable),), weight), ((), -weight * float(fit.first.variables.of(variable).mean()))]
         for variable, weight in weights
@@ -57,16 +62,17 @@ def _of_maximum(fit: Fit, weights: list[tuple[int, float]]) -> Composition:
     return _along(model, model.last, summed(highest), [1.0])
 
 
-def leaps(fit: Fit) -> Iterator[Leap]:
+def perturbations(fit: Fit) -> Iterator[Perturbation]:
+    """The perturbations that follow from the fit itself: ridge functions first, then changes of the link."""
     yield from _ridges(fit)
     if fit.model.n_terms:
         if fit.model.logistic:
-            yield Leap("free floor and ceiling", with_link_as_stage(fit.model), _LINK_SLACK)
-        yield Leap("other link", _relinked(fit), _LINK_SLACK)
+            yield Perturbation("free floor and ceiling", with_link_as_stage(fit.model), _LINK_SLACK)
+        yield Perturbation("other link", _relinked(fit), _LINK_SLACK)
 
 
 def _relinked(fit: Fit) -> Composition:
-    """With the logistic put on or taken off, and the last stage rescaled to match."""
+    """The model with the logistic link put on or taken off, and the last stage rescaled to match."""
     model, target, last = fit.model, fit.first.output, fit.first.variables.stages[-1]
     if not model.logistic:
         target = logit(target.clip(0.05, 0.95))
@@ -76,18 +82,18 @@ def _relinked(fit: Fit) -> Composition:
     return replace(model.with_stage(model.last, stage), logistic=not model.logistic)
 
 
-def _ridges(fit: Fit) -> Iterator[Leap]:
-    """Where variables act through one linear form of them, a function of that form in place of their terms."""
-    model, inputs = fit.model, sorted(fit.ledger.inputs)
+def _ridges(fit: Fit) -> Iterator[Perturbation]:
+    """Perturbations that replace the terms of several variables by a ridge function, one of a linear form of them."""
+    model, inputs = fit.model, sorted(fit.structure.inputs)
     if len(inputs) > 1 and len(model.stages) > 1 and (form := _main_direction(fit, None, inputs)):
         blank = Composition.constant(model.seq_len, model.d_token, fit.sample.mean)
-        yield Leap(frozenset(inputs), _along(blank, blank.last, form, [0.0]), _RIDGE_SLACK)
+        yield Perturbation(frozenset(inputs), _along(blank, blank.last, form, [0.0]), _RIDGE_SLACK)
     for name, stage in model.stages.items():
         for group in _interacting(stage):
             if form := _main_direction(fit, name, sorted(group)):
                 bends = [p for p in stage if p and (Factor(p[0].variable),) in form and p not in form]
                 kept = summed(term for term in stage.items() if term[0] not in bends)
-                yield Leap(group, _along(model.with_stage(name, kept), name, form, [0.0]), _RIDGE_SLACK)
+                yield Perturbation(group, _along(model.with_stage(name, kept), name, form, [0.0]), _RIDGE_SLACK)
 
 
 def _interacting(stage: Stage) -> list[frozenset[int]]:
@@ -124,7 +130,7 @@ def _standardised(fit: Fit, weights: Mapping[int, float]) -> tuple[Stage, float]
 
 
 def _along(model: Composition, reader: int, form: Stage, knots: list[float]) -> Composition:
-    """With the form as a stage, and terms in it of no effect yet: hinges, and for one knot a cubic too."""
+    """The model with the form as a stage, and terms in it at coefficient 0: hinges, and for one knot a cubic too."""
     line = Factor(model.new_name)
     products = [(line,) * power for power in range(1, 4 if len(knots) == 1 else 2)]
     products += [(Factor(line.variable, RISE if knot >= 0 else FALL, knot),) for knot in knots]

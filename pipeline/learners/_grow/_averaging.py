@@ -1,0 +1,70 @@
+"""Model averaging. Fits that score about the same but predict differently make errors that partly cancel."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.core import Sizes
+from pipeline.learners._grow._budget import SizeBudget
+from pipeline.learners._grow._finish import tempered
+from pipeline.learners._grow._fit import Fit
+from pipeline.learners._grow._penalty import StructurePenalty
+from pipeline.learners._grow._search import StructureSearch
+from pipeline.splines import Composition, averaged
+
+_LEAST_MEMBER_GAIN = 10.0  # noise variances; an average is longer to read than one model
+_MOST_MEMBERS = 3
+
+_MANY_INPUTS = 12
+_LOW_PENALTY_SCALE = 0.4
+_LOW_PENALTY_SEARCHES = 2
+_LOW_PENALTY_SIZES = Sizes(n_heads=70, n_copies=2, n_layers=4, max_nonzeros=600, d_ff=70)
+
+
+def mallows_average(fits: Sequence[Fit], budget: SizeBudget) -> Composition:
+    """The best fit, averaged with others where that lowers Mallows' criterion: the loss plus the mean penalty.
+
+    Giving the weight w to a rival at squared distance D, whose score is worse by d, changes the criterion by w d - w (1
+    - w) D.
+    """
+    best, *others = sorted(fits, key=lambda fit: fit.score)
+    model, residual, score = best.model, _residual(best), best.score
+    members = [(1.0, best.model)]
+    rivals = [(other, _residual(other)) for other in others]
+    while rivals and len(members) < _MOST_MEMBERS:
+        distances = np.array([np.square(residual - its).sum() for _, its in rivals]) / best.noise + 1e-100
+        shares = (0.5 - np.array([rival.score - score for rival, _ in rivals]) / (2 * distances)).clip(0, 0.5)
+        gains = shares**2 * distances
+        if not gains[place := int(np.argmax(gains))] > _LEAST_MEMBER_GAIN:
+            break
+        (rival, its_residual), share = rivals.pop(place), float(shares[place])
+        wider = [*((weight * (1 - share), member) for weight, member in members), (share, rival.model)]
+        if budget.allows(average := averaged(wider)):
+            model, members, score = average, wider, score - gains[place]
+            residual = residual + share * (its_residual - residual)
+    return model
+
+
+def averaged_with_low_penalty_fits(model: Composition, search: StructureSearch) -> Composition:
+    """The model, averaged with fits found under a lower complexity penalty if it reads many inputs.
+
+    Where many inputs matter, many real terms gain less than their penalty. A local search with a lower penalty takes
+    them in along with some noise, and the noise averages out.
+    """
+    if len(StructurePenalty(model, len(search.sample.varying)).inputs) < _MANY_INPUTS:
+        return model
+    budget, members = SizeBudget(Sizes(*map(min, _LOW_PENALTY_SIZES, search.budget.limits))), [model]
+    for _ in range(_LOW_PENALTY_SEARCHES):
+        sample = replace(search.sample, penalty_scale=_LOW_PENALTY_SCALE)
+        if not (optimum := StructureSearch(sample, budget, search.rng).logistic_local_search()):
+            break
+        members.append(tempered(Fit(optimum.model, search.sample)).model)
+        if not search.budget.allows(wider := averaged([(1 / len(members), member) for member in members])):
+            break
+        model = wider
+    return model
+
+
+def _residual(fit: Fit) -> np.ndarray:
+    return np.concatenate([residual for _, residual in fit.batches()])
