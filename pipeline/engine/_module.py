@@ -1,3 +1,5 @@
+"""The sparse encoder as a PyTorch module."""
+
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike

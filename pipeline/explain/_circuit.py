@@ -17,7 +17,9 @@ MOST_PARTS_AS_TEXT, MOST_PARTS_IN_FIGURE = 24, 64
 Kind = Literal["input", "stage", "head", "unit", "layers", "readout"]
 
 
-class Node(NamedTuple):
+class CircuitNode(NamedTuple):
+    """One row of the drawing: an input, a stage, a group of heads or hidden units, or the readout."""
+
     name: str
     kind: Kind
     wires: tuple[tuple[int, ...], ...] = ()  # each lists the earlier nodes that meet in it
@@ -56,14 +58,14 @@ class Circuit(NamedTuple):
         heads, units = counted(kinds["head"], "head"), counted(kinds["unit"], "hidden unit")
         return f"{heads} and {units} in {counted(n_layers, 'layer')}"
 
-    def nodes(self, most_parts: int) -> list[Node]:
+    def nodes(self, most_parts: int) -> list[CircuitNode]:
         """Stages where the formula has only those. Otherwise heads and units, joined by layer if they are many."""
-        nodes = [Node(label(self.inputs[name].name), "input") for name in self.used]
+        nodes = [CircuitNode(label(self.inputs[name].name), "input") for name in self.used]
         if self.in_stages and len(self.formula) <= _MOST_STAGES:
             return nodes + self._stages()
         return nodes + self._parts(_grouped(list(self.sources), most_parts))
 
-    def _stages(self) -> list[Node]:
+    def _stages(self) -> list[CircuitNode]:
         """A stage has a wire for each set of variables that its terms multiply."""
         rows = {name: row for row, name in enumerate([*self.used, *self.formula])}
         nodes = []
@@ -75,10 +77,10 @@ class Circuit(NamedTuple):
             if [len(curve.terms) for curve in curves_in(value, self.inputs)] == [len(terms)]:
                 detail = f"a logistic, in {len(terms)} hinges"
             kind: Kind = "readout" if name == self.output else "stage"
-            nodes.append(Node(label(self.names[name]), kind, tuple(wires), detail))
+            nodes.append(CircuitNode(label(self.names[name]), kind, tuple(wires), detail))
         return nodes
 
-    def _parts(self, groups: list[list[Part]]) -> list[Node]:
+    def _parts(self, groups: list[list[Part]]) -> list[CircuitNode]:
         rows: dict[Source, int] = {name: row for row, name in enumerate(self.used)}
         first = len(rows)
         rows |= {part: row for row, group in enumerate(groups, first) for part in group}
@@ -86,7 +88,7 @@ class Circuit(NamedTuple):
         for row, group in enumerate(groups, first):
             wire = {rows[source] for part in group for source in self.sources[part] if source in rows} - {row}
             name, kind = _described(group) if group[0].kind != "readout" else (self.names[self.output], "readout")
-            nodes.append(Node(label(name), kind, (tuple(sorted(wire)),) if wire else ()))
+            nodes.append(CircuitNode(label(name), kind, (tuple(sorted(wire)),) if wire else ()))
         return nodes
 
 
@@ -113,7 +115,7 @@ def _described(group: list[Part]) -> tuple[str, Kind]:
     return f"layer {first.layer}, {what}", first.kind
 
 
-def drawn(nodes: Sequence[Node]) -> list[str]:
+def drawn(nodes: Sequence[CircuitNode]) -> list[str]:
     """A row for each node. A wire taps the rows that a node reads, and comes down to its own."""
     readers = [(row, set(node.sources)) for row, node in enumerate(nodes) if node.kind != "input"]
     margin, lines = max(width(node.name) for node in nodes), []

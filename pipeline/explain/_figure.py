@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from pipeline.explain._circuit import MOST_PARTS_IN_FIGURE, Circuit, Node
+from pipeline.explain._circuit import MOST_PARTS_IN_FIGURE, Circuit, CircuitNode
 from pipeline.explain._names import width
 
 FORMATS: dict[str, dict[str, Any]] = {
@@ -109,7 +109,7 @@ class _Panel:
                 axes.plot(*zip(*((x, tap) for x, ys in wires for tap in ys), strict=True), "o", color=colour, ms=4.5)
 
 
-def _colour(node: Node, row: int) -> str:
+def _colour(node: CircuitNode, row: int) -> str:
     """Neighbouring stages differ."""
     if node.kind == "stage" and row % 2:
         return _SECOND_STAGE

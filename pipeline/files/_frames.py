@@ -3,14 +3,14 @@
 import pandas as pd
 
 from pipeline.files._categories import find_levels, holds_numbers
-from pipeline.files._matching import Wanted
+from pipeline.files._matching import ColumnMatcher
 from pipeline.files._numbers import is_numeric
 from pipeline.files._records import frame_table
 from pipeline.files._samples import Layout, Samples
 from pipeline.files._sequences import Padding
 from pipeline.files._streaming import table_samples
 from pipeline.files._table import Table, is_text
-from pipeline.files._text_matching import WantedTexts
+from pipeline.files._text_matching import TextColumnMatcher
 from pipeline.files._texts import joined_texts
 
 
@@ -18,12 +18,12 @@ def from_frame(frame: pd.DataFrame, layout: Layout | None = None) -> Samples:
     """Without a layout, it is a plain table in which columns of words or of the type category are categorical."""
     table = frame_table(frame)
     if layout and layout.text:
-        table = WantedTexts(layout).among(table)
+        table = TextColumnMatcher(layout).match(table)
         return Samples.of_texts(layout, joined_texts(table, table.names))
     if layout is None:
         layout = _find_layout(table, frame)
     else:
-        table = Wanted(layout).among(table)
+        table = ColumnMatcher(layout).match(table)
     return table_samples(table, layout, Padding(table.source, layout.seq_len))
 
 

@@ -1,4 +1,4 @@
-"""Finding a layout's columns in another file."""
+"""Finding the training data's columns in another file, by name or else by position."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,12 +17,15 @@ from pipeline.files._table import Table, filled, folded, numbered
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnMatcher:
+    """Selects the columns that a layout needs from a test file, or from a file to predict."""
+
     layout: Layout
     extra: tuple[str, ...] = ()  # a test file's label and group
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The columns to find, in the order in which they are returned."""
         layout = self.layout
         inputs = layout.columns or numbered(layout.seq_len * layout.n_cells)
         return tuple(dict.fromkeys(inputs + tuple(filter(None, (layout.id, layout.position))) + self.extra))
@@ -33,15 +36,16 @@ class Wanted:
         return not self.layout.columns or self.layout.all_columns == numbered(len(self.layout.all_columns))
 
     def chunks(self, source: Source, header: bool | None) -> Iterator[Table]:
-        """With just the wanted columns, under the layout's names."""
+        """Reads the file in chunks that have just those columns, under the layout's names."""
         kind = source.format()
         if kind == "csv":
             yield from self._delimited_chunks(source, header)
             return
         for table in parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source):
-            yield self.among(table)
+            yield self.match(table)
 
-    def among(self, table: Table) -> Table:
+    def match(self, table: Table) -> Table:
+        """The same selection from a table that is already read, and has names."""
         return table.select(self._find_named(table, ""), self.names)
 
     def _delimited_chunks(self, source: Source, header: bool | None) -> Iterator[Table]:

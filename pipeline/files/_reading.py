@@ -1,3 +1,5 @@
+"""The options with which a user's file is read."""
+
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, StrictBool

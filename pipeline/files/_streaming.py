@@ -8,13 +8,13 @@ import numpy as np
 
 from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
 from pipeline.files._layout import find_sequences, read_cells
-from pipeline.files._matching import Wanted
+from pipeline.files._matching import ColumnMatcher
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Cells, Label, Layout, Samples
 from pipeline.files._sequences import Padding, read_ids
 from pipeline.files._source import Source, Spelling
 from pipeline.files._table import Table, joined
-from pipeline.files._text_matching import WantedTexts
+from pipeline.files._text_matching import TextColumnMatcher
 from pipeline.files._texts import joined_texts
 
 _TEXTS_AT_ONCE = 4096  # each becomes thousands of numbers
@@ -26,7 +26,7 @@ def stream_samples(
     """In chunks, in the file's order. Of `reading`, only the header and the encoding count."""
     source = Source(path, spelling, "path", reading.encoding)
     if layout.text:
-        for table in WantedTexts(layout, classes).chunks(source, reading.header):
+        for table in TextColumnMatcher(layout, classes).chunks(source, reading.header):
             texts = joined_texts(table, table.names)
             for start in range(0, len(texts), _TEXTS_AT_ONCE):
                 yield Samples.of_texts(layout, texts[start : start + _TEXTS_AT_ONCE])
@@ -38,7 +38,7 @@ def stream_samples(
         return
 
     def chunks() -> Iterator[Table]:
-        return Wanted(layout).chunks(source, reading.header)
+        return ColumnMatcher(layout).chunks(source, reading.header)
 
     for table in chunks() if layout.id is None else _whole_sequences(chunks, layout.id):
         yield table_samples(table, layout, padding)

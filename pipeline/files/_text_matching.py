@@ -24,18 +24,20 @@ _Found = tuple[list[int], bool]
 
 
 @dataclass(frozen=True)
-class WantedTexts:
+class TextColumnMatcher:
+    """Selects the columns of texts that a layout needs from a test file, or from a file to predict."""
+
     layout: Layout
     classes: Collection[Label] = ()  # by which a column of labels is told from the rest of a sentence
     extra: tuple[str, ...] = ()  # a test file's label and group
 
     def chunks(self, source: Source, header: bool | None) -> Iterator[Table]:
-        """With the columns of texts, followed by `extra`."""
+        """Reads the file in chunks that have the columns of texts, followed by `extra`."""
         kind = source.format()
         if kind in ("npz", "ts"):
             raise source.refuse("has numbers, and the training data had texts; give a file with a text on each line")
         if kind != "csv":
-            return map(self.among, parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source))
+            return map(self.match, parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source))
         is_one_column = not self.extra and folded(first_line(source)) in self._names_of_one_column()
         file = None if is_one_column else Prose.find(source)
         if file and header is not False and _may_have_names(file) and (numbers := self._named(file.head.row(0))):
@@ -46,7 +48,8 @@ class WantedTexts:
             raise self._refuse(source)
         return _some(source, line_chunks(source, is_one_column if header is None else header))
 
-    def among(self, table: Table) -> Table:
+    def match(self, table: Table) -> Table:
+        """The same selection from a table that is already read, and has names."""
         if numbers := self._named(table.names):
             return self._select(table, numbers)
         if not self.extra and len(texts := [n for n, array in enumerate(table.arrays) if is_text(array)]) == 1:

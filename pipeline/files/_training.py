@@ -12,7 +12,7 @@ from pipeline.files._delimited import Delimited
 from pipeline.files._header import checked_names, read_delimited
 from pipeline.files._labels import read_labels
 from pipeline.files._layout import Roles, find_sequences, read_cells, with_levels
-from pipeline.files._matching import Wanted
+from pipeline.files._matching import ColumnMatcher
 from pipeline.files._reading import Reading
 from pipeline.files._records import jsonl_chunks, parquet_chunks
 from pipeline.files._samples import Layout, Samples
@@ -20,7 +20,7 @@ from pipeline.files._sequences import Padding, Sequences, read_ids
 from pipeline.files._source import MAX_CLASSES, Source, Spelling
 from pipeline.files._streaming import array_cells
 from pipeline.files._table import Column, Table, gathered
-from pipeline.files._text_matching import WantedTexts
+from pipeline.files._text_matching import TextColumnMatcher
 from pipeline.files._texts import find_texts, joined_texts, read_prose, with_polarity
 
 _ARRAYS = {"npz": npz_chunks, "ts": ts_chunks}
@@ -54,8 +54,8 @@ def _read(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
 def _read_texts(table: Table, roles: Roles, tests: list[Source], reading: Reading) -> tuple[Samples, int]:
     layout, label = roles.layout, roles.layout.label or ""
     extra = (label, roles.group) if roles.group else (label,)
-    wanted = WantedTexts(layout, distinct(table[label].values)[0][:MAX_CLASSES], extra)
-    tables = [table, *(gathered(wanted.chunks(test, reading.header)) for test in tests)]
+    matcher = TextColumnMatcher(layout, distinct(table[label].values)[0][:MAX_CLASSES], extra)
+    tables = [table, *(gathered(matcher.chunks(test, reading.header)) for test in tests)]
     if reading.polarity:
         tables = [with_polarity(table, label) for table in tables]
     labels, classes = read_labels([table[label] for table in tables], literal=label in roles.categorical)
@@ -69,8 +69,8 @@ def _read_tables(training: Table, sources: list[Source], reading: Reading) -> tu
     source, spell, tables = sources[0], sources[0].spelling, [training]
     roles = Roles.find(tables[0], reading)
     layout, label = roles.layout, roles.layout.label or ""
-    wanted = Wanted(layout, (label, roles.group) if roles.group else (label,))
-    tables += [gathered(wanted.chunks(test, reading.header)) for test in sources[1:]]
+    matcher = ColumnMatcher(layout, (label, roles.group) if roles.group else (label,))
+    tables += [gathered(matcher.chunks(test, reading.header)) for test in sources[1:]]
     found = [find_sequences(table, layout) for table in tables]
     long = [sequences for sequences in found if sequences and layout.id]
     tables = [sequences.tokens for sequences in long] or tables

@@ -14,10 +14,10 @@ from pipeline.splines._model import (
     factors_of,
     rewritten,
     summed,
+    tensor_shape,
 )
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
 from pipeline.splines._steps import spelled_out, with_wide_stages_copied
-from pipeline.splines._tensor import tensor_shape
 
 __all__ = [
     "FALL",

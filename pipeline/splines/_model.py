@@ -4,6 +4,7 @@ Variables are numbers: first the l * d inputs, token by token, then a name for e
 inputs and earlier stages. Equal factors in a stage are one factor: they share a knot, and it moves as one.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -89,3 +90,14 @@ class Composition:
         stages = list(self.stages.items())
         stages.insert(list(self.stages).index(reader), (name, stage))
         return replace(self, stages=dict(stages))
+
+
+def tensor_shape(size: int, n_axes: int) -> list[int]:
+    """How many basis functions a tensor-product spline of at most `size` terms gets on each axis.
+
+    The counts differ by one at most, and their product is the largest within `size`.
+    """
+    counts = [max(1, int(size ** (1 / n_axes)) - 1)] * n_axes  # from below, however the root is rounded
+    while math.prod(larger := [*counts[1:], counts[0] + 1]) <= size:
+        counts = larger
+    return counts
