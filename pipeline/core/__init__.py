@@ -8,6 +8,7 @@ cite an equation:
     L_n  max_nonzeros              m(x) posterior
 """
 
+from pipeline.core._caches import cache_variables, cached_kernel
 from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
 from pipeline.core._errors import InputError, did_you_mean
 from pipeline.core._files import write_atomically
@@ -42,6 +43,8 @@ __all__ = [
     "Tokens",
     "Variant",
     "__version__",
+    "cache_variables",
+    "cached_kernel",
     "derive_seed",
     "did_you_mean",
     "inert",

@@ -8,6 +8,7 @@ and memory does not grow with the batch. Positions past l pad a register to whol
 from numba import njit, uintp
 from numpy import ndarray as Array
 
+from pipeline.core import cached_kernel
 from pipeline.engine._graph import DOT, FIRST_ONE_HOT, GATE, MATCH, ONE, PICK, POSITION, RELU, SPREAD, ZERO
 from pipeline.engine._lanes import (
     VECTOR_BYTES,
@@ -29,7 +30,7 @@ _part = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 _inlined = njit(inline="always")
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@cached_kernel(nogil=True, _nrt=False)
 def interpret(
     stages: Array,
     instructions: Array,

@@ -1,12 +1,13 @@
 """The forward and backward programs of one support, behind PyTorch's autograd."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.core import InputError
+from pipeline.core import InputError, cache_variables
 from pipeline.encoder import Block, SparseWeights
 from pipeline.engine._adjoint import differentiate
 from pipeline.engine._cpu import CpuRunner
@@ -22,6 +23,7 @@ def runner_for(program: Program, device: torch.device) -> Runner:
 
 
 def _gpu_runner(program: Program, device: torch.device) -> Runner:
+    os.environ.update(cache_variables())
     try:
         from pipeline.engine._gpu import GpuRunner
     except ModuleNotFoundError as error:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int32
-from numba import njit
 from numpy import ndarray as Array
 
+from pipeline.core import cached_kernel
 from pipeline.engine._graph import DOT, GIVEN, ZERO, Graph
 
 
@@ -44,7 +44,7 @@ def schedule(graph: Graph) -> Program:
     return Program(stages, instructions, terms, register[outputs], int(register.max()) + 1, DOT in kind)
 
 
-@njit(cache=True)
+@cached_kernel()
 def _group_by_node(terms: Array, n_nodes: int) -> tuple[Array, Array, Array]:
     """Left, right and weight of the terms, and the range of them that each node has. A counting sort."""
     start = np.zeros(n_nodes + 1, np.int64)
@@ -60,7 +60,7 @@ def _group_by_node(terms: Array, n_nodes: int) -> tuple[Array, Array, Array]:
     return grouped, start[:-1], stop
 
 
-@njit(cache=True)
+@cached_kernel()
 def _drop_zeros(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array) -> Array:
     """Remove, in place, the terms that are zero for all inputs and values. A node left with none is its base.
 
@@ -82,7 +82,7 @@ def _drop_zeros(nodes: Array, terms: Array, start: Array, stop: Array, by_time: 
     return alias
 
 
-@njit(cache=True)
+@cached_kernel()
 def _needed(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array, outputs: Array) -> Array:
     """Whether each node reaches an output or a gradient."""
     kind, base, guide = nodes[1], nodes[2], nodes[3]
@@ -97,7 +97,7 @@ def _needed(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Arra
     return needed
 
 
-@njit(cache=True)
+@cached_kernel()
 def _allocate(
     nodes: Array, terms: Array, start: Array, stop: Array, order: Array, stages: Array, outputs: Array, n_given: int
 ) -> Array:
@@ -132,7 +132,7 @@ def _allocate(
     return register
 
 
-@njit(cache=True)
+@cached_kernel()
 def _emit(nodes: Array, terms: Array, start: Array, stop: Array, order: Array, register: Array) -> tuple[Array, Array]:
     base, guide = nodes[2], nodes[3]
     n_terms = 0

@@ -7,6 +7,12 @@ _source, _explanation   as Python, with `_names` for the user's text and `_curve
 _circuit, _figure       what reaches the output, as text and as a picture
 """
 
+import os
+
+from pipeline.core import cache_variables
+
+os.environ.update(cache_variables())  # before Matplotlib is imported
+
 from pipeline.explain._explanation import Explanation, explain
 from pipeline.explain._figure import FORMATS, picture
 

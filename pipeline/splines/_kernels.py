@@ -4,9 +4,10 @@ import numpy as np
 from numba import njit
 from numpy import ndarray as Array
 
+from pipeline.core import cached_kernel
 from pipeline.splines._model import FALL, LINE, RISE
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
+_kernel = cached_kernel(nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
 
 
 @njit(inline="always", error_model="numpy")

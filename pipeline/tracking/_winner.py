@@ -37,7 +37,7 @@ def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path
     model = Model.load(file)
     needed = (*_NEEDED, "torch", *["transformers"] * model.layout.text)
     with TemporaryDirectory(prefix="hardmax-") as scratch:
-        code = shutil.copytree(_PACKAGE, Path(scratch, _PACKAGE.name), ignore=shutil.ignore_patterns("__pycache__"))
+        code = _copy_package(Path(scratch, _PACKAGE.name))
         save_model(
             folder := f"{scratch}/{NAME}",
             loader_module="pipeline.model._pyfunc",
@@ -50,6 +50,15 @@ def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path
     client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
     client.finalize_logged_model(model_id, "READY")
     return model_id
+
+
+def _copy_package(copy: Path) -> Path:
+    """Copies the files without their modes. `copytree` would keep those of a read-only installation."""
+    for file in _PACKAGE.rglob("*"):
+        if file.is_file() and "__pycache__" not in (relative := file.relative_to(_PACKAGE)).parts:
+            (copy / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy / relative)
+    return copy
 
 
 def _signature(model: Model) -> ModelSignature:

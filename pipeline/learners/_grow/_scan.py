@@ -6,16 +6,16 @@ Sums over the bins between quantiles give a line, and a hinge or a step at every
 import random
 
 import numpy as np
-from numba import njit
 from numpy import ndarray as Array
 
+from pipeline.core import cached_kernel
 from pipeline.learners._grow._candidates import Candidate, Forms, Site, columns
 from pipeline.learners._grow._fit import FLAT, Fit
 from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor
 
 BEND = 4  # a hinge of either sign, given that the line comes with it
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
+_kernel = cached_kernel(nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
 _EDGES = 15
 _SHARPNESS = 6.0  # a new step's slope, per standard deviation of its variable
 _LANES = 16
