@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run ui test lint install
+.PHONY: run ui test test-slow lint install
 
 # make run                       the quick study
 # make run CONFIG=table.csv      a config or a table of your own; further flags go in ARGS
@@ -14,7 +15,10 @@ ui: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/python -m compileall -q pipeline
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

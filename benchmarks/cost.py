@@ -40,7 +40,6 @@ CASES = [
 def measure(learner, task, n, sizes):
     from pipeline.core import Sizes
     from pipeline.study import load_config, prepare
-    from pipeline.study._cost import estimate_cost
     from pipeline.trial import TrialSpec
 
     study, runner = prepare(load_config("quick", [f"task={task}", f"learner={{kind: {learner}}}"]))
@@ -51,7 +50,7 @@ def measure(learner, task, n, sizes):
     seconds = time.process_time() - start
     assert result.status == "complete", result.note
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    return sizes, estimate_cost(study.config.learner, study.facts, n, sizes), (seconds, gigabytes)
+    return sizes, study.cost(n, sizes), (seconds, gigabytes)
 
 
 def main():

@@ -18,11 +18,11 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from pipeline.cli._run import _train
 from pipeline.cluster import Cluster
 from pipeline.cluster._local import local_cluster
-from pipeline.search import Search
-from pipeline.study import Resources, StudyConfig, StudyFolder, prepare
+from pipeline.driver import Request
+from pipeline.driver._running import _StudyRun
+from pipeline.study import Resources, StudyConfig, StudyFolder, Suite, prepare
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import Finished, TrialResult, TrialRunner
 
@@ -78,8 +78,12 @@ def hardmax(store, trials, sampler, workers=CORES, sleep=0.0):
     keys |= {"search": {"sampler": sampler, "trials": trials}, "seeds": 1, "profile": False, "baselines": []}
     (study, runner), folder = prepare(StudyConfig.model_validate(keys | {"theorem": False})), StudyFolder(Path("study"))
     with folder.claimed(study) as study_id:
-        search, mirror = Search(study, folder), Timed(store, study, study_id, sys.exit)
-        _train(search, study, Sleeper(**vars(runner)), Cluster(), mirror)
+        run = _StudyRun(
+            Request(Suite("", {}), folder.path, store, Cluster()), folder, study, study_id, lambda event: None
+        )
+        run._mirror = mirror = Timed(store, study, study_id, sys.exit)
+        run._train(Sleeper(**vars(runner)))
+        search = run._search
         mirror.update(search.results)
         mirror.close({}, [], "FINISHED")
     assert mirror.is_whole

@@ -3,9 +3,11 @@
 The names in `__all__` are the public API. Every submodule is private and may change in any release.
 """
 
+import logging as _logging
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from pipeline.core import InputError, StudyError, WorkerError
 from pipeline.core import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -13,7 +15,9 @@ if TYPE_CHECKING:
     from pipeline.estimator import SparseEncoderClassifier
     from pipeline.runner import run_study
 
-__all__ = ["SparseEncoder", "SparseEncoderClassifier", "run_study"]
+__all__ = ["InputError", "SparseEncoder", "SparseEncoderClassifier", "StudyError", "WorkerError", "run_study"]
+
+_logging.getLogger(__name__).addHandler(_logging.NullHandler())
 
 _HOMES = {
     "SparseEncoder": "pipeline.engine",

@@ -1,6 +1,8 @@
 """Private module of the public `SparseEncoderClassifier`."""
 
 import warnings
+from contextlib import suppress
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
@@ -14,24 +16,21 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
-from pipeline.core import Dataset, InputError, Sizes
+from pipeline.core import OPEN_SIZES, InputError, Mode, Sizes, write_atomically
 from pipeline.engine import SparseEncoder
 from pipeline.files import Layout, Samples, from_frame
 from pipeline.learners import (
-    EncoderClassifier,
-    Gradient,
-    Grow,
-    OneAgainstRest,
+    TRAINERS,
+    Learner,
     likeliest,
     probabilities,
     with_two_tokens,
 )
-from pipeline.model import MOST_LEVELS, Preprocessor
+from pipeline.model import MOST_LEVELS, Model, Preprocessor, UserDataset, choose_device, fit_model
 from pipeline.pretrained import Embedder, Embedding, anchored
 
-_TRAINERS: dict[str, Grow | Gradient] = {"grow": Grow(), "gradient": Gradient()}
 _CHECKS: dict[str, Any] = {"allow_nd": True, "dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
@@ -46,7 +45,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     ----------
     n_heads, n_copies, n_layers, max_nonzeros, d_ff : int or None
         The paper's h, I, N, L_n and d_ff, of each encoder. With all five set, the model grows until they are used up,
-        as in a study. Otherwise those that are set are limits, and the trainer chooses the rest.
+        as in a study of the theorem. Otherwise those that are set are limits, and the trainer chooses the rest.
     trainer : "grow" or "gradient"
         `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
     device : "auto", "cpu", "cuda" or "cuda:1" and so on
@@ -54,7 +53,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     embedding : str, dict or None
         For texts: a Hugging Face model's name or folder, or the keys of a config's `task.embedding`.
     random_state : int, RandomState or None
-        The same integer gives the same model.
+        The same integer gives the same model, which is also that of `hardmax fit --seed` on the same rows.
 
     Attributes
     ----------
@@ -97,7 +96,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        trainer, device, given = self._checked_trainer(), self._checked_device(), self._checked_sizes()
+        """Fit to the samples X and their labels y, and return this classifier."""
+        learner, device, sizes = self._checked_trainer(), choose_device(self.device, "device"), self._checked_sizes()
         embedder = None
         if (texts := _as_texts(X, is_wanted=self.embedding is not None)) is not None:
             check_consistent_length(texts, labels := validate_data(self, y=y))
@@ -115,21 +115,51 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         classes, places = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise InputError("y has one class; give it two or more")
-        preprocessor = Preprocessor.fit(samples.cells, samples.layout, embedder)
-        seed = int(check_random_state(self.random_state).randint(2**31))
+        samples = replace(samples, labels=places, classes=tuple(classes.tolist()))
+        training = UserDataset.of(samples, np.arange(len(samples)), embedder)
+        mode = Mode.at_most if None in (getattr(self, name) for name in Sizes._fields) else Mode.use_up
+        model = fit_model(training, learner, sizes, mode, self._seed(), device)
+        if model.classifier.note:
+            warnings.warn(model.classifier.note, UserWarning, stacklevel=2)
+        return self._holding(model, classes)
 
-        def fit_one(data: Dataset) -> EncoderClassifier:
-            if len(given) == len(Sizes._fields):
-                return trainer.fit(data, Sizes(**given), seed, device)
-            return trainer.fit_choosing_sizes(data, given, seed, device)
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fitted model to a safetensors file, which `load`, `hardmax predict` and `hardmax explain` take.
 
-        data = Dataset(preprocessor(samples.cells, samples.layout), places.astype(np.float64))
-        classifier = OneAgainstRest.fit(data, len(classes), fit_one)
-        if classifier.note:
-            warnings.warn(classifier.note, UserWarning, stacklevel=2)
-        self.classes_, self._preparation = classes, preprocessor
-        self.encoders_ = [SparseEncoder(weights) for weights in classifier.encoders]
-        return self
+        Parameters
+        ----------
+        path : str or path
+            Such as "model.safetensors". It is written whole or not at all.
+        """
+        check_is_fitted(self, "encoders_")
+        classes = tuple(label.item() if isinstance(label, np.generic) else label for label in self.classes_)
+        if self.classes_.dtype.kind in "mM" or not all(isinstance(label, str | int | float) for label in classes):
+            raise InputError(f"a file cannot hold labels such as {self.classes_[0]!r}; fit on texts or numbers")
+        preprocessor, layout = self._preprocessor, self._preprocessor.layout
+        if hasattr(self, "feature_names_in_") and not (layout.columns or layout.text):
+            names = tuple(name.strip() for name in self.feature_names_in_)
+            preprocessor = replace(preprocessor, layout=replace(layout, columns=names, all_columns=names))
+        model = Model.of_encoders((encoder._current() for encoder in self.encoders_), preprocessor, classes)
+        write_atomically(Path(path), model.serialize())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a fitted classifier. A file holds no parameters, so they have their defaults.
+
+        Parameters
+        ----------
+        path : str or path
+            A file from `save` or from `hardmax fit`, or one of a study's `models` folder.
+        """
+        model = Model.load(Path(path))
+        classifier, layout = cls()._holding(model, _as_labels(model)), model.layout
+        if not layout.text:
+            classifier.n_features_in_ = len(layout.columns) or (
+                layout.seq_len if layout.seq_len > 1 else layout.n_cells
+            )
+        if layout.columns and not layout.text:
+            classifier.feature_names_in_ = np.array(layout.columns, dtype=object)
+        return classifier
 
     @property
     def encoder_(self) -> SparseEncoder:
@@ -144,21 +174,25 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     def encode(self, X: ArrayLike) -> torch.Tensor:
         """X as the encoders take it: prepared as in training, and of two tokens or more."""
         check_is_fitted(self, "encoders_")
-        layout = self._preparation.layout
-        if reduction := self._preparation.reduction:
+        layout = self._preprocessor.layout
+        if reduction := self._preprocessor.reduction:
             texts = _as_texts(X, is_wanted=True)
-            return torch.from_numpy(with_two_tokens(self._preparation(reduction.embedder(texts), layout)))
-        if not layout.columns:
+            return torch.from_numpy(with_two_tokens(self._preprocessor(reduction.embedder(texts), layout)))
+        if isinstance(X, pd.DataFrame) and layout.columns:
+            samples = from_frame(X, layout)
+        elif layout.levels:
+            raise InputError("the fit had categorical columns; give X as a DataFrame with the same columns")
+        elif layout.columns:  # of a model that was loaded, and now gets an array
+            array = check_array(X, **_CHECKS)
+            is_flat = array.shape[1:] == (layout.seq_len * layout.n_cells,)
+            samples = _as_samples(array.reshape(-1, layout.seq_len, layout.n_cells) if is_flat else array)
+        else:
             if isinstance(X, pd.DataFrame) and "O" in {dtype.kind for dtype in X.dtypes}:
                 X = X.mask(X.isna(), np.nan)  # pandas.NA is no float
             samples = _as_samples(validate_data(self, X, reset=False, **_CHECKS))
-        elif isinstance(X, pd.DataFrame):
-            samples = from_frame(X, layout)
-        else:
-            raise InputError("the fit had categorical columns; give X as a DataFrame with the same columns")
         if (shape := samples.cells.shape[1:]) != (expected := (layout.seq_len, layout.n_cells)):
             raise InputError(f"X has samples of shape {shape}; give it the {expected} of the fit")
-        return torch.from_numpy(with_two_tokens(self._preparation(samples.cells, samples.layout)))
+        return torch.from_numpy(with_two_tokens(self._preprocessor(samples.cells, samples.layout)))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each of `classes_`: f(x) clipped to [0, 1], and of several divided by their sum."""
@@ -179,20 +213,25 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if scaling := state.pop("_scaling", None):  # up to 0.3.0: one encoder, and no missing values
             state["encoders_"] = [state.pop("encoder_")]
-            state["_preparation"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
+            state["_preprocessor"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
+        if "_preparation" in state:  # its name up to 0.5.0
+            state["_preprocessor"] = state.pop("_preparation")
         super().__setstate__({"embedding": None} | state)  # up to 0.4.0 there was none
 
-    def _checked_trainer(self) -> Grow | Gradient:
-        return _TRAINERS[_chosen("trainer", self.trainer, list(_TRAINERS))]
+    def _holding(self, model: Model, classes: np.ndarray) -> Self:
+        """The encoders are kept as modules, which a user may train further."""
+        self.classes_, self._preprocessor = classes, model.preprocessor
+        self.encoders_ = [SparseEncoder(weights) for weights in model.encoders]
+        return self
 
-    def _checked_device(self) -> str:
-        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-        device = str(self.device) if isinstance(self.device, torch.device) else self.device
-        if not gpus and str(device).startswith("cuda"):
-            raise InputError(f"device is {device!r}, but PyTorch finds no GPU; choose 'cpu', or install a CUDA build")
-        if _chosen("device", device, ["auto", "cpu", "cuda", *gpus]) == "auto":
-            return "cuda" if torch.cuda.is_available() else "cpu"
-        return device
+    def _seed(self) -> int:
+        generator = check_random_state(self.random_state)
+        return int(self.random_state if isinstance(self.random_state, Integral) else generator.randint(2**31))
+
+    def _checked_trainer(self) -> Learner:
+        if self.trainer not in list(TRAINERS):
+            raise InputError(f"trainer is {self.trainer!r}; choose from {', '.join(map(repr, TRAINERS))}")
+        return TRAINERS[self.trainer]
 
     def _checked_embedding(self) -> Embedding:
         given = {"model": self.embedding} if isinstance(self.embedding, str | PathLike) else self.embedding or {}
@@ -206,19 +245,20 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
                 f"embedding is {self.embedding!r}; {' '.join(map(str, problem['loc']))}: {problem['msg']}"
             ) from None
 
-    def _checked_sizes(self) -> dict[str, int]:
-        """Those that are set."""
+    def _checked_sizes(self) -> Sizes:
         given = {name: getattr(self, name) for name in Sizes._fields if getattr(self, name) is not None}
         for name, size in given.items():
             if not isinstance(size, Integral) or isinstance(size, bool) or int(size) < 1:
                 raise InputError(f"{name} is {size!r}; give a whole number from 1 up, or None to have it chosen")
-        return {name: int(size) for name, size in given.items()}
+        return OPEN_SIZES._replace(**{name: int(size) for name, size in given.items()})
 
 
-def _chosen(name: str, given: str, choices: list[str]) -> str:
-    if given not in choices:
-        raise InputError(f"{name} is {given!r}; choose from {', '.join(map(repr, choices))}")
-    return given
+def _as_labels(model: Model) -> np.ndarray:
+    """A text file's labels are stored as they were written. Whole numbers come back as pandas would read them."""
+    with suppress(ValueError):
+        if model.layout.label and all(str(int(label)) == label for label in model.classes):
+            return np.array([int(label) for label in model.classes])
+    return np.array(model.classes)
 
 
 def _as_texts(X: ArrayLike, is_wanted: bool) -> Any:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from pipeline.analysis import Skipped
 from pipeline.baselines import Baseline
-from pipeline.core import NO_SIZES, SYMBOLS, Setting, Sizes
+from pipeline.core import NO_SIZES, OPEN_SIZES, SYMBOLS, Setting, Sizes
 from pipeline.study import Dimension, Range, Study, usual_profile_trials
 from pipeline.theory import Constraint, log_covering_bound, vc_bound
 from pipeline.trial import Phase
@@ -86,12 +86,13 @@ def plan(study: Study, slots: int | None) -> Plan:
 def _size_plan(study: Study, n: int) -> SizePlan:
     config, prescribed = study.config, study.prescription(n)
     draws, listed, best = [NO_SIZES], [NO_SIZES], NO_SIZES
-    if config.has_sizes:
+    if config.learner.has_sizes:
         draws, listed, best = _draws(study, n), _listed(study, n), _likely_best(study, n)
     wanted: list[tuple[Phase, Sizes]] = [("theorem", prescribed)] if prescribed else []
+    wanted += [("open", OPEN_SIZES)] if study.open_setting else []
     wanted += [("search", sizes) for sizes in listed]
-    refusals = {sizes: study.refusal(n, sizes) for sizes in (*draws, best, *(sizes for _, sizes in wanted))}
-    costs = {sizes: study.cost(n, sizes) for sizes, reason in refusals.items() if not reason}
+    skips = {sizes: study.skip(n, sizes) for sizes in (*draws, best, *(sizes for _, sizes in wanted))}
+    costs = {sizes: study.cost(n, sizes) for sizes, skip in skips.items() if not skip}
     searched = [costs[sizes].seconds for sizes in draws if sizes in costs]
     has_winner = any(sizes in costs for sizes in (*draws, *listed))
     trials: dict[Phase, int] = {
@@ -99,9 +100,14 @@ def _size_plan(study: Study, n: int) -> SizePlan:
         "profile": usual_profile_trials(study, n) * has_winner,
         "refit": config.seeds * has_winner,
         "theorem": config.seeds * (prescribed in costs),
+        "open": config.seeds * (OPEN_SIZES in costs),
         "baseline": config.seeds * len(config.baselines or ()),
+        "final": int(bool(config.final_fit) and has_winner and n == study.sample_sizes[-1]),
     }
-    seconds = trials["search"] * config.search.repeats * sum(searched) / len(draws)
+    seconds = (trials["search"] - len(study.open_candidates)) * study.fits_per_search_trial * sum(searched) / len(draws)
+    n_open = len(study.open_candidates) * study.fits_per_search_trial + trials["open"]
+    seconds += n_open * costs[OPEN_SIZES].seconds if OPEN_SIZES in costs else 0
+    seconds += study.cost(study.facts.n_outside_test or n, best).seconds * trials["final"]
     seconds += (trials["profile"] + trials["refit"]) * (costs[best].seconds if best in costs else max(searched or [0]))
     seconds += trials["theorem"] * costs[prescribed].seconds if prescribed in costs else 0
     seconds += config.seeds * sum(_baseline_seconds(study, n, name) for name in config.baselines or ())
@@ -113,9 +119,9 @@ def _size_plan(study: Study, n: int) -> SizePlan:
         seconds=seconds,
         gigabytes=max(cost.gigabytes for cost in (study.cost(n, Sizes(1, 1, 1, 1, 1)), *costs.values())),
         skipped=[
-            Skipped(phase=phase, setting=str(Setting(sizes)) or config.learner.kind, reason=refusals[sizes])
+            Skipped.of(phase, str(Setting(sizes)) or config.learner.kind, skip)
             for phase, sizes in wanted
-            if refusals[sizes]
+            if (skip := skips[sizes])
         ],
         skipped_share=fmean(sizes not in costs for sizes in draws),
     )

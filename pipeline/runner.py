@@ -1,24 +1,28 @@
 """Private module of the public `run_study`."""
 
 import json
+import logging
 import math
 import os
+import pickle
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from threading import Thread
+from typing import IO, Any
 
 import pandas as pd
 
-from pipeline.core import InputError
+from pipeline.core import InputError, StudyError
 from pipeline.pretrained import anchored
 from pipeline.study import StudyFolder, load_suite, usual_folder
-
-_ERROR = "error: "
+from pipeline.wording import EventLines
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ def run_study(
     tracking_uri: str | None = None,
     address: str | None = None,
     workers: int | None = None,
+    retry_failed: bool = False,
 ) -> _Results:
     """Run, resume or extend a study as `hardmax run` does, and return its results.
 
@@ -53,26 +58,34 @@ def run_study(
         A config file, a data file, a shipped config's name, or a config's keys.
     overrides : mapping
         Keys to change, as in `{"search.trials": 40}`.
-    out, tracking_uri, address, workers
+    out, tracking_uri, address, workers, retry_failed
         As the command's flags.
 
     Returns
     -------
     An object with the study's `folder` and three DataFrames: `trials`, as in trials.csv; `sizes`, with a row for the
-    best setting, the theorem's and each baseline at each n; and `slopes`, with a row for each exponent.
+    best setting, the open-size fit, the theorem's and each baseline at each n; and `slopes`, with one for each
+    exponent.
 
-    Raises ValueError on bad input, and RuntimeError if the study fails.
+    Raises
+    ------
+    InputError
+        On bad input, before any training. It is a ValueError.
+    WorkerError
+        If a machine can train nothing. It is an InputError.
+    StudyError
+        If a sample size is left with no winner, or the study is cut short. It is a RuntimeError.
     """
+    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
+        raise InputError(f"workers is {workers!r}; give a whole number from 1 up, or None for as many as fit")
     changes = [f"{key}={_as_json(value)}" for key, value in (overrides or {}).items()]
     with TemporaryDirectory(prefix="hardmax-") as scratch:
         if isinstance(config, Mapping):
             Path(scratch, "study.yaml").write_text(_as_json(_anchored(config)))
             config = Path(scratch, "study.yaml")
         suite = load_suite(os.fspath(config), changes)
-        folder = Path(out or usual_folder(suite.name)).absolute()
-        options = {"out": folder, "address": address, "workers": workers}
-        flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-        _run([*flags, *(f"--set={change}" for change in changes), "--", os.fspath(config)], tracking_uri)
+    folder = Path(out or usual_folder(suite.name)).absolute()
+    _run_in_a_process((suite, folder, tracking_uri, address, workers, retry_failed))
     tables = {member: _tables(StudyFolder(folder / member)) for member in suite.configs}
     trials, sizes, slopes = tables.get("") or (
         pd.concat(parts, keys=list(tables), names=["study"]).reset_index(level=0).reset_index(drop=True)
@@ -107,29 +120,50 @@ def _absolute(key: str, value: Any) -> Any:
     return value
 
 
-def _run(arguments: list[str], tracking_uri: str | None) -> None:
-    """Its progress goes through `sys.stderr`, which a notebook shows."""
-    # Not `-m pipeline`: the caller's folder may hold a pipeline.py.
-    start = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); from pipeline.cli import main; main()"
-    # A notebook sets FORCE_COLOR, but cannot redraw the lines of a progress table.
-    environment = {name: value for name, value in os.environ.items() if name not in ("FORCE_COLOR", "TTY_COMPATIBLE")}
-    environment |= {"PYTHONUTF8": "1"} | ({"MLFLOW_TRACKING_URI": tracking_uri} if tracking_uri else {})
-    command, cause = [sys.executable, "-P", "-c", start, "run", *arguments], ""
+def _run_in_a_process(arguments: tuple[Any, ...]) -> None:
+    """`driver._child` is the other end. All that is shown goes through `sys.stderr`, which a notebook displays."""
+    # Not `-m`: the caller's folder may hold a pipeline.py.
+    start = (
+        f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); import pipeline.driver._child as c; c.main()"
+    )
+    show = EventLines(lambda line, event: print(line, file=sys.stderr, flush=True), "pass retry_failed=True")
+    pipe, error = subprocess.PIPE, None
     with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment, encoding="utf-8", errors="replace"
+        [sys.executable, "-P", "-c", start], stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | {"PYTHONUTF8": "1"}
     ) as driver:
+        assert driver.stdin is not None
+        assert driver.stdout is not None
+        (relay := Thread(target=_relay, args=[driver.stderr], daemon=True)).start()
         try:
-            for line in driver.stderr or ():
-                if line.startswith(_ERROR):
-                    cause = line.removeprefix(_ERROR).strip()
-                else:
-                    print(line, end="", file=sys.stderr, flush=True)
-        except KeyboardInterrupt:
+            with suppress(BrokenPipeError), driver.stdin:
+                pickle.dump(arguments, driver.stdin)
+            for message in _unpickled(driver.stdout):
+                if isinstance(message, Exception):
+                    error = message
+                elif not isinstance(message, logging.LogRecord):
+                    show(message)
+                elif (logger := logging.getLogger(message.name)).isEnabledFor(message.levelno):
+                    logger.handle(message)
+        except BaseException:
             driver.terminate()
-            driver.communicate()
+            driver.stdout.read()  # or it might never finish a message
             raise
-    if code := driver.returncode:
-        raise (InputError if code == 2 else RuntimeError)(cause or f"the study ended with exit code {code}")
+        finally:
+            relay.join()
+    if error or driver.returncode:
+        raise error or StudyError(f"the study ended with exit code {driver.returncode}; finished trials are kept")
+
+
+def _unpickled(stream: IO[bytes]) -> Iterator[Any]:
+    with suppress(EOFError, pickle.UnpicklingError):  # a process that is killed may leave half a message
+        while True:
+            yield pickle.load(stream)
+
+
+def _relay(stream: IO[bytes]) -> None:
+    """What the user's own code prints, and the traceback of a crash."""
+    for line in stream:
+        print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
 
 def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
@@ -137,7 +171,7 @@ def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFra
     sizes = [
         {"n_samples": row["n_samples"], "setting": name} | _flat(outcome)
         for row in summary["sizes"]
-        for name, outcome in ({"best": row["best"], "theorem": row["theorem"]} | row["baselines"]).items()
+        for name, outcome in ({name: row[name] for name in ("best", "theorem", "open")} | row["baselines"]).items()
         if outcome
     ]
     slopes = [{"quantity": name} | _flat(slope) for name, slope in summary["slopes"].items()]

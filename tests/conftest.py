@@ -22,9 +22,10 @@ for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "HA
 
 
 def pytest_collection_modifyitems(items):
-    """The slow files first, so that both processes end together."""
-    slow = {item.path for item in items if item.get_closest_marker("ray")}
-    items.sort(key=lambda item: item.path not in slow)
+    """The longest files first, so that both processes end together."""
+    items.sort(
+        key=lambda item: (item.path.name != "test_faults.py", item.path.parent.name not in ("cluster", "driver"))
+    )
 
 
 @pytest.fixture(scope="session")

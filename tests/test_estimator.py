@@ -114,7 +114,14 @@ def test_another_token_width_is_refused(problem):
 
 
 def test_the_public_api_works_without_the_orchestration_libraries():
-    assert pipeline.__all__ == ["SparseEncoder", "SparseEncoderClassifier", "run_study"]
+    assert pipeline.__all__ == [
+        "InputError",
+        "SparseEncoder",
+        "SparseEncoderClassifier",
+        "StudyError",
+        "WorkerError",
+        "run_study",
+    ]
     program = """
 import sys
 sys.modules.update(ray=None, mlflow=None, optuna=None)

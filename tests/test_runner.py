@@ -21,7 +21,7 @@ from pipeline import run_study
 from pipeline.cluster._local import local_cluster
 from pipeline.study import Resources
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 CONFIG = TINY | {"task": {"kind": "file", "path": "shops.csv"}, "sizes": [200], "theorem": False, "seeds": 1}
 CONFIG |= {"search": {"trials": 2}, "baselines": ["logistic"]}
@@ -78,7 +78,6 @@ def test_a_study_runs_beside_the_callers_ray(finished):
     assert not re.search("Warning|\x1b", finished[1].stderr)
 
 
-@pytest.mark.exhaustive
 def test_a_study_runs_on_the_callers_ray():
     with local_cluster(Resources()):
         import ray

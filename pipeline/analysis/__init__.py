@@ -8,6 +8,7 @@ from pipeline.analysis._outcomes import Comparison, Outcome, Skipped
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
 from pipeline.analysis._test_errors import Assessment, assess
+from pipeline.analysis._verdicts import Verdict
 from pipeline.analysis._winner import winning_model, winning_trial
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Skipped",
     "Slope",
     "Summary",
+    "Verdict",
     "assess",
     "contrast",
     "difference",

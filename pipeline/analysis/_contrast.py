@@ -6,13 +6,13 @@ from pydantic import BaseModel
 
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._summary import Summary
-from pipeline.analysis._verdicts import ERROR_TOLERANCE, side
+from pipeline.analysis._verdicts import ERROR_TOLERANCE, Verdict, side
 
 _VERDICTS = {
-    0: f"The same slope within ±{ERROR_TOLERANCE}",
-    -1: "Decays faster in this range",
-    1: "Decays more slowly in this range",
-    None: "Inconclusive",
+    0: (Verdict.matches, f"The same slope within ±{ERROR_TOLERANCE}"),
+    -1: (Verdict.decays_faster, "Decays faster in this range"),
+    1: (Verdict.decays_slower, "Decays more slowly in this range"),
+    None: (Verdict.inconclusive, "Inconclusive"),
 }
 
 
@@ -21,6 +21,7 @@ class Contrast(BaseModel):
 
     slope_difference: Interval
     verdict: str
+    verdict_code: Verdict
     n_samples: int | None
     """The largest size that both have."""
     error_ratio: Interval
@@ -30,16 +31,20 @@ def contrast(summary: Summary, reference: Summary) -> Contrast:
     ours, theirs = summary.slopes["root_l2"], reference.slopes["root_l2"]
     apart = difference(ours, theirs)
     if not ours.values or not theirs.values:
-        verdict = "No verdict: a study has no L2 errors"
+        code, verdict = Verdict.unknown_smoothness, "No verdict: a study has no L2 errors"
     elif ours.values.keys() != theirs.values.keys():
-        verdict, apart = "Not identifiable: the studies have different sizes", Interval()
+        code, verdict, apart = (
+            Verdict.not_identifiable,
+            "Not identifiable: the studies have different sizes",
+            Interval(),
+        )
     elif obstacle := ours.obstacle or theirs.obstacle:
-        verdict = f"Not identifiable: {obstacle}"
+        code, verdict = Verdict.not_identifiable, f"Not identifiable: {obstacle}"
     else:
-        verdict = _VERDICTS[side(apart, 0, ERROR_TOLERANCE)]
+        code, verdict = _VERDICTS[side(apart, 0, ERROR_TOLERANCE)]
     n = max(ours.values.keys() & theirs.values.keys(), default=None)
     ratio = _exp(difference(_log(ours.values[n]), _log(theirs.values[n]))) if n else Interval()
-    return Contrast(slope_difference=apart, verdict=verdict, n_samples=n, error_ratio=ratio)
+    return Contrast(slope_difference=apart, verdict=verdict, verdict_code=code, n_samples=n, error_ratio=ratio)
 
 
 def difference(first: Interval, second: Interval) -> Interval:

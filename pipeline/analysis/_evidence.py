@@ -12,7 +12,7 @@ class Evidence:
     def __init__(self, study: Study, results: Iterable[TrialResult], n_samples: int) -> None:
         self.study = study
         self.n_samples = n_samples
-        self.results = {result.key: result for result in results if result.n_samples == n_samples}
+        self.results = {result.key: result for result in results if study.size_of(result) == n_samples}
         self.searched = study.searched(self.results.values(), n_samples)
         self.winner = study.winner(self.searched, n_samples)
         self.prescribed = study.theorem_setting(n_samples, self.winner)
@@ -29,6 +29,11 @@ class Evidence:
     @cached_property
     def refits(self) -> list[TrialResult]:
         return self.fresh("refit", self.best)
+
+    @cached_property
+    def open_fits(self) -> list[TrialResult]:
+        """The open-size fits on the fresh seeds."""
+        return self.fresh("open", self.study.open_setting)
 
     def fresh(self, phase: Phase, setting: Setting | None) -> list[TrialResult]:
         return [result for result in self._complete(phase) if result.setting == setting]

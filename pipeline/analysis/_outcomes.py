@@ -11,7 +11,8 @@ from pipeline.analysis._bands import ProfileReading, read
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._test_errors import mean_test_error
-from pipeline.core import USED_UP, Sizes
+from pipeline.core import OPEN_SIZES, USED_UP, Setting, Sizes
+from pipeline.study import Limit, Skip
 from pipeline.trial import Phase, TrialResult
 
 _AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "brier")
@@ -38,6 +39,11 @@ class Skipped(BaseModel):
     phase: Phase
     setting: str
     reason: str
+    reason_code: Limit
+
+    @classmethod
+    def of(cls, phase: Phase, setting: Setting | str, skip: Skip) -> "Skipped":
+        return cls(phase=phase, setting=str(setting), reason=str(skip), reason_code=skip.limit)
 
 
 class Comparison(BaseModel):
@@ -59,23 +65,33 @@ class Comparison(BaseModel):
     """Of the best setting, if the learner has variants."""
     best: Outcome | None
     theorem: Outcome | None
+    open: Outcome | None
+    """The fit with open sizes, which are given as the largest that it chose."""
+    best_is_open: bool
+    """Whether the best setting has open sizes too. It may have another `penalty`."""
     baselines: dict[str, Outcome]
     test_errors: dict[str, Interval]
-    """For real data: of `best`, `theorem` and each baseline."""
+    """For real data: of `best`, `theorem`, `open` and each baseline."""
     nnz_total: dict[str, float]
-    """For several classes: of all the encoders of `best` and of `theorem`, whose own nnz is the largest one's."""
+    """For several classes: of all the encoders of `best`, `theorem` and `open`, whose own nnz is the largest one's."""
     profiles: dict[str, ProfileReading]
     edges: list[str]
     """The dimensions whose range may have held the result back."""
     skipped: list[Skipped]
 
+    def rate_of(self, setting: str, name: str) -> float | None:
+        """The learning rate or the penalty to show beside `best`, `theorem` or `open`."""
+        is_shared = name == "learning_rate" and setting == "theorem"
+        return getattr(self, name) if setting == "best" or is_shared else None
+
 
 def compare(evidence: Evidence) -> Comparison:
     winner, best, prescribed, profiles = evidence.winner, evidence.best, evidence.prescribed, evidence.profiles
     config, skipped = evidence.study.config, list(_skipped(evidence))
-    stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.refusal]
+    stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.is_skipped]
     baselines = {str(name): evidence.of_baseline(name) for name in config.baselines or ()}
-    fresh = {"best": evidence.refits, "theorem": evidence.fresh("theorem", prescribed), **baselines}
+    fresh = {"best": evidence.refits, "theorem": evidence.fresh("theorem", prescribed), "open": evidence.open_fits}
+    fresh |= baselines
     facts, fresh = evidence.study.facts, {name: trials for name, trials in fresh.items() if trials}
     return Comparison(
         n_samples=evidence.n_samples,
@@ -83,13 +99,15 @@ def compare(evidence: Evidence) -> Comparison:
         stopped_trials=len(stopped),
         failed_trials=Counter(trial.phase for trial in evidence.results.values() if trial.status == "failed"),
         search_score=winner.score if winner else None,
-        winner=winner.sizes.by_symbol() if winner else None,
+        winner=winner.recorded_sizes.by_symbol() if winner else None,
         winner_score=_mean_score(profiles.winner.trials if profiles else evidence.refits),
         learning_rate=winner.learning_rate if winner else config.learning_rate,
         penalty=winner.penalty if winner else None,
         variant=(winner and winner.variant) or None,
-        best=_outcome(best.sizes, evidence.refits) if best else None,
+        best=_outcome(_sizes_shown(best, evidence.refits or [winner]), evidence.refits) if best and winner else None,
         theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
+        open=_outcome(_sizes_shown(Setting(OPEN_SIZES), fresh["open"]), fresh["open"]) if "open" in fresh else None,
+        best_is_open=bool(winner and winner.open_sizes),
         baselines={
             name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items() if trials
         },
@@ -106,10 +124,10 @@ def compare(evidence: Evidence) -> Comparison:
 
 
 def edges(evidence: Evidence) -> list[str]:
-    if not (winner := evidence.winner):
+    if not (winner := evidence.winner) or winner.open_sizes:
         return []
     axes, found = evidence.study.space_at(evidence.n_samples).axes(), []
-    for symbol, used in (("h", winner.h_used), ("L_n", winner.nnz)) if evidence.study.config.has_sizes else ():
+    for symbol, used in (("h", winner.h_used), ("L_n", winner.nnz)) if evidence.study.config.learner.has_sizes else ():
         axis, chosen = axes[symbol], getattr(winner, symbol)
         if evidence.profiles:
             is_held = symbol in evidence.profiles.of and read(symbol, evidence.profiles.of[symbol]).flaw == "edge"
@@ -118,6 +136,12 @@ def edges(evidence: Evidence) -> list[str]:
         found += [symbol] * is_held
     rates = winner.setting.rates.items()
     return found + [name for name, rate in rates if axes[name][2:] and rate in (axes[name][0], axes[name][-1])]
+
+
+def _sizes_shown(setting: Setting, trials: Sequence[TrialResult]) -> Sizes:
+    if setting.sizes != OPEN_SIZES:
+        return setting.sizes
+    return Sizes(*map(max, zip(*(trial.recorded_sizes for trial in trials), strict=True)))
 
 
 def _outcome(sizes: Sizes, fresh: Sequence[TrialResult]) -> Outcome:
@@ -138,14 +162,16 @@ def _mean_score(trials: Sequence[TrialResult]) -> float | None:
 
 
 def _skipped(evidence: Evidence) -> Iterator[Skipped]:
+    study, n = evidence.study, evidence.n_samples
     for trial in evidence.searched:
-        if trial.refusal:
-            reason = evidence.study.refusal(evidence.n_samples, trial.sizes)
-            yield Skipped(phase="search", setting=str(trial.setting), reason=reason)
+        if trial.is_skipped and (skip := study.skip(n, trial.sizes)):
+            yield Skipped.of("search", trial.setting, skip)
     for profile in evidence.profiles.of.values() if evidence.profiles else ():
-        for setting, reason in profile.skipped.items():
-            yield Skipped(phase="profile", setting=str(setting), reason=reason)
-    prescribed = evidence.prescribed
-    reason = evidence.study.refusal(evidence.n_samples, prescribed.sizes) if prescribed else ""
-    if reason and not evidence.fresh("theorem", prescribed):
-        yield Skipped(phase="theorem", setting=str(prescribed), reason=reason)
+        yield from (Skipped.of("profile", setting, skip) for setting, skip in profile.skipped.items())
+    rivals: dict[Phase, Setting | None] = {"theorem": evidence.prescribed, "open": study.open_setting}
+    for phase, setting in rivals.items():
+        if setting and (skip := study.skip(n, setting.sizes)) and not evidence.fresh(phase, setting):
+            yield Skipped.of(phase, setting, skip)
+    final = study.final_trial(evidence.best) if evidence.best and n == study.sample_sizes[-1] else None
+    if final and (skip := study.skip(final.n_samples, final.sizes)):
+        yield Skipped.of("final", final.setting, skip)

@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.analysis._bootstrap import Interval, half_width_from_scatter, log_slope, t_interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._series import Figure, figure, mean_error
-from pipeline.analysis._verdicts import FEWEST_SEEDS, judge, shortfall, tolerance
+from pipeline.analysis._verdicts import FEWEST_SEEDS, Verdict, in_words, judge, shortfall, tolerance
 from pipeline.study import Study
 
 _LOG_POWERS = {"h": 0, "L_n": 2, "root_l2": 3, "excess_risk": 3}  # of ln n, in Theorem 1
@@ -16,6 +16,7 @@ _LOG_POWERS = {"h": 0, "L_n": 2, "root_l2": 3, "excess_risk": 3}  # of ln n, in 
 
 class Judged(Interval):
     verdict: str
+    verdict_code: Verdict
     obstacle: str | None
     """A precondition that failed, whatever the slope is compared with."""
 
@@ -30,6 +31,7 @@ class Slope(Judged):
     theory_with_logs: float | None
     """The slope of the theorem's whole expression over these sizes."""
     verdict_with_logs: str
+    verdict_with_logs_code: Verdict
     without_smallest: Judged
     values: dict[int, Interval]
     """What was fitted, by n."""
@@ -59,12 +61,14 @@ def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
         theory = constraint.growth_exponent if name in ("h", "L_n") else constraint.rate_exponent
         if len(sizes := list(fitted) if fitted else list(figures)) > 1:
             with_logs = theory + _LOG_POWERS[name] * float(log_slope({n: np.log([n]) for n in sizes})[0])
+    against_logs = _judged(name, study, figures, with_logs or theory)
     return Slope(
         **dict(_judged(name, study, figures, theory)),
         theory=theory,
         tolerance=tolerance(name),
         theory_with_logs=with_logs,
-        verdict_with_logs=_judged(name, study, figures, with_logs or theory).verdict,
+        verdict_with_logs=against_logs.verdict,
+        verdict_with_logs_code=against_logs.verdict_code,
         without_smallest=_judged(name, study, dict(list(figures.items())[1:]), theory),
         values={n: _level(one) for n, one in fitted.items()},
         local=[LocalSlope(between=pair, **dict(_fit({n: fitted[n] for n in pair}))) for pair in pairwise(fitted)],
@@ -92,16 +96,15 @@ def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: floa
     slope = _fit(figures)
     obstacle = _obstacle(figures, slope)
     if theory is None:
-        verdict = "No verdict: p and K are unknown"
+        code = Verdict.unknown_smoothness
     elif study.config.space.departs_from_the_paper:
-        verdict = "No verdict: the theorem is about the paper's variant alone"
+        code = Verdict.other_variant
     elif not study.config.task.exact:
-        verdict = "No verdict: the task is smoother than its (p, K), or may be"
-    elif obstacle:
-        verdict = f"Not identifiable: {obstacle}"
+        code = Verdict.smoother_task
     else:
-        verdict = judge(name, slope, theory, [n for n, one in figures.items() if one.value is not None])
-    return Judged(**dict(slope), verdict=verdict, obstacle=obstacle)
+        code = Verdict.not_identifiable if obstacle else judge(name, slope, theory)
+    words = in_words(code, name, [n for n, one in figures.items() if one.value is not None], obstacle)
+    return Judged(**dict(slope), verdict=words, verdict_code=code, obstacle=obstacle)
 
 
 def _obstacle(figures: Mapping[int, Figure], slope: Interval) -> str | None:

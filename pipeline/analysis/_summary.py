@@ -9,6 +9,7 @@ from pipeline.analysis._learning_curve import LearningCurve, learning_curve
 from pipeline.analysis._outcomes import Comparison, compare
 from pipeline.analysis._slopes import Slope, rival_slopes, slopes
 from pipeline.analysis._winner import WinningModel, describe_winner
+from pipeline.core import RATES, Mode
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
@@ -19,6 +20,7 @@ class Summary(BaseModel):
     name: str
     task: str
     bayes_risk: float | None
+    mode: Mode
     selected_on: str
     trials: dict[str, int]
     versions: dict[str, int]
@@ -31,15 +33,12 @@ class Summary(BaseModel):
     winning_model: WinningModel | None
 
     def curves(self) -> dict[str, dict[int, float]]:
-        """Every figure of the best and the prescribed settings, by n: `best_h`, `theorem_root_l2` and so on."""
+        """Each figure of the best, prescribed and open settings, by n: `best_h`, `theorem_root_l2` and so on."""
         curves: dict[str, dict[int, float]] = {}
         for row in self.sizes:
-            for setting, outcome in (("best", row.best), ("theorem", row.theorem)):
+            for setting, outcome in (("best", row.best), ("theorem", row.theorem), ("open", row.open)):
                 figures = outcome.model_dump(exclude={"trials"}, exclude_none=True) if outcome else {}
-                if outcome and row.learning_rate:
-                    figures["learning_rate"] = row.learning_rate
-                if outcome and row.penalty:
-                    figures["penalty"] = row.penalty
+                figures |= {name: rate for name in RATES if outcome and (rate := row.rate_of(setting, name))}
                 for name, value in figures.items():
                     curves.setdefault(f"{setting}_{name}", {})[row.n_samples] = value
         return curves
@@ -52,6 +51,7 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         name=study.config.name,
         task=study.facts.description,
         bayes_risk=study.facts.bayes_risk,
+        mode=study.mode,
         selected_on=study.score_name,
         trials={status: statuses[status] for status in ("complete", "failed", "stopped")},
         versions=dict(sorted(Counter(result.version for result in results).items())),

@@ -13,8 +13,8 @@ from pipeline.core import NO_SIZES
 from pipeline.data import Facts, error_interval, n_independent
 from pipeline.files import Label, Samples
 from pipeline.learners import Tfidf, likeliest, probabilities
-from pipeline.model import Model
-from pipeline.trial import TrialResult, confusion
+from pipeline.model import Model, UserDataset
+from pipeline.trial import TrialResult, confusion, risks
 
 
 def mean_test_error(trials: Sequence[TrialResult], facts: Facts) -> Interval:
@@ -32,13 +32,14 @@ class Assessment(BaseModel):
     n_training: int
     n_test: int
     errors: dict[str, Interval]
+    brier: dict[str, float]
     classes: list[Label]
     confusion: list[list[int]]
     """A row for each true class, and a column for each predicted one."""
 
 
 def assess(model: Model, samples: Samples, training: np.ndarray, test: np.ndarray, seed: int) -> Assessment:
-    known, unseen = (model.preprocessor.dataset(samples, rows) for rows in (training, test))
+    known, unseen = (model.preprocessor.transform(UserDataset.of(samples, rows)) for rows in (training, test))
     n_classes = len(model.classes)
     estimates = {"encoder": model.classifier.decision_function(unseen.x)}
     estimates |= {name: fit_standard(name, known, n_classes, seed).decision_function(unseen.x) for name in STANDARD}
@@ -55,6 +56,7 @@ def assess(model: Model, samples: Samples, training: np.ndarray, test: np.ndarra
         n_training=len(training),
         n_test=len(test),
         errors={name: with_interval(float(np.mean(labels != unseen.y))) for name, labels in said.items()},
+        brier={name: risks(f, unseen)["brier"] for name, f in estimates.items()},
         classes=list(model.classes),
         confusion=np.reshape(confusion(estimates["encoder"], unseen), (n_classes, n_classes)).tolist(),
     )

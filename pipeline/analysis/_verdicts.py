@@ -1,6 +1,7 @@
 """What may be said of a slope. docs/method.md gives the reasons."""
 
 from collections.abc import Sequence
+from enum import StrEnum, auto
 
 from pipeline.analysis._bootstrap import Interval
 
@@ -13,6 +14,44 @@ _FEWEST_SIZES = 5
 _NARROWEST_SPAN = 16
 
 _SIZES = {"h": "Best h", "L_n": "The smallest sufficient L_n"}
+
+
+class Verdict(StrEnum):
+    """The code that stands beside a verdict's words, in summary.json and MLflow. Programs should read this."""
+
+    matches = auto()
+    grows_faster = auto()
+    grows_slower = auto()
+    decays_faster = auto()
+    decays_slower = auto()
+    inconclusive = auto()
+    not_identifiable = auto()
+    # With the rest, there is no exponent to compare with.
+    unknown_smoothness = auto()
+    other_variant = auto()
+    smoother_task = auto()
+
+    @property
+    def has_no_theory(self) -> bool:
+        return self in (Verdict.unknown_smoothness, Verdict.other_variant, Verdict.smoother_task)
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.has_no_theory or self is Verdict.not_identifiable
+
+
+_WORDS = {
+    Verdict.matches: "Matches the exponent within ±{tolerance} for n in [{sizes[0]:,}, {sizes[1]:,}]",
+    Verdict.grows_faster: "{subject} grows faster than the prescription",
+    Verdict.grows_slower: "{subject} grows more slowly than the prescription",
+    Verdict.decays_faster: "Decays faster than the bound's power; compatible with an upper bound",
+    Verdict.decays_slower: "Decays more slowly in this range; this does not contradict Theorem 1",
+    Verdict.inconclusive: "Inconclusive",
+    Verdict.not_identifiable: "Not identifiable: {obstacle}",
+    Verdict.unknown_smoothness: "No verdict: p and K are unknown",
+    Verdict.other_variant: "No verdict: the theorem is about the paper's variant alone",
+    Verdict.smoother_task: "No verdict: the task is smoother than its (p, K), or may be",
+}
 
 
 def tolerance(name: str) -> float:
@@ -31,17 +70,19 @@ def side(slope: Interval, target: float, tolerance: float) -> int | None:
     return -1 if slope.high < target - tolerance else 1 if slope.low > target + tolerance else None
 
 
-def judge(name: str, slope: Interval, theory: float, sample_sizes: Sequence[int]) -> str:
+def judge(name: str, slope: Interval, theory: float) -> Verdict:
     where = side(slope, theory, tolerance(name))
-    if where is None:
-        return "Inconclusive"
-    if where == 0:
-        return f"Matches the exponent within ±{tolerance(name)} for n in [{sample_sizes[0]:,}, {sample_sizes[-1]:,}]"
+    if not where:
+        return Verdict.inconclusive if where is None else Verdict.matches
     if name in _SIZES:
-        return f"{_SIZES[name]} grows {'faster' if where > 0 else 'more slowly'} than the prescription"
-    if where < 0:
-        return "Decays faster than the bound's power; compatible with an upper bound"
-    return "Decays more slowly in this range; this does not contradict Theorem 1"
+        return Verdict.grows_faster if where > 0 else Verdict.grows_slower
+    return Verdict.decays_faster if where < 0 else Verdict.decays_slower
+
+
+def in_words(verdict: Verdict, name: str, sample_sizes: Sequence[int], obstacle: str | None = None) -> str:
+    """As summary.json has it. `name` is the quantity, and `sample_sizes` those at which it was fitted."""
+    ends = [*sample_sizes[:1], *sample_sizes[-1:]]
+    return _WORDS[verdict].format(tolerance=tolerance(name), sizes=ends, subject=_SIZES.get(name), obstacle=obstacle)
 
 
 def shortfall(sample_sizes: Sequence[int], n_seeds: int) -> str | None:

@@ -5,7 +5,7 @@ from pipeline.baselines._simple import Constant, Neighbours
 from pipeline.baselines._standard import boosting, logistic
 from pipeline.core import Dataset, InputError
 from pipeline.data import Facts
-from pipeline.learners import MAX_SPLINE_INPUTS, Classifier, EncoderClassifier, Spline
+from pipeline.learners import Classifier, EncoderClassifier, Spline, spline_obstacle
 from pipeline.tasks import Task
 
 Baseline = Literal["constant", "spline", "neighbours", "proof", "logistic", "boosting"]
@@ -18,11 +18,8 @@ _ANY_SIZE = 1000  # a task has a hierarchy at every size, or at none
 
 def obstacle(name: Baseline, task: Task, facts: Facts) -> str | None:
     """Why this baseline cannot run on the task, if it cannot."""
-    n_active = len(facts.active_inputs)
-    if name == "spline" and not n_active:
-        return "the task does not say which inputs matter"
-    if name == "spline" and n_active > MAX_SPLINE_INPUTS:
-        return f"the task depends on {n_active} inputs, and a spline takes at most {MAX_SPLINE_INPUTS}"
+    if name == "spline":
+        return spline_obstacle(facts.active_inputs)
     if name == "proof" and task.hierarchy(_ANY_SIZE, 0) is None:
         return "the task does not give its posterior as a composition"
     return None

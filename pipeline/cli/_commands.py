@@ -8,9 +8,8 @@ from typing import Annotated
 import typer
 
 from pipeline.cli._model_commands import models
-from pipeline.cli._output import as_typed, say
-from pipeline.cli._signals import stop_on_signals
-from pipeline.core import InputError, __version__
+from pipeline.cli._output import as_typed, say, warn
+from pipeline.core import InputError, __version__, stop_on_signals
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 job = typer.Typer(no_args_is_help=True, help="Look after the studies that were submitted to a cluster.")
@@ -30,6 +29,12 @@ _Json = Annotated[bool, typer.Option("--json", help="Print summary.json in place
 _Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Run at most N trials at a time.")]
 _Waits = Annotated[
     bool, typer.Option("--wait-for-nodes", help="Ask an autoscaler for nodes, and wait if none can run a trial yet.")
+]
+_Retry = Annotated[
+    bool, typer.Option("--retry-failed", help="Run the failed trials again, once their cause is mended.")
+]
+_Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", help="Print the log too: each trial, what it printed, and tracebacks.")
 ]
 _Dashboard = Annotated[
     str | None,
@@ -75,17 +80,20 @@ def run(
     ] = None,
     workers: _Workers = None,
     waits: _Waits = False,
+    retry_failed: _Retry = False,
+    verbose: _Verbose = False,
     as_json: _Json = False,
 ) -> None:
     """Run a study, on this machine unless told otherwise. The same command again resumes or extends it."""
-    from pipeline.cli._run import Request, run_suite
+    from pipeline.cli._run import run_and_show
     from pipeline.cluster import Cluster
+    from pipeline.driver import Request
     from pipeline.study import load_suite, usual_folder
     from pipeline.tracking import Store
 
     suite, store = load_suite(config, overrides or []), Store.named(tracking_uri)
     root, cluster = out or usual_folder(suite.name), Cluster(address, workers, waits)
-    raise typer.Exit(run_suite(Request(suite, root, store, cluster, as_typed(), as_json)))
+    raise typer.Exit(run_and_show(Request(suite, root, store, cluster, retry_failed), as_typed(), as_json, verbose))
 
 
 @app.command()
@@ -101,15 +109,23 @@ def submit(
     ] = None,
     workers: _Workers = None,
     waits: _Waits = False,
+    retry_failed: _Retry = False,
+    verbose: _Verbose = False,
     follow: _Follow = False,
 ) -> None:
     """Send a study to a Ray cluster, with its code and data. The same command again resumes or extends it."""
+    from pipeline.cli._job_spec import Flags
     from pipeline.cli._submit import submit_suite
     from pipeline.study import load_suite
 
-    raise typer.Exit(
-        submit_suite(load_suite(config, overrides or []), address, out, tracking_uri, workers, waits, follow)
+    flags = Flags(
+        tracking_uri=tracking_uri,
+        most_workers=workers,
+        waits_for_nodes=waits,
+        retry_failed=retry_failed,
+        verbose=verbose,
     )
+    raise typer.Exit(submit_suite(load_suite(config, overrides or []), address, out, flags, follow))
 
 
 @job.command()
@@ -171,9 +187,10 @@ def report(
     as_json: _Json = False,
 ) -> None:
     """Rebuild a study's report from its folder alone, or set several studies side by side."""
-    from pipeline.cli._findings import report_on
+    from pipeline.cli._terminal import print_report
+    from pipeline.driver import report_on
 
-    report_on(folders, out, as_json)
+    print_report(report_on(folders, out, warn), as_json)
 
 
 @app.command()

@@ -7,19 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.analysis import Assessment, assess
-from pipeline.cli._embedding import embedding_progress
 from pipeline.cli._output import say, warn
 from pipeline.cli._stored import refuse_to_replace
 from pipeline.cli._terminal import print_assessment
-from pipeline.core import Dataset, InputError, write_atomically
-from pipeline.data import describe, split, split_at
+from pipeline.core import NO_LIMIT, OPEN_SIZES, InputError, Mode, heed_signals, write_atomically
+from pipeline.data import TEST_SHARE, describe, split, split_at
+from pipeline.events import Embedded
 from pipeline.files import FLAGS, Reading, Samples, read_pair, read_samples
-from pipeline.learners import EncoderClassifier, Gradient, Grow, OneAgainstRest
-from pipeline.model import Model, Preprocessor
+from pipeline.learners import TRAINERS
+from pipeline.model import Model, UserDataset, choose_device, fit_model
 from pipeline.pretrained import Embedder, Embedding
-from pipeline.wording import phrases
-
-_TEST_SHARE = 0.2
+from pipeline.wording import EventLines, phrases
 
 
 @dataclass(frozen=True)
@@ -31,24 +29,26 @@ class Fitting:
     trainer: str
     max_nonzeros: int | None
     seed: int
+    device: str
     embedding: Embedding | None
 
 
 def fit_file(fitting: Fitting, out: Path, as_json: bool) -> None:
     """Rows that were set aside for the test are used in the end too, unless they came from a test file."""
     refuse_to_replace(out, fitting.data, fitting.test)
+    fitting = replace(fitting, device=choose_device(fitting.device, "--device"))
     samples, kept, aside = _read(fitting)
     n_rows = len(kept) if fitting.test else len(samples)
     say(describe(samples, fitting.data.name, (fitting.test.name, n_rows) if fitting.test else None), style="bold")
     samples, embedder = _embedded(samples, fitting.embedding)
-    (model, note), assessment = _fit(fitting, samples, embedder, kept), None
+    model, assessment = _fit(fitting, samples, embedder, kept), None
     if len(aside):
         assessment = assess(model, samples, kept, aside, fitting.seed)
         if not as_json:
             print_assessment(assessment)
     if len(kept) < n_rows:
-        model, note = _fit(fitting, samples, embedder, np.arange(n_rows))
-    if note:
+        model = _fit(fitting, samples, embedder, np.arange(n_rows))
+    if note := model.classifier.note:
         warn(note)
     write_atomically(out, model.serialize())
     _print_model(model, out, n_rows, assessment, as_json)
@@ -64,7 +64,7 @@ def _read(fitting: Fitting) -> tuple[Samples, np.ndarray, np.ndarray]:
     samples = read_samples(fitting.data, fitting.reading, FLAGS)
     if fitting.test_share == 0:
         return samples, np.arange(len(samples)), np.arange(0)
-    return samples, *split(samples, fitting.test_share or _TEST_SHARE, fitting.seed, FLAGS)
+    return samples, *split(samples, fitting.test_share or TEST_SHARE, fitting.seed, FLAGS)
 
 
 def _embedded(samples: Samples, given: Embedding | None) -> tuple[Samples, Embedder | None]:
@@ -75,17 +75,21 @@ def _embedded(samples: Samples, given: Embedding | None) -> tuple[Samples, Embed
         return samples, None
     embedder = Embedder.of(given or Embedding(), "--embedding")
     say(f"The encoder reads the {embedder.embedding}.")
-    return replace(samples, cells=embedder(samples.texts, on_progress=embedding_progress())), embedder
+    lines = EventLines(lambda line, event: say(line))
+
+    def on_progress(n_done: int, n_texts: int) -> None:
+        heed_signals()
+        lines(Embedded(n_done, n_texts))
+
+    return replace(samples, cells=embedder(samples.texts, on_progress=on_progress)), embedder
 
 
-def _fit(fitting: Fitting, samples: Samples, embedder: Embedder | None, rows: np.ndarray) -> tuple[Model, str]:
-    def fit_one(data: Dataset) -> EncoderClassifier:
-        given = {"max_nonzeros": fitting.max_nonzeros} if fitting.max_nonzeros else {}
-        return (Grow() if fitting.trainer == "grow" else Gradient()).fit_choosing_sizes(data, given, fitting.seed)
-
-    preprocessor = Preprocessor.fit(samples.cells[rows], samples.layout, embedder)
-    classifier = OneAgainstRest.fit(preprocessor.dataset(samples, rows), len(samples.classes), fit_one)
-    return Model(classifier.encoders, preprocessor, samples.classes), classifier.note
+def _fit(fitting: Fitting, samples: Samples, embedder: Embedder | None, rows: np.ndarray) -> Model:
+    training, sizes = (
+        UserDataset.of(samples, rows, embedder),
+        OPEN_SIZES._replace(max_nonzeros=fitting.max_nonzeros or NO_LIMIT),
+    )
+    return fit_model(training, TRAINERS[fitting.trainer], sizes, Mode.at_most, fitting.seed, fitting.device)
 
 
 def _print_model(model: Model, path: Path, n_rows: int, assessment: Assessment | None, as_json: bool) -> None:

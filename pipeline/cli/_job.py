@@ -3,13 +3,14 @@
 import json
 import re
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rich.table import Table
 
-from pipeline.cli._output import clock, say, stdout
+from pipeline.cli._job_spec import Tag, as_shown, read_line
+from pipeline.cli._output import say, stdout, warn
 from pipeline.cluster import Job, Jobs
 from pipeline.core import InputError
 from pipeline.study import StudyFolder, take_in, usual_folder
@@ -27,7 +28,13 @@ def print_status(address: str | None, job_id: str | None, as_json: bool) -> None
     table.columns[0].no_wrap = True
     for job in found:
         started = datetime.fromtimestamp(job.started).strftime("%Y-%m-%d %H:%M")
-        table.add_row(job.id, job.study, job.state, started, clock((job.ended or time.time()) - job.started))
+        table.add_row(
+            job.id,
+            job.study,
+            job.state,
+            started,
+            str(timedelta(seconds=round((job.ended or time.time()) - job.started))),
+        )
     stdout.print(table)
     if job_id:
         print(last_words(jobs, found[0]))
@@ -37,10 +44,11 @@ def print_log(address: str | None, job_id: str, follow: bool) -> int:
     jobs = Jobs(address)
     jobs.find(job_id)
     if not follow:
-        print(jobs.log(job_id), end="")
+        for line in jobs.log(job_id).splitlines():
+            print(as_shown(line))
         return 0
     for line in jobs.follow(job_id):
-        print(line, flush=True)
+        print(as_shown(line), flush=True)
     return exit_code(jobs.find(job_id))
 
 
@@ -62,13 +70,14 @@ def fetch_study(address: str | None, job_id: str, out: Path | None, as_json: boo
             raise InputError(f"JOB: {job_id} has written no study; it is {job.state}: {last_words(jobs, job)}")
     so_far = "" if job.state == "succeeded" else f", as far as it has come; the job is {job.state}"
     say(f"{target} holds the study{so_far}.")
-    from pipeline.cli._findings import report_on, write_findings  # slow, and of no use to the other commands
+    from pipeline.cli._terminal import print_report  # these are slow, and of no use to the other commands
+    from pipeline.driver import report_on, write_findings
 
     if studies != [target]:
         for path in studies:
             folder = StudyFolder(path)
-            write_findings(folder, folder.read_study(), folder.read_results())
-    report_on([target], None, as_json)
+            write_findings(folder, folder.read_study(), folder.read_results(), warn)
+    print_report(report_on([target], None, warn), as_json)
 
 
 def exit_code(job: Job) -> int:
@@ -79,10 +88,14 @@ def exit_code(job: Job) -> int:
 def last_words(jobs: Jobs, job: Job) -> str:
     """The line that says most about where a job stands."""
     lines = jobs.log(job.id).splitlines()
-    telling = [line for line in lines if re.match(r"error: |Stopped; |\d+/\d+ trials done", line)]
-    if job.state not in ("failed", "stopped") or (telling and telling[-1].startswith(("error", "Stopped"))):
-        return telling[-1] if telling else "No trial has run."
+    latest = dict(map(read_line, lines))
+    if job.state not in ("failed", "stopped") or Tag.end in latest:
+        return latest.get(Tag.end) or latest.get(Tag.progress) or "It has reported no progress."
     if job.exit_code == 127 or any(re.match("ModuleNotFoundError|ImportError", line) for line in lines):
         return f"error: {lines[-1]}; `python` on the head's PATH must be one that has hardmax's dependencies"
-    cause = lines[-1] if job.exit_code == 1 else job.message.partition("\n")[0].partition(", last available")[0]
+    cause = (
+        read_line(lines[-1])[1]
+        if job.exit_code == 1
+        else job.message.partition("\n")[0].partition(", last available")[0]
+    )
     return f"{cause.rstrip('.')}. Finished trials are kept; to resume, submit the study again."

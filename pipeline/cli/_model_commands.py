@@ -41,6 +41,7 @@ def fit(
     max_nonzeros: Annotated[int | None, typer.Option(min=1, metavar="L_n", help="A limit for each encoder.")] = None,
     trainer: Literal["grow", "gradient"] = "grow",
     seed: Annotated[int, typer.Option(min=0, max=2**31, metavar="N", help="Decides the split and the fit.")] = 0,
+    device: Annotated[str, typer.Option(metavar="NAME", help="Where to train: cpu, cuda, cuda:1, or auto.")] = "cpu",
     as_json: _Json = False,
     label: Annotated[str | None, _about_the_file("What to predict. By default the last column.")] = None,
     header: _Header = None,
@@ -78,7 +79,7 @@ def fit(
     others: dict[str, Any] = {"header": header, "encoding": encoding, "polarity": polarity}
     others["shape"] = _shape(shape, "--shape", "the tokens in a row and the cells in a token, as in 24x1")
     reading, given = Reading.model_validate(columns | lists | others), _embedding(embedding, states, segments)
-    fit_file(Fitting(data, test, test_share, reading, trainer, max_nonzeros, seed, given), out, as_json)
+    fit_file(Fitting(data, test, test_share, reading, trainer, max_nonzeros, seed, device, given), out, as_json)
 
 
 def _embedding(name: str | None, states: str | None, segments: str | None) -> Any:

@@ -10,8 +10,6 @@ from rich.console import Console
 
 from pipeline.core import redact
 
-MLFLOW_LINE = "MLflow: "
-
 # Without markup, so that brackets in a user's names and paths stay text.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -31,11 +29,6 @@ def warnings_as_lines() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *rest, **more: warn(str(message))
         yield
-
-
-def clock(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
 def program() -> str:

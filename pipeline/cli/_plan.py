@@ -35,7 +35,7 @@ def print_plan(name: str, overrides: Sequence[str], as_json: bool) -> None:
         return
     for study, one, (_, shortfall) in zip(studies, plans, machines, strict=True):
         stdout.print(f"{one.name}: {one.task}\n", style="bold")
-        if (n_encoders := study.facts.n_encoders) > 1 and study.config.has_sizes:
+        if (n_encoders := study.facts.n_encoders) > 1 and study.config.learner.has_sizes:
             stdout.print(_SEVERAL.format(n_encoders))
         if embedding := study.config.embedding:
             stdout.print(f"Each text is first turned into the {embedding}. The times leave that out.\n")

@@ -1,145 +1,106 @@
-"""`hardmax run`: check everything, then search, mirror and report."""
+"""`hardmax run`: a study's events on the terminal, and its end as an exit code."""
 
+import logging
 import shlex
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import closing, nullcontext
 from functools import partial
-from pathlib import Path
-from typing import Literal
 
-from pipeline.analysis import winning_trial
-from pipeline.cli._destination import refuse_to_overwrite
-from pipeline.cli._embedding import embedding_progress
-from pipeline.cli._findings import print_findings, report_on, write_findings
-from pipeline.cli._output import MLFLOW_LINE, program, say, warn
-from pipeline.cli._progress import show_progress
-from pipeline.cli._signals import INTERRUPTED, heed_signals, insist_on_stopping
-from pipeline.cluster import Cluster
-from pipeline.core import __version__
-from pipeline.search import Search
-from pipeline.study import Study, StudyFolder, Suite, check_pretrained, prepare, with_states
-from pipeline.tracking import Mirror, Store
-from pipeline.trial import Curve, TrialRunner, TrialSpec
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 
+from pipeline.cli._output import program, say, stderr
+from pipeline.cli._terminal import print_report
+from pipeline.core import INTERRUPTED, StudyError, insist_on_stopping
+from pipeline.driver import Request, describe_os_error, logging_to, run_suite
+from pipeline.events import Advanced, Event, Failed, Started, Tracked, Warned
+from pipeline.tracking import Store
+from pipeline.wording import EventLines, phrases, time_left, trials_done
 
-@dataclass(frozen=True)
-class Request:
-    suite: Suite
-    root: Path
-    store: Store
-    cluster: Cluster
-    command: str  # which resumes it
-    as_json: bool = False
-    copies: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)  # of a study's files, if they are elsewhere
+_STYLES = {Started: "bold", Warned: "yellow", Failed: "yellow"}
+_RETRY = " --retry-failed"
+
+Say = Callable[[str, Event | None], None]
+"""Prints a line about an event, or with None about why the study has ended."""
 
 
-def run_suite(request: Request) -> int:
-    """Returns the exit code. Bad input is raised before anything is written or started."""
-    farewell = partial(say, f"Stopped; finished trials are kept. To resume: {request.command}")
+def _styled(line: str, event: Event | None) -> None:
+    say(line, _STYLES.get(type(event)) if event else "red")
+
+
+def run_and_show(request: Request, command: str, as_json: bool, verbose: bool, tell: Say = _styled) -> int:
+    """Returns the exit code. `command` is the one that resumes the study."""
+    farewell = partial(tell, f"Stopped; finished trials are kept. To resume: {command}", None)
     insist_on_stopping(farewell)
+    display = _Display(request.store, EventLines(tell, command + _RETRY * (not request.retry_failed)))
     try:
-        return _run_studies(request)
+        with logging_to(_Verbose()) if verbose else nullcontext(), closing(display):
+            run_suite(request, display, partial(print_report, as_json=as_json))
     except KeyboardInterrupt:
         farewell()
         return INTERRUPTED
-    except OSError as error:
-        cause = f"{error.filename or request.root}: {error.strerror}" if error.strerror else error
-        say(f"error: {cause}. Finished trials are kept; mend that, then resume: {request.command}", style="red")
+    except StudyError as error:
+        tell(f"error: {error}", None)
         return 1
+    except OSError as error:
+        cause = describe_os_error(error, request.root)
+        tell(f"error: {cause}. Finished trials are kept; mend that, then resume: {command}", None)
+        return 1
+    return 0
 
 
-def _run_studies(request: Request) -> int:
-    studies = {}
-    for member, config in request.suite.configs.items():
-        folder = StudyFolder(request.root / member)
-        studies[folder] = prepare(folder.continuing(config), request.copies.get(member))
-        folder.check(studies[folder][0])
-    # A finished study may only be here for its report or for MLflow, and then needs no GPU.
-    if request.cluster.address or not all(folder.manifest.exists() for folder in studies):
-        request.cluster.check([config.resources for config in request.suite.configs.values()])
-    for new in (folder for folder in studies if not folder.manifest.exists()):
-        check_pretrained(*studies[new])
-    if "" in request.suite.configs:
-        return _run_study(request, folder, *studies[folder], "json" if request.as_json else "table")
-    refuse_to_overwrite(StudyFolder(request.root))
-    worst = max(_run_study(request, folder, *studies[folder], None) for folder in studies)
-    report_on([folder.path for folder in studies], request.root, request.as_json)
-    return worst
+class _Verbose(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record), "dim")
 
 
-def _run_study(
-    request: Request, folder: StudyFolder, study: Study, runner: TrialRunner, output: Literal["table", "json"] | None
-) -> int:
-    with folder.claimed(study) as study_id:
-        search = Search(study, folder)
-        say(study.facts.description if output else f"{study.config.name}: {study.facts.description}", style="bold")
-        _say_what_is_kept(folder, search)
-        mirror = Mirror(request.store, study, study_id, warn, lambda link: say(MLFLOW_LINE + link))
-        if request.cluster.address and not request.store.front_page:
-            say(f"{MLFLOW_LINE}no server was named, so runs go to {request.store.redact(request.store.uri)}")
-        try:
-            if not search.is_done:
-                _train(search, study, with_states(study, runner, folder, embedding_progress()), request.cluster, mirror)
-            mirror.update(search.results)
-            summary = write_findings(folder, study, search.results)
-        except KeyboardInterrupt:
-            mirror.update(search.results)
-            mirror.close({}, [], "KILLED")
-            raise
-        except Exception:
-            mirror.update(search.results)
-            mirror.close({}, [], "FAILED")
-            raise
-        if output:
-            print_findings(folder, study, summary, search.results, output == "json")
-        has_result = any(row.best and row.best.trials for row in summary.sizes)
-        mirror.close(
-            summary.curves(),
-            [folder.config, folder.trials, folder.summary, folder.report, folder.figures, folder.tables],
-            "FINISHED" if has_result else "FAILED",
-            summary.model_dump(),
-            _winner(folder, study, search),
-        )
-    if mirror.model_uri:
-        say(f"The winner in MLflow: {mirror.model_uri}")
-    if mirror.is_whole:
-        say(f"Browse the runs: {mirror.link or _browse(request.store)}")
-    if not has_result:
-        say(f"error: no winner could be trained; {folder.trials} gives each cause under `note`", style="red")
-    return 0 if has_result else 1
+class _Display:
+    """On a terminal, progress is a table that is redrawn. All else is lines."""
 
+    def __init__(self, store: Store, lines: EventLines) -> None:
+        self._store = store
+        self._lines = lines
+        self._shown: Advanced | None = None
+        self._changed_at = 0.0  # when a trial last ended, in the event's seconds
+        self._live = Live(self, console=stderr, transient=True, auto_refresh=False, redirect_stdout=False)
 
-def _winner(folder: StudyFolder, study: Study, search: Search) -> Path | None:
-    trial = winning_trial(study, search.results)
-    return folder.model(trial.key) if trial and folder.model(trial.key).exists() else None
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Advanced) and stderr.is_interactive and not event.is_last:
+            self._draw(event)
+            return
+        if isinstance(event, Advanced):
+            self.close()
+        self._lines(event)
+        if isinstance(event, Tracked):
+            say(f"Browse the runs: {event.link or self._how_to_browse()}")
 
+    def close(self) -> None:
+        self._live.stop()
 
-def _say_what_is_kept(folder: StudyFolder, search: Search) -> None:
-    if search.results:
-        say(f"{folder.path} has {len(search.results)} finished trials, which are kept.")
-    if not search.is_done and any(result.version == "0.1.0" for result in search.results):
-        warn(
-            f"hardmax 0.1.0 trained some of them. This is {__version__}, whose learner gives other "
-            "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
-        )
+    def _draw(self, event: Advanced) -> None:
+        if not self._shown or event.sizes != self._shown.sizes:
+            self._changed_at = event.seconds
+        self._shown = event
+        self._live.start()
+        self._live.refresh()
 
+    def __rich__(self) -> RenderableType:
+        if not (event := self._shown):
+            return ""
+        table = Table("n", "", "trials", f"best {event.score_name}", "", box=None, pad_edge=False)
+        for column in table.columns[:4]:
+            column.justify = "right"
+        for size in event.sizes:
+            total = size.done + size.left
+            best = (f"{size.best.score:.4f}", str(size.best.setting)) if size.best else ()
+            table.add_row(f"{size.n_samples:,}", ProgressBar(total, size.done, width=12), f"{size.done}/{total}", *best)
+        left = time_left(event, event.seconds - self._changed_at)
+        return Group(table, f"{trials_done(event)} in {phrases.clock(event.seconds)}, {left}")
 
-def _train(search: Search, study: Study, runner: TrialRunner, cluster: Cluster, mirror: Mirror) -> None:
-    with show_progress(search.progress, study.score_name) as show:
-
-        def on_beat(slots: int) -> None:
-            heed_signals()
-            mirror.update(search.results)
-            show(slots)
-
-        def on_curve(spec: TrialSpec, curve: Curve) -> None:
-            mirror.update(search.results)
-            mirror.follow(spec, curve)
-
-        search.run(cluster, runner, on_curve, on_beat)
-
-
-def _browse(store: Store) -> str:
-    if store.is_server:
-        return store.redact(store.uri)
-    return shlex.join([program(), "ui", *([] if store.is_default else ["--tracking-uri", store.redact(store.uri)])])
+    def _how_to_browse(self) -> str:
+        uri = self._store.redact(self._store.uri)
+        if self._store.is_server:
+            return uri
+        return shlex.join([program(), "ui", *([] if self._store.is_default else ["--tracking-uri", uri])])

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pipeline.cli._job import exit_code, last_words
-from pipeline.cli._job_spec import FILE, JobSpec
-from pipeline.cli._output import MLFLOW_LINE, as_typed, job_command, say
-from pipeline.cli._signals import INTERRUPTED
+from pipeline.cli._job_spec import FILE, Flags, JobSpec, Tag, read_line
+from pipeline.cli._output import as_typed, job_command, say
 from pipeline.cluster import Jobs
+from pipeline.core import INTERRUPTED
 from pipeline.study import Suite, prepare, usual_folder
 from pipeline.tracking import Store
 
@@ -19,16 +19,14 @@ def submit_suite(
     suite: Suite,
     address: str | None,
     out: Path | None,
-    tracking_uri: str | None,
-    most_workers: int | None,
-    waits_for_nodes: bool,
+    flags: Flags,
     follow: bool,
 ) -> int:
     """Prints the job's id, and then the link to MLflow. Returns the exit code."""
     for config in suite.configs.values():
         prepare(config)
-    if tracking_uri and "://" not in tracking_uri:  # whether the rest will do, only the head can tell
-        Store.named(tracking_uri)
+    if flags.tracking_uri and "://" not in flags.tracking_uri:  # whether the rest will do, only the head can tell
+        Store.named(flags.tracking_uri)
     sources = {member: config.files for member, config in suite.configs.items()}
     paths = {path for own in sources.values() for path in own.values()}
     uploads = {path: Path("data", str(place), path.name) for place, path in enumerate(paths)}
@@ -37,10 +35,8 @@ def submit_suite(
         configs={member: config.model_dump(mode="json") for member, config in suite.configs.items()},
         copies={member: {key: uploads[path] for key, path in own.items()} for member, own in sources.items()},
         out=out or usual_folder(suite.name),
-        tracking_uri=tracking_uri,
+        flags=flags,
         tracking_environment=_tracking_environment(),
-        most_workers=most_workers,
-        waits_for_nodes=waits_for_nodes,
         command=as_typed(),
     )
     files = {upload.as_posix(): path.read_bytes() for path, upload in uploads.items()}
@@ -65,13 +61,13 @@ def submit_suite(
 def _relay(lines: Iterable[str], follow: bool) -> None:
     """The driver names MLflow once the cluster and the study's folder have passed their checks."""
     has_link = False
-    for line in lines:
-        if line.startswith(f"{MLFLOW_LINE}http") and not has_link:
+    for tag, text in map(read_line, lines):
+        if tag is Tag.link and not has_link:
             has_link = True
-            print(line.removeprefix(MLFLOW_LINE), flush=True)
-        elif follow or line.startswith((MLFLOW_LINE, "warning: ")):
-            say(line)
-        if line.startswith(MLFLOW_LINE) and not follow:
+            print(text, flush=True)
+        elif follow or tag in (Tag.store, Tag.warning):
+            say(text)
+        if tag in (Tag.link, Tag.store) and not follow:
             return
 
 

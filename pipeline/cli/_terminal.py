@@ -3,6 +3,7 @@
 import textwrap
 from pathlib import Path
 from string import ascii_lowercase
+from typing import TYPE_CHECKING
 
 from pipeline.analysis import Assessment
 from pipeline.cli._output import stdout
@@ -21,9 +22,21 @@ from pipeline.wording import (
     slope_table,
 )
 
+if TYPE_CHECKING:  # `hardmax fit` should not wait for Optuna
+    from pipeline.driver import Report
+
 _WIDTH = 80
 _LONGEST_NAME = 20
 _MISTAKES_LISTED = 10
+
+
+def print_report(report: "Report", as_json: bool) -> None:
+    if as_json:
+        print(report.folder.summary.read_text("utf-8"))
+    elif isinstance(report.findings, Lineup):
+        print_side_by_side(report.findings, report.folder.report)
+    else:
+        print_study(report.findings, report.folder.report)
 
 
 def print_study(findings: Findings, report: Path) -> None:
@@ -54,7 +67,8 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
     if lineup.known:
         _print(f"The root L2 error against that of {lineup.reference}, with 95% intervals", "bold")
         header, *rows = contrast_table(lineup.contrasts)
-        _print_with_verdicts([header, *([label.partition(".")[0], *cells] for label, *cells in rows)])
+        numbers = {label: str(number) for number, label in enumerate(lineup.labelled, 1)}
+        _print_with_verdicts([header, *([numbers[label], *cells] for label, *cells in rows)])
     _print(f"Report: {report}")
 
 

@@ -4,6 +4,5 @@ from pipeline.cluster._archive import home
 from pipeline.cluster._cluster import Cluster
 from pipeline.cluster._jobs import Job, Jobs
 from pipeline.cluster._local import count_slots
-from pipeline.cluster._work import Work
 
-__all__ = ["Cluster", "Job", "Jobs", "Work", "count_slots", "home"]
+__all__ = ["Cluster", "Job", "Jobs", "count_slots", "home"]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pipeline.cluster._attached import attached, live_nodes
 from pipeline.cluster._local import count_slots, local_cluster
 from pipeline.cluster._slots import refuse_odd_shares, refuse_unmet, slots_on
-from pipeline.cluster._work import Work
 from pipeline.core import InputError
-from pipeline.study import Resources
+from pipeline.study import Resources, Work
 from pipeline.trial import TrialRunner
 
 _LEAST_DEMAND = 8  # trials that wait for an autoscaler

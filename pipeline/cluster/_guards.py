@@ -10,7 +10,6 @@ from contextlib import ExitStack, chdir, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 _ANYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -40,13 +39,21 @@ def init_quietly(folder: Path, **options: Any) -> None:
     """Workers import first from the folder that Ray starts in. In the user's there may well be a pipeline.py."""
     import ray
 
-    with (
-        chdir(folder),
-        # With Ray's handlers, SIGTERM would abort with a stack dump.
-        patch("ray._private.utils.set_sigterm_handler"),
-        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
-    ):
+    with chdir(folder), _without_rays_signal_handlers():
         ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+@contextmanager
+def _without_rays_signal_handlers() -> Iterator[None]:
+    """With them, SIGTERM would abort with a stack dump. Ray's variable for one of them would reach its workers too."""
+    from ray._private import ray_constants, utils
+
+    before = utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER
+    utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = lambda sigterm_handler: None, True
+    try:
+        yield
+    finally:
+        utils.set_sigterm_handler, ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER = before
 
 
 @contextmanager

@@ -11,11 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 from pipeline.cluster import _archive
 from pipeline.cluster._guards import TOKEN_ADVICE, guard
-from pipeline.core import InputError, did_you_mean, redact
+from pipeline.core import InputError, did_you_mean, environment, redact
 
 PACKAGE = Path(__file__).parents[1]
 STUDY_KEY = "hardmax.study"
@@ -57,7 +56,7 @@ class Jobs:
 
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
         # Ray lets the environment overrule its argument.
-        with self._explained(InputError), patch.dict(os.environ, dict.fromkeys(_VARIABLES, self._address)):
+        with self._explained(InputError), environment(dict.fromkeys(_VARIABLES, self._address)):
             self._client = Client(self._address)
 
     def submit(self, study: str, folder: Path, arguments: str, files: Mapping[str, bytes]) -> str:
@@ -132,10 +131,10 @@ class Jobs:
                     f"{_MAX_MEGABYTES}; copy them to the head, and use hardmax run --address auto there"
                 )
             # Ray would kill a driver three seconds after asking it to stop.
-            environment = {"working_dir": str(upload), "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "30"}}
+            runtime_env = {"working_dir": str(upload), "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "30"}}
             with self._explained():
                 return self._client.submit_job(
-                    entrypoint=command, submission_id=job_id, runtime_env=environment, metadata=metadata
+                    entrypoint=command, submission_id=job_id, runtime_env=runtime_env, metadata=metadata
                 )
 
     def _wait(self, job_id: str) -> Job:

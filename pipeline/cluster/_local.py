@@ -1,18 +1,17 @@
 """Ray on this machine alone: bound to loopback, and making no outbound request."""
 
-import os
 import site
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
-from unittest.mock import patch
 
 import joblib
 import psutil
 
 from pipeline.cluster._guards import guard, init_quietly, interrupts_deferred, shut_down
 from pipeline.cluster._slots import NodeResources, refuse_odd_shares, refuse_unmet, slots_on
+from pipeline.core import environment
 from pipeline.study import Resources
 from pipeline.trial import thread_settings
 
@@ -36,7 +35,7 @@ def local_cluster(resources: Resources) -> Iterator[None]:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         for_trials = {"HOME": str(Path.home()), **thread_settings(resources.cpus)}
         try:
-            with interrupts_deferred(), patch.dict(os.environ, HOME=home, PYTHONUSERBASE=site.getuserbase()):
+            with interrupts_deferred(), environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
                 init_quietly(
                     Path(home),
                     address="local",

@@ -4,7 +4,6 @@ Tune keeps no state that matters. It has no checkpoints and no loggers, and is n
 """
 
 import logging
-import os
 import time
 from collections import Counter, deque
 from collections.abc import Callable
@@ -12,22 +11,22 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from pipeline.cluster._work import Work
-from pipeline.cluster._worker import INSTALL_ADVICE, Worker
-from pipeline.core import InputError
-from pipeline.study import Resources
-from pipeline.trial import Finished, TrialResult, TrialRunner, TrialSpec
+from pipeline.cluster._worker import Worker
+from pipeline.core import WorkerError, environment, redact
+from pipeline.study import Resources, Work
+from pipeline.trial import INSTALL_ADVICE, Finished, LostDevice, TrialResult, TrialRunner, TrialSpec
 
 _RETRIES = 3  # of a trial whose worker died; a trial that raises is not tried again
 _BEAT = 0.25  # seconds
 _KEPT_FOR = 60.0  # seconds, for which an idle worker is kept
+
+_log = logging.getLogger(__name__)
 
 _SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -48,7 +47,7 @@ def run_on_tune(work: Work, runner: TrialRunner, resources: Resources, capacity:
     # Through the object store, from which a node takes one copy for all its workers.
     worker = tune.with_parameters(Worker, runner=runner, resources=resources, names_nodes=names_nodes)
     dispatcher = _Dispatcher(work, capacity, "cuda" if resources.gpus else "cpu")
-    with TemporaryDirectory(prefix="hardmax-") as scratch, patch.dict(os.environ, _SETTINGS), suppress(_Done):
+    with TemporaryDirectory(prefix="hardmax-") as scratch, environment(_SETTINGS), suppress(_Done):
         tune.Tuner(
             tune.with_resources(worker, {"cpu": resources.cpus, "gpu": resources.gpus}),
             tune_config=tune.TuneConfig(
@@ -91,7 +90,7 @@ class _Dispatcher(tune.Callback):
         self._deaths: Counter[str] = Counter()
         self._false_starts = 0  # in a row
         self._finished: deque[Finished] = deque()
-        self._refusal = ""  # why a worker can train nothing; that is no trial's fault, so none is recorded as failed
+        self._breakdown = ""  # why a worker can train nothing, for which no trial is recorded as failed
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         if len(self._handed_out) >= self._wanted:
@@ -110,34 +109,39 @@ class _Dispatcher(tune.Callback):
     def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any) -> None:
         if "curve" in result:
             self._work.on_curve(self._handed_out[trial.trial_id], result["curve"])
-        elif "refusal" in result:
-            self._refusal = result["refusal"]
+        elif "broken" in result:
+            self._breakdown = result["broken"]
+            _log.error("a worker can train nothing\n%s", redact(result["traceback"]))
         else:
             del self._handed_out[trial.trial_id]
             self._begun.remove(trial.trial_id)
             self._finished.append(result.pop("finished"))  # or Tune would keep every model
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        spec = self._handed_out.pop(trial.trial_id)
+        spec, log = self._handed_out.pop(trial.trial_id), redact(Path(trial.error_file).read_text())
+        _log.warning("%s lost its worker\n%s", spec.key, log.rstrip())
         if trial.trial_id in self._begun:
             self._deaths[spec.key] += 1
         else:
             self._false_starts += 1
         if self._false_starts > self._most_wanted + _RETRIES:  # more than a lost node's idle workers explain
-            cause = Path(trial.error_file).read_text().strip().splitlines()[-1][:300]
-            self._refusal = f"no worker starts ({cause}); {INSTALL_ADVICE}"
+            cause = log.strip().splitlines()[-1][:300]
+            self._breakdown = f"no worker starts ({cause}); {INSTALL_ADVICE}"
         if self._deaths[spec.key] <= _RETRIES:
             self._again.append(spec)
         else:
             note = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
-            self._finished.append(Finished(TrialResult.of(spec, status="failed", note=note, device=self._device)))
+            if isinstance(error := getattr(trial.get_pickled_error(), "cause", None), LostDevice):
+                note = f"it left its GPU unusable {_RETRIES + 1} times: {error}"
+            failed = TrialResult.of(spec, status="failed", note=note, device=self._device)
+            self._finished.append(Finished(failed, log=log))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         """The one hook whose exceptions Tune passes on as they are."""
         while self._finished:
             self._work.record(self._finished.popleft())
-        if self._refusal:
-            raise InputError(self._refusal)
+        if self._breakdown:
+            raise WorkerError(self._breakdown)
         if time.monotonic() - self._last_beat > _BEAT:
             self._slots, self._wanted = self._capacity()
             self._most_wanted = max(self._most_wanted, self._wanted)

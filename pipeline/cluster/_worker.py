@@ -1,16 +1,14 @@
+import traceback
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from socket import gethostname
 from typing import Any
 
 import ray
 from ray import tune
 
-from pipeline.core import InputError
+from pipeline.core import WorkerError
 from pipeline.study import Resources
 from pipeline.trial import Curve, Finished, TrialRunner, claim_device
-
-INSTALL_ADVICE = "install hardmax's dependencies on every node"
 
 _BEAT = 0.5  # seconds between a running trial's reports, each of which takes the driver's time
 
@@ -32,21 +30,23 @@ class Worker(tune.Trainable):
             return placed
 
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="trial")
-        self._setup = self._thread.submit(prepare)
-        wait([self._setup])
+        self._runner = self._thread.submit(prepare)
+        wait([self._runner])
         self.reset_config(config)
 
     def step(self) -> dict[str, Any]:
-        if isinstance(refusal := self._setup.exception(), InputError):
-            return {"refusal": str(refusal), "done": True}
-        self._trial = self._trial or self._thread.submit(self._setup.result().run, self.config["spec"], self._note)
+        """A fault of the machine is returned, and ends the study. Any other is raised, so Tune replaces this worker."""
+        try:
+            return self._step()
+        except WorkerError as error:
+            return {"broken": str(error), "traceback": traceback.format_exc(), "done": True}
+
+    def _step(self) -> dict[str, Any]:
+        self._trial = self._trial or self._thread.submit(self._runner.result().run, self.config["spec"], self._note)
         while not wait([self._trial], timeout=_BEAT).done:
             if self._curve != self._reported:
                 self._reported = self._curve
                 return {"curve": self._reported}
-        if isinstance(error := self._trial.exception(), ImportError):
-            cause = " ".join(str(error).split())[:300]
-            return {"refusal": f"{gethostname()} cannot run a trial ({cause}); {INSTALL_ADVICE}", "done": True}
         return {"finished": self._trial.result(), "done": True}
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

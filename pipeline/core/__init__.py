@@ -10,20 +10,24 @@ cite an equation:
 
 from pipeline.core._caches import cache_variables, cached_kernel
 from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
-from pipeline.core._errors import InputError, did_you_mean
+from pipeline.core._errors import InputError, StudyError, WorkerError, did_you_mean, one_line
 from pipeline.core._files import write_atomically
-from pipeline.core._sanitizing import inert, redact
+from pipeline.core._process import environment, output_to
+from pipeline.core._sanitizing import Verbatim, inert, redact
 from pipeline.core._scaling import Scaling
 from pipeline.core._seeds import derive_seed
-from pipeline.core._sizes import NO_BUDGET, NO_SIZES, RATES, SYMBOLS, USED_UP, Setting, Sizes
+from pipeline.core._signals import INTERRUPTED, heed_signals, insist_on_stopping, stop_on_signals
+from pipeline.core._sizes import NO_LIMIT, NO_SIZES, OPEN_SIZES, RATES, SYMBOLS, USED_UP, Mode, Setting, Sizes
 from pipeline.core._variant import CHOICES, PAPER, VARIANTS, Attention, Choice, Norm, Positions, Projection, Variant
 from pipeline.core._version import __version__
 
 __all__ = [
     "CHOICES",
+    "INTERRUPTED",
     "MAX_INPUTS",
-    "NO_BUDGET",
+    "NO_LIMIT",
     "NO_SIZES",
+    "OPEN_SIZES",
     "PAPER",
     "RATES",
     "SYMBOLS",
@@ -33,21 +37,31 @@ __all__ = [
     "Choice",
     "Dataset",
     "InputError",
+    "Mode",
     "Norm",
     "Positions",
     "Projection",
     "Scaling",
     "Setting",
     "Sizes",
+    "StudyError",
     "Texts",
     "Tokens",
     "Variant",
+    "Verbatim",
+    "WorkerError",
     "__version__",
     "cache_variables",
     "cached_kernel",
     "derive_seed",
     "did_you_mean",
+    "environment",
+    "heed_signals",
     "inert",
+    "insist_on_stopping",
+    "one_line",
+    "output_to",
     "redact",
+    "stop_on_signals",
     "write_atomically",
 ]

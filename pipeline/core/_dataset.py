@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from jaxtyping import Float, Shaped
@@ -26,4 +26,4 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> "Dataset":
         posterior = None if self.posterior is None else self.posterior[rows]
-        return Dataset(self.x[rows], self.y[rows], posterior, self.n_classes)
+        return replace(self, x=self.x[rows], y=self.y[rows], posterior=posterior)

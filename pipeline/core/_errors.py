@@ -8,6 +8,19 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the fix."""
 
 
+class WorkerError(InputError):
+    """A worker can train nothing, as when its machine lacks a package or a compiler. No trial is blamed for that."""
+
+
+class StudyError(RuntimeError):
+    """A study ended without a winner at some sample size, or was cut short. Its finished trials are kept."""
+
+
+def one_line(error: BaseException, longest: int) -> str:
+    """The error's type and message, cut to this many characters."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:longest]
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """The fix for a misspelt name: the closest choice, or else the choices."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -1,4 +1,4 @@
-"""Making text safe to show: without passwords, and without formulas that a spreadsheet would run."""
+"""Making text safe to show: without passwords, and with nothing in a user's words run or typeset."""
 
 import os
 import re
@@ -6,6 +6,10 @@ from urllib.parse import unquote
 
 _VARIABLES = ("RAY_AUTH_TOKEN", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "PGPASSWORD")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+class Verbatim(str):
+    """A user's words, in which nothing is to be typeset as notation."""
 
 
 def redact(text: str, *addresses: str) -> str:

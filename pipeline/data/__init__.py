@@ -2,11 +2,13 @@
 
 from pipeline.data._source import HELD_AT, Facts, Source
 from pipeline.data._splitting import split, split_at
-from pipeline.data._table_source import TableSource, TextSource, describe
+from pipeline.data._table_source import N_FOLDS, TEST_SHARE, TableSource, TextSource, describe
 from pipeline.data._uncertainty import error_interval, n_independent
 
 __all__ = [
     "HELD_AT",
+    "N_FOLDS",
+    "TEST_SHARE",
     "Facts",
     "Source",
     "TableSource",

@@ -30,6 +30,8 @@ class Facts:
     independent_test_rows: float | None = None  # what the test rows are worth, where they come in groups
     # And those of format 4 this.
     text_length: float | None = None  # the mean, in characters, if the samples are texts
+    # And those of format 5 this.
+    n_outside_test: int | None = None  # the rows of real data that are not for testing
 
     @property
     def classes(self) -> tuple[Label, ...]:

@@ -74,6 +74,21 @@ def set_aside(
     return kept[_stratified_order(samples.labels[kept], rng)], aside[np.argsort(places[is_aside], kind="stable")]
 
 
+def folds(samples: Samples, rows: np.ndarray, n_folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For cross-validation: the kept and the held-out rows of each fold. Few groups may give fewer folds."""
+    assert samples.labels is not None
+    order, rng = _shuffled(samples, rows, seed), np.random.default_rng(seed)
+    places = np.arange(len(order))
+    if samples.groups is not None:  # a group goes where its first row does
+        _, firsts, groups = np.unique(samples.groups[order], return_index=True, return_inverse=True)
+        places = firsts[groups]
+    fold_of = places * n_folds // len(order)
+    parts = [(order[fold_of != fold], order[fold_of == fold]) for fold in np.unique(fold_of)]
+    if len(parts) == 1:  # one group is nearly all rows
+        return [set_aside(samples, rows, len(rows) // n_folds, seed)]
+    return [(kept[_stratified_order(samples.labels[kept], rng)], aside) for kept, aside in parts]
+
+
 def _shuffled(samples: Samples, rows: np.ndarray, seed: int) -> np.ndarray:
     """In an order like that of rows set aside: any run of them stands for all, and a group's rows are together."""
     assert samples.labels is not None

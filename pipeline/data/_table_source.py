@@ -1,5 +1,6 @@
 """A user's rows, split for training, validation and testing."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from hashlib import sha256
@@ -10,13 +11,16 @@ import numpy as np
 
 from pipeline.core import Dataset, InputError, Texts, derive_seed
 from pipeline.data._source import Facts
-from pipeline.data._splitting import set_aside, split_at, split_into
+from pipeline.data._splitting import folds, set_aside, split_at, split_into
 from pipeline.data._uncertainty import n_independent
 from pipeline.files import KEYS, Samples
-from pipeline.model import Preprocessor
+from pipeline.model import Preprocessor, UserDataset
 from pipeline.pretrained import Embedder, Embedding, States
 
-_TEST_SHARE = 0.2
+TEST_SHARE = 0.2
+N_FOLDS = 8
+"""Of the rows outside the test part, so that one fold is as large as a draw's validation rows."""
+
 _VALIDATION_SHARE = 0.1
 _FEWEST_TRAINING_ROWS = 10
 _PROBES = 5  # draws that show how many training rows whole groups leave
@@ -39,9 +43,9 @@ class TableSource:
         self._seed = seed
         if test:
             self._rest, self._test = split_at(samples, *test, seed, KEYS)
-            self._n_validation = round(_VALIDATION_SHARE / (1 - _TEST_SHARE) * len(self._rest))
+            self._n_validation = round(_VALIDATION_SHARE / (1 - TEST_SHARE) * len(self._rest))
         else:
-            self._rest, self._test = split_into(3, samples, _TEST_SHARE, seed, KEYS)
+            self._rest, self._test = split_into(3, samples, TEST_SHARE, seed, KEYS)
             self._n_validation = round(_VALIDATION_SHARE * len(samples))
         layout = samples.layout
         self.facts = Facts(
@@ -54,6 +58,7 @@ class TableSource:
             names={"columns": list(layout.columns), "label": layout.label, "classes": list(samples.classes)},
             test_file=test[0] if test else None,
             independent_test_rows=None if samples.groups is None else n_independent(samples, self._test),
+            n_outside_test=len(self._rest),
         )
 
     def at(self, n_samples: int, replicate: int) -> "TableSource":
@@ -69,17 +74,20 @@ class TableSource:
     def test(self) -> Dataset:
         return self._take(self._test)
 
+    def folds(self, n_samples: int, draw: int, count: int) -> Iterator[tuple[Dataset, Dataset]]:
+        """The training and the validation data of this many of the `N_FOLDS`. No two validate on the same row."""
+        for kept, aside in folds(self._samples, self._rest, N_FOLDS, derive_seed(self._seed, "folds", draw))[:count]:
+            yield self._take(kept[:n_samples]), self._take(aside)
+
+    def outside_test(self) -> Dataset:
+        """All other rows, in the order in which `hardmax fit` takes them."""
+        return self._take(self._rest)
+
     def _split(self, draw: int) -> tuple[np.ndarray, np.ndarray]:
         return set_aside(self._samples, self._rest, self._n_validation, derive_seed(self._seed, "split", draw))
 
     def _take(self, rows: np.ndarray) -> Dataset:
-        assert self._samples.labels is not None
-        labels = self._samples.labels[rows].astype(np.float64)
-        return Dataset(self._inputs(rows), labels, n_classes=len(self._samples.classes))
-
-    def _inputs(self, rows: np.ndarray) -> np.ndarray:
-        # Sums round by the order in memory, which is the reader's affair and must not change a result.
-        return np.ascontiguousarray(self._samples.cells[rows])
+        return UserDataset.of(self._samples, rows, self.embedder)
 
     def _usual_training_rows(self, file_name: str) -> int:
         if self._samples.groups is None:
@@ -144,5 +152,6 @@ class TextSource(TableSource):
         source.embedder, source._samples = embedder, replace(self._samples, cells=states, texts=None)
         return source
 
-    def _inputs(self, rows: np.ndarray) -> np.ndarray:
-        return super()._inputs(rows) if self.embedder else self.texts[rows]
+    def _take(self, rows: np.ndarray) -> Dataset:
+        data = super()._take(rows)
+        return data if self.embedder else Dataset(self.texts[rows], data.y, n_classes=data.n_classes)

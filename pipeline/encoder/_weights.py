@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from pipeline.core import InputError
-from pipeline.encoder._architecture import Architecture
+from pipeline.core import InputError, Sizes
+from pipeline.encoder._architecture import Architecture, Block
 
 Coordinate = tuple[str, tuple[int, ...]]
 """An array's name and an index into it."""
@@ -30,6 +30,14 @@ class SparseWeights:
     def nnz(self) -> int:
         """The count that L_n limits: biases and the readout are included."""
         return int(np.count_nonzero(self.values))
+
+    @property
+    def sizes(self) -> Sizes:
+        """The least that admit these weights as they are laid out. The architecture has to know d."""
+        shape = self.architecture
+        assert shape.d_token
+        n_copies = shape.d_v // Block(shape.seq_len, shape.d_token).width
+        return Sizes(shape.n_heads, n_copies, shape.n_layers, max(self.nnz, 1), shape.d_ff)
 
     @property
     def support_checksum(self) -> int:

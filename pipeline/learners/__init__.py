@@ -1,36 +1,42 @@
 """Private. Learners: from a data set and five sizes to a classifier.
 
-A new learner is one file that follows `Learner`, and one member of `LearnerConfig`.
+A new learner is one subclass of `Learner`, and one member of `LearnerConfig`.
 """
 
 from typing import Annotated
 
 from pydantic import Field
 
+from pipeline.learners._base import Cost, Learner, Milestone, Monitor, Workload
 from pipeline.learners._classifier import (
     Classifier,
     EncoderClassifier,
-    Learner,
-    Milestone,
-    Monitor,
-    follow,
+    OneAgainstRest,
+    likeliest,
+    probabilities,
     with_two_tokens,
 )
 from pipeline.learners._dense import Dense
 from pipeline.learners._gradient import Gradient
 from pipeline.learners._grow import Grow
-from pipeline.learners._several import OneAgainstRest, likeliest, probabilities
-from pipeline.learners._spline import MAX_SPLINE_INPUTS, MAX_SPLINE_SIZE, Spline
-from pipeline.learners._text import Bert, CharCnn, TextLearner, Tfidf
+from pipeline.learners._python import PythonLearner
+from pipeline.learners._spline import MAX_SPLINE_SIZE, Spline, spline_obstacle
+from pipeline.learners._text import Bert, CharCnn, Tfidf
 
-LearnerConfig = Annotated[Grow | Gradient | Dense | Spline | TextLearner, Field(discriminator="kind")]
+LearnerConfig = Annotated[
+    Grow | Gradient | Dense | Spline | Tfidf | CharCnn | Bert | PythonLearner, Field(discriminator="kind")
+]
+
+TRAINERS: dict[str, Learner] = {"grow": Grow(), "gradient": Gradient()}
+"""Those that `hardmax fit` and the estimator offer."""
 
 __all__ = [
-    "MAX_SPLINE_INPUTS",
     "MAX_SPLINE_SIZE",
+    "TRAINERS",
     "Bert",
     "CharCnn",
     "Classifier",
+    "Cost",
     "Dense",
     "EncoderClassifier",
     "Gradient",
@@ -40,11 +46,12 @@ __all__ = [
     "Milestone",
     "Monitor",
     "OneAgainstRest",
+    "PythonLearner",
     "Spline",
-    "TextLearner",
     "Tfidf",
-    "follow",
+    "Workload",
     "likeliest",
     "probabilities",
+    "spline_obstacle",
     "with_two_tokens",
 ]

@@ -1,12 +1,13 @@
-from collections.abc import Callable, Iterable
+"""What a learner gives: an estimate of each class's probability, from inputs that are already preprocessed."""
+
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float
 
-from pipeline.core import Dataset, Sizes, Tokens
+from pipeline.core import Tokens
 from pipeline.encoder import SparseWeights
 
 if TYPE_CHECKING:
@@ -28,48 +29,13 @@ class Classifier(Protocol):
         """What the user should be told about this fit, if anything."""
         ...
 
-    def decision_function(self, x: Tokens) -> Float[np.ndarray, " sample"]:
-        """The estimate of P(Y = 1 | x), not clipped. The class is 1 from 1/2 on."""
+    def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
+        """The estimate of P(Y = 1 | x), not clipped. More than two classes have a column each."""
         ...
 
     @property
     def encoders(self) -> tuple[SparseWeights, ...]:
         """Those that it consists of, if any. Only they are stored."""
-        ...
-
-
-class Milestone(NamedTuple):
-    """A point of a learning curve. The classifier keeps to the sizes, unless it is still being pruned."""
-
-    step: int
-    n_steps: int
-    train_mse: float
-    classifier: Classifier
-
-
-Monitor = Callable[[Milestone], bool]
-"""Says whether the fit should go on."""
-
-
-_Kind = TypeVar("_Kind", bound=Classifier)
-
-
-def follow(curve: Iterable[tuple[int, float, _Kind]], n_steps: int, monitor: Monitor | None) -> _Kind:
-    """The classifier at the end of a learning curve, or at the point where `monitor` says stop."""
-    for step, train_mse, classifier in curve:
-        if monitor and not monitor(Milestone(step, n_steps, train_mse, classifier)):
-            break
-    return classifier
-
-
-class Learner(Protocol):
-    def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
-    ) -> Classifier:
-        """The same arguments give the same classifier. No held-out data or hidden rule stops it early.
-
-        A learner that takes steps shows them to `monitor`, and returns the classifier at which that says stop.
-        """
         ...
 
 
@@ -104,3 +70,48 @@ class EncoderClassifier:
     @property
     def encoders(self) -> tuple[SparseWeights, ...]:
         return (self.weights,)
+
+
+@dataclass(frozen=True)
+class OneAgainstRest:
+    """Any number of classes, from classifiers for two. Each has the five sizes to itself, L_n included."""
+
+    members: tuple[Classifier, ...]  # two classes have one, which is that of the second
+
+    @property
+    def nnz(self) -> int:
+        """The largest, which is the count that L_n limits."""
+        return max(member.nnz for member in self.members)
+
+    @property
+    def heads_used(self) -> int:
+        return max(member.heads_used for member in self.members)
+
+    @property
+    def note(self) -> str:
+        notes = [member.note for member in self.members if member.note]
+        share = f"{len(notes)} of {len(self.members)} classes: " if self.members[1:] else ""
+        return share + notes[0] if notes else ""
+
+    @property
+    def encoders(self) -> tuple[SparseWeights, ...]:
+        return tuple(encoder for member in self.members for encoder in member.encoders)
+
+    def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
+        """With two classes there is no second axis."""
+        each = [member.decision_function(x) for member in self.members]
+        return np.column_stack(each) if each[1:] else each[0]
+
+
+def probabilities(f: Float[np.ndarray, "sample *estimate"]) -> Float[np.ndarray, "sample label"]:
+    """The estimates, clipped to [0, 1], and of several classes divided by their sum."""
+    if f.ndim == 1:
+        second = f.clip(0, 1)
+        return np.column_stack([1 - second, second])
+    clipped = f.clip(1e-9, 1)
+    return clipped / clipped.sum(axis=1, keepdims=True)
+
+
+def likeliest(probabilities: Float[np.ndarray, "sample label"]) -> np.ndarray:
+    """The later class wins a tie, as in rule (19)."""
+    return probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1)

@@ -4,16 +4,22 @@ It is no Transformer. With no optimiser to fail and a known rate, it shows what 
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from jaxtyping import Float
 from pydantic import AfterValidator
 
-from pipeline.core import Dataset, InputError, Sizes, Tokens
-from pipeline.learners._classifier import Monitor
-from pipeline.schema import Schema, Whole
+from pipeline.core import Dataset, InputError, Mode, Sizes, Tokens
+from pipeline.learners._base import (
+    Cost,
+    Inputs,
+    TwoClassLearner,
+    Workload,
+)
+from pipeline.schema import Whole
 
 if TYPE_CHECKING:
     from scipy.interpolate import NdBSpline
@@ -35,14 +41,43 @@ def _few_and_distinct(inputs: _Inputs) -> _Inputs:
     return inputs
 
 
-class Spline(Schema):
+def spline_obstacle(active_inputs: Inputs) -> str | None:
+    """Why a spline cannot be fitted to a task with these active inputs, if it cannot."""
+    if not active_inputs:
+        return "the task does not say which inputs matter"
+    if len(active_inputs) > MAX_SPLINE_INPUTS:
+        return f"the task depends on {len(active_inputs)} inputs, and a spline takes at most {MAX_SPLINE_INPUTS}"
+    return None
+
+
+class Spline(TwoClassLearner):
     kind: Literal["spline"] = "spline"
     inputs: Annotated[_Inputs, AfterValidator(_few_and_distinct)] | None = None
     """Each a token and a column, counted from 0. A study fills in its task's."""
 
-    def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
-    ) -> "SplineClassifier":
+    is_random: ClassVar[bool] = False
+    reselects: ClassVar[bool] = True  # it is there for its slopes alone, which need the better choice
+
+    def describe(self) -> str:
+        return "spline: exact least squares on quadratic tensor B-splines. Its heads are basis functions."
+
+    def deviations(self) -> Iterator[str]:
+        yield "The spline learner is no Transformer. It calibrates the analysis, and says nothing of the encoder."
+
+    def for_task(self, seq_len: int, d_token: int, active_inputs: Inputs) -> Self:
+        if self.inputs is None and (reason := spline_obstacle(active_inputs)):
+            raise InputError(f"learner.kind: the spline cannot run, as {reason}; choose grow, or set learner.inputs")
+        told = self.model_validate({"inputs": self.inputs or active_inputs})
+        told.inputs_within(seq_len, d_token)  # refuses now what every trial would
+        return told
+
+    def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
+        """A row meets three basis functions of each input, and adds all their products to a banded Gram matrix."""
+        functions, met = min(sizes.n_heads, sizes.max_nonzeros, MAX_SPLINE_SIZE), 3 ** len(self.inputs or ())
+        n_samples = workload.n_samples
+        return Cost(0.005 + 3e-5 * functions + n_samples * (1.2e-6 + 1.7e-8 * met**2), 2.4e-8 * n_samples * met)
+
+    def _fit_two_classes(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> "SplineClassifier":
         """Of the sizes only h and L_n matter: each limits the number of basis functions."""
         return self.fit_at_most(data, min(sizes.n_heads, sizes.max_nonzeros))
 

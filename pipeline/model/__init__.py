@@ -1,6 +1,7 @@
-"""Private. A whole model of a user's data: the preparation of its inputs, its encoders and its classes."""
+"""Private. A whole model: the preprocessing of its inputs, its classifier and its classes, and how one is fitted."""
 
+from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._model import Model
-from pipeline.model._preprocessor import MOST_LEVELS, Preprocessor
+from pipeline.model._preprocessor import MOST_LEVELS, Preprocessor, UserDataset
 
-__all__ = ["MOST_LEVELS", "Model", "Preprocessor"]
+__all__ = ["MOST_LEVELS", "Model", "ModelMonitor", "Preprocessor", "UserDataset", "choose_device", "fit_model"]

@@ -1,5 +1,5 @@
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +8,10 @@ import pandas as pd
 from jaxtyping import Float
 from pydantic import TypeAdapter
 
-from pipeline.core import InputError, Scaling
+from pipeline.core import Dataset, InputError, Scaling
 from pipeline.encoder import SparseWeights, Stored, opened
 from pipeline.files import Label, Layout, Samples
-from pipeline.learners import EncoderClassifier, OneAgainstRest, likeliest, probabilities
+from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, likeliest, probabilities
 from pipeline.model._preprocessor import Indicator, Preprocessor
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder, Embedding
@@ -19,9 +19,23 @@ from pipeline.pretrained import Embedder, Embedding
 
 @dataclass(frozen=True)
 class Model:
-    encoders: tuple[SparseWeights, ...]  # one for two classes, and otherwise one for each
+    """A fitted classifier, with all that it needs to read new data. `fit_model` makes one, and `load` reads one."""
+
+    classifier: Classifier
     preprocessor: Preprocessor
     classes: tuple[Label, ...] = (0, 1)
+
+    @classmethod
+    def of_encoders(
+        cls, encoders: Iterable[SparseWeights], preprocessor: Preprocessor, classes: tuple[Label, ...] = (0, 1)
+    ) -> "Model":
+        members = tuple(EncoderClassifier(weights, heads_used=0) for weights in encoders)
+        return cls(OneAgainstRest(members), preprocessor, classes)
+
+    @property
+    def encoders(self) -> tuple[SparseWeights, ...]:
+        """One for two classes, and otherwise one for each. A model that has none has no file either."""
+        return self.classifier.encoders
 
     @property
     def layout(self) -> Layout:
@@ -29,7 +43,12 @@ class Model:
 
     @property
     def nnz(self) -> int:
-        return sum(encoder.nnz for encoder in self.encoders)
+        """The nonzero weights of the whole model. L_n limits those of each class's encoder."""
+        members = self.classifier.members if isinstance(self.classifier, OneAgainstRest) else [self.classifier]
+        return sum(member.nnz for member in members)
+
+    def decision_function(self, data: Dataset) -> Float[np.ndarray, "sample *label"]:
+        return self.classifier.decision_function(self.preprocessor.transform(data).x)
 
     def probabilities(self, samples: Samples) -> Float[np.ndarray, "sample label"]:
         cells, reduction = samples.cells, self.preprocessor.reduction
@@ -58,10 +77,6 @@ class Model:
             table.insert(0, str(self.layout.id), samples.ids, allow_duplicates=True)
         return table
 
-    @cached_property
-    def classifier(self) -> OneAgainstRest:
-        return OneAgainstRest(tuple(EncoderClassifier(weights, heads_used=0) for weights in self.encoders))
-
     def serialize(self) -> bytes:
         """docs/formats.md describes the file."""
         preprocessor, layout = self.preprocessor, self.layout
@@ -86,7 +101,7 @@ class Model:
             fill = tensors.get("fill", scaling.centre if scaling else np.zeros((layout.seq_len, layout.n_cells)))
             indicators = tuple(Indicator(*pair) for pair in header.get("indicators", ()))
             preprocessor = Preprocessor(layout, fill, indicators, scaling, _reduction(tensors, header))
-            return cls(encoders, preprocessor, tuple(header.get("classes", (0, 1))))
+            return cls.of_encoders(encoders, preprocessor, tuple(header.get("classes", (0, 1))))
 
 
 def _reduction(tensors: dict[str, np.ndarray], header: dict[str, Any]) -> Reduction | None:

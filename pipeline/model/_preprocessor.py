@@ -7,11 +7,28 @@ import numpy as np
 from jaxtyping import Float
 
 from pipeline.core import Dataset, Scaling, Tokens
-from pipeline.files import Cells, Layout, Samples
+from pipeline.files import Cells, Label, Layout, Samples
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder
 
 MOST_LEVELS = 32  # of a categorical column; rarer ones are told apart from these, but not from each other
+
+
+@dataclass(frozen=True, kw_only=True)
+class UserDataset(Dataset):
+    """Rows of a user's file or frame. Its x are still cells, which a `Preprocessor` turns into an encoder's inputs."""
+
+    layout: Layout
+    classes: tuple[Label, ...]
+    embedder: Embedder | None = None  # whose states the cells are, if the samples are texts
+
+    @classmethod
+    def of(cls, samples: Samples, rows: np.ndarray, embedder: Embedder | None = None) -> "UserDataset":
+        assert samples.labels is not None
+        # Sums round by the order in memory, which is the reader's affair and must not change a result.
+        cells, labels = np.ascontiguousarray(samples.cells[rows]), samples.labels[rows].astype(np.float64)
+        classes = samples.classes
+        return cls(cells, labels, None, len(classes), layout=samples.layout, classes=classes, embedder=embedder)
 
 
 class Indicator(NamedTuple):
@@ -30,6 +47,14 @@ class Preprocessor:
     indicators: tuple[Indicator, ...]
     scaling: Scaling | None
     reduction: Reduction | None = None  # of texts, whose cells are a pretrained model's states
+
+    @classmethod
+    def of(cls, training: Dataset) -> "Preprocessor":
+        """Only a user's cells need any. A synthetic task's inputs, and texts, are taken as they are."""
+        if isinstance(training, UserDataset):
+            return cls.fit(training.x, training.layout, training.embedder)
+        layout = Layout(*training.x.shape[1:]) if training.x.ndim == 3 else Layout(1, 0, text=True)
+        return cls(layout, np.zeros((layout.seq_len, layout.n_cells)), (), None)
 
     @classmethod
     def fit(cls, cells: Cells, layout: Layout, embedder: Embedder | None = None) -> "Preprocessor":
@@ -62,10 +87,10 @@ class Preprocessor:
             x = np.dstack([x, *(_indicated(cells, layout, indicator) for indicator in self.indicators)])
         return self.scaling(x) if self.scaling else x
 
-    def dataset(self, samples: Samples, rows: np.ndarray) -> Dataset:
-        assert samples.labels is not None
-        labels = samples.labels[rows].astype(np.float64)
-        return Dataset(self(samples.cells[rows], samples.layout), labels, n_classes=len(samples.classes))
+    def transform(self, data: Dataset) -> Dataset:
+        if not isinstance(data, UserDataset):
+            return data
+        return Dataset(self(data.x, data.layout), data.y, data.posterior, data.n_classes)
 
     def real_columns(self) -> list[bool]:
         """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from pipeline.core import NO_BUDGET
-from pipeline.learners import Bert, CharCnn, Dense, Gradient, TextLearner, Tfidf
+from pipeline.core import NO_LIMIT, Mode
+from pipeline.data import N_FOLDS
 from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
 from pipeline.wording import phrases
@@ -11,6 +11,10 @@ from pipeline.wording import phrases
 _OF_THE_PAPER = (
     "The encoder is the paper's, with hard attention and no softmax or LayerNorm. Ties go to the first token."
 )
+_MODES = {
+    Mode.use_up: "use_up: a fit grows until its sizes admit no more, so they alone set its capacity.",
+    Mode.at_most: "at_most: the sizes are upper limits, within which the learner makes the best model that it can.",
+}
 _BASELINES = {
     "constant": "The constant gives each class its share of the training rows, and so predicts the majority class.",
     "spline": "The spline is least squares on quadratic tensor B-splines; it is told the active inputs.",
@@ -18,17 +22,6 @@ _BASELINES = {
     "proof": "The proof is Theorem 2's encoder, built from the true posterior with no training.",
     "logistic": "Logistic is scikit-learn's logistic regression, with its default penalty.",
     "boosting": "Boosting is scikit-learn's HistGradientBoostingClassifier, untuned.",
-}
-_LEFT_OPEN = {
-    "tfidf": "The paper names no penalty. Here the squared weights are penalised, as in scikit-learn.",
-    "char_cnn": (
-        "The paper gives no widths and no schedule. Here the momentum is 0.9, the learning rate falls to 0 along "
-        "a line, and half of each hidden linear layer is dropped out."
-    ),
-    "bert": (
-        "The paper names no optimiser. Here it is Adam at a constant rate. The frozen layers have no dropout, and a "
-        "worker computes their states once, so its later trials take less time."
-    ),
 }
 
 
@@ -46,7 +39,8 @@ def design(findings: Findings) -> phrases.Rows:
         "Inputs": _inputs(findings),
         "Sizes": phrases.at(study.sample_sizes),
         "Seeds": _seeds(findings),
-        "Learner": _learner(findings),
+        "Learner": config.learner.describe(),
+        "Mode": _MODES[study.mode] * config.learner.has_sizes,
         "Ranges": "; ".join(space),
         "Search": _search(findings),
         "Profiles": _profiles(findings),
@@ -58,28 +52,15 @@ def design(findings: Findings) -> phrases.Rows:
 
 def deviations(findings: Findings) -> Iterator[str]:
     config = findings.study.config
-    if isinstance(config.learner, TextLearner):
-        yield "This is a classifier of the paper's Section 4. The theorem says nothing of it."
-        yield _LEFT_OPEN[config.learner.kind]
+    yield from config.learner.deviations()
+    if not config.learner.has_sizes:
         return
-    if config.learner.kind == "spline":
-        yield "The spline learner is no Transformer. It calibrates the analysis, and says nothing of the encoder."
-    else:
-        yield (
-            f"The theorem is about the global least-squares minimum. The {config.learner.kind} learner is not known "
-            "to find it, so these fits do not inherit the bound."
-        )
-        yield (
-            "Only the variant named paper is the theorem's encoder. The theorem says nothing of the others."
-            if config.space.departs_from_the_paper
-            else _OF_THE_PAPER
-        )
-    if config.learner.kind == "grow":
-        yield "Terms become weights by an exact construction that takes fewer nonzeros and layers than the lemmas do."
-    if any(result.L_n == NO_BUDGET for result in findings.results):
+    if config.space.departs_from_the_paper:
+        yield "Only the variant named paper is the theorem's encoder. The theorem says nothing of the others."
+    elif config.learner.is_encoder:
+        yield _OF_THE_PAPER
+    if any(result.L_n == NO_LIMIT and not result.open_sizes for result in findings.results):
         yield "With L_n = none there is no budget, which the theorem's estimator has."
-    if getattr(config.learner, "penalty", 0) or getattr(config.learner, "weight_decay", 0):
-        yield "The weights are penalised, which the theorem's least squares is not."
     if over := sum((result.nnz or 0) > result.L_n for result in findings.results):
         yield f"There are more nonzeros than L_n allows in {phrases.counted(over, 'trial')}."
     if constraint := findings.constraint:
@@ -143,63 +124,40 @@ def _seeds(findings: Findings) -> str:
     )
 
 
-def _learner(findings: Findings) -> str:
-    learner = findings.study.config.learner
-    if isinstance(learner, Gradient):
-        return (
-            f"gradient: {learner.steps:,} steps on batches of {learner.batch_size:,}, from a random support. "
-            "No structure is designed in, and the number of steps can hold a fit back as the five sizes do."
-        )
-    if isinstance(learner, Dense):
-        return (
-            f"dense: {learner.steps:,} steps of AdamW on batches of {learner.batch_size:,}. "
-            "It starts from all weights, and prunes those that matter least until L_n are left."
-        )
-    if isinstance(learner, Tfidf):
-        return (
-            f"tfidf: multinomial logistic regression on the TF-IDF of up to {learner.features:,} n-grams, "
-            f"of 1 to {learner.longest} words."
-        )
-    if isinstance(learner, CharCnn):
-        return (
-            f"char_cnn: 6 convolutional layers of {learner.filters:,} filters and 3 linear layers of "
-            f"{learner.hidden:,} units, on the first {learner.characters:,} characters. {_epochs(learner)}"
-        )
-    if isinstance(learner, Bert):
-        return phrases.Verbatim(
-            f"bert: the last {phrases.counted(learner.layers, 'layer')} of {learner.model} and a linear layer on "
-            f"its [CLS] state are trained, on the first {learner.tokens} tokens. {_epochs(learner)}"
-        )
-    if learner.kind == "spline":
-        return "spline: exact least squares on quadratic tensor B-splines. Its heads are basis functions."
-    return (
-        "grow: stages of hinge products, compiled into encoder weights, with no early stopping. h is the number of "
-        "terms in a stage, so it has the proof's meaning by construction."
-    )
-
-
-def _epochs(learner: Bert | CharCnn) -> str:
-    return f"It takes {phrases.counted(learner.epochs, 'epoch')} in batches of {learner.batch_size:,}."
-
-
 def _search(findings: Findings) -> str:
     study, search = findings.study, findings.study.config.search
     budgets = sorted({study.n_search_trials(n) for n in study.sample_sizes})
     budget = " to ".join(map(str, sorted({budgets[0], budgets[-1]})))
     text = (
         f"Optuna with the {search.sampler} sampler. Trials for each n: {budget}, each on "
-        f"{phrases.counted(search.repeats, 'data set')}. The winner has the lowest "
+        f"{phrases.counted(search.repeats, 'data set')}. {_selection(findings)}"
     )
-    if findings.is_known:
-        text += "root L2 error against the true posterior on validation inputs, an oracle that real data lacks."
-    else:
-        text += "Brier score on validation rows."
     starts = ["the smaller n's winner"] * (len(study.sample_sizes) > 1) + ["the theorem's setting"] * bool(
         study.constraint
     )
     if study.starts_warm and starts:
         text += f" It starts from {' and from '.join(starts)}."
     return text + " A trial outside the best third after a ninth or a third of its steps is stopped." * search.halving
+
+
+def _selection(findings: Findings) -> str:
+    search = findings.study.config.search
+    if findings.is_known:
+        return (
+            "The winner has the lowest root L2 error against the true posterior on validation inputs, an oracle that "
+            "real data lacks."
+        )
+    if not search.folds:
+        return "The winner has the lowest Brier score on validation rows."
+    leader = "The lowest score leads"
+    if search.open_sizes:
+        scales = " and ".join(f"{penalty:g}" for penalty in findings.study.config.learner.open_penalties)
+        leader = f"Open sizes are also tried with {scales} times the usual penalty. " * bool(scales)
+        leader += "The open-size fit leads unless another trial is shown to be better"
+    return (
+        f"A trial's Brier score is cross-validated on {search.folds} of {N_FOLDS} folds. {leader}. Among the settings "
+        "that are shown to be as good as the leader, the one with the fewest nonzeros wins."
+    )
 
 
 def _profiles(findings: Findings) -> str:
@@ -221,4 +179,4 @@ def _in_words(dimension: Dimension) -> str:
         return f"{dimension.low} to {dimension.high}" + " (log scale)" * dimension.log
     if isinstance(dimension, tuple):
         return ", ".join(map(_in_words, dimension))
-    return "none" if dimension == NO_BUDGET else str(dimension)
+    return "none" if dimension == NO_LIMIT else str(dimension)

@@ -66,10 +66,10 @@ def of_several(lineup: Lineup) -> dict[str, bytes]:
 def _settings(findings: Findings) -> Iterator[_Record]:
     unknown = set() if findings.is_known else {"excess_risk", "root_l2"}
     for row in findings.summary.sizes:
-        for setting, outcome in {"best": row.best, "theorem": row.theorem, **row.baselines}.items():
+        for setting, outcome in {"best": row.best, "theorem": row.theorem, "open": row.open, **row.baselines}.items():
             record: _Record = {"n_samples": row.n_samples, "setting": setting}
             if outcome:
-                rate = None if setting in row.baselines else row.learning_rate
+                rate = row.rate_of(setting, "learning_rate")
                 figures = outcome.model_dump(exclude={"trials", *unknown})
                 figures |= {"nnz_total": row.nnz_total[setting]} if setting in row.nnz_total else {}
                 figures |= {"variant": row.variant} if row.variant and setting == "best" else {}

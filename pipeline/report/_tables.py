@@ -4,7 +4,7 @@ from collections import Counter
 from typing import get_args
 
 from pipeline.analysis import Comparison, Interval, ProfileReading
-from pipeline.core import NO_SIZES, SYMBOLS, Setting, Sizes
+from pipeline.core import NO_SIZES, OPEN_SIZES, SYMBOLS, Setting, Sizes
 from pipeline.report._findings import Findings, Lineup
 from pipeline.trial import Phase
 from pipeline.wording import phrases
@@ -83,7 +83,7 @@ def _flags(row: Comparison) -> str:
 def selection(findings: Findings) -> Rows:
     score, is_profiled = findings.study.score_name, any(row.profiles for row in findings.summary.sizes)
     again = ["on the profiles' seeds"] * is_profiled
-    settings = ["best", *["theorem"] * bool(findings.study.constraint)]
+    settings = _settings(findings)
     refits = (f"{setting}, fresh" for setting in settings)
     rows = [["n", "winner", "in the search", *again, *refits, *["flags"] * (not is_profiled)]]
     for row in findings.summary.sizes:
@@ -95,20 +95,24 @@ def selection(findings: Findings) -> Rows:
     return rows
 
 
+def _settings(findings: Findings) -> list[str]:
+    return ["best", *["open"] * bool(findings.study.open_setting), *["theorem"] * bool(findings.study.constraint)]
+
+
 def _winner(row: Comparison) -> str:
     assert row.winner
-    sizes = Sizes.from_symbols(row.winner)
-    return str(Setting(sizes, row.learning_rate, penalty=row.penalty) if sizes == NO_SIZES else sizes)
+    sizes = OPEN_SIZES if row.best_is_open else Sizes.from_symbols(row.winner)
+    return str(Setting(sizes, row.learning_rate, penalty=row.penalty) if sizes in (NO_SIZES, OPEN_SIZES) else sizes)
 
 
 def baselines(findings: Findings) -> Rows:
     summary, score = findings.summary, findings.study.score_name
-    names = ["best", *["theorem"] * bool(findings.study.constraint), *(findings.study.config.baselines or ())]
+    names = [*_settings(findings), *(findings.study.config.baselines or ())]
     rows = [["n", *names]]
     if not any(row.baselines for row in summary.sizes):
         return rows
     for row in summary.sizes:
-        outcomes = {"best": row.best, "theorem": row.theorem, **row.baselines}
+        outcomes = {"best": row.best, "open": row.open, "theorem": row.theorem, **row.baselines}
         rows.append(
             [f"{row.n_samples:,}", *(phrases.error(getattr(outcomes.get(name), score, None)) for name in names)]
         )
@@ -120,8 +124,10 @@ def baselines(findings: Findings) -> Rows:
 
 
 def trials(findings: Findings) -> Rows:
-    phases = get_args(Phase)
-    complete = Counter((one.n_samples, one.phase) for one in findings.results if one.status == "complete")
+    study = findings.study
+    is_off = {"open": not study.open_setting, "final": not study.config.final_fit}
+    phases = [phase for phase in get_args(Phase) if not is_off.get(phase)]
+    complete = Counter((study.size_of(one), one.phase) for one in findings.results if one.status == "complete")
     rows = [["n", *phases, "stopped early", "skipped", "failed"]]
     for row in findings.summary.sizes:
         counts = [row.n_samples, *(complete[row.n_samples, phase] for phase in phases), row.stopped_trials]
@@ -171,7 +177,7 @@ def members(lineup: Lineup) -> Rows:
         pairs = str(config.task.constraint) if member.is_known else "unknown"
         span = " to ".join(f"{n:,}" for n in sorted({sizes[0], sizes[-1]}))
         counts = map(phrases.number, (config.seeds, member.summary.trials["failed"]))
-        shape = map(str, (facts.seq_len, facts.d_token)) if config.has_sizes else [phrases.NOTHING] * 2
+        shape = map(str, (facts.seq_len, facts.d_token)) if config.learner.has_sizes else [phrases.NOTHING] * 2
         task = phrases.Verbatim(facts.description)
         rows.append([phrases.Verbatim(label), config.learner.kind, pairs, *shape, span, *counts, task])
     return rows

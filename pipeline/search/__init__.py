@@ -1,7 +1,6 @@
-"""Private. Runs a study: Optuna chooses, a cluster trains, and a journal remembers."""
+"""Private. A study's trials: Optuna chooses them, an executor trains them, and a journal remembers them."""
 
 from pipeline.search._importance import importances
-from pipeline.search._scheduler import Progress
-from pipeline.search._search import Search
+from pipeline.search._search import Search, can_be_retried
 
-__all__ = ["Progress", "Search", "importances"]
+__all__ = ["Search", "can_be_retried", "importances"]

@@ -18,9 +18,9 @@ class EtaEstimator:
         self._searched: deque[tuple[float, Sizes]] = deque(maxlen=_REMEMBERED)  # with the number of fits
 
     def observe(self, result: TrialResult) -> None:
-        if result.baseline or result.refusal:
+        if result.baseline or result.is_skipped:
             return
-        fits: float = self._study.config.search.repeats if result.phase == "search" else 1
+        fits: float = self._study.fits_per_search_trial if result.phase == "search" else 1
         if result.status == "stopped" and result.curve:
             fits = result.curve[-1].step / result.curve[-1].n_steps
         self._seconds += result.seconds
@@ -39,4 +39,4 @@ class EtaEstimator:
         usual = fmean(cost(sizes) for _, sizes in self._searched)
         estimated = searches * fmean(fits for fits, _ in self._searched) * usual
         estimated += sum(count * (cost(sizes) if sizes else usual) for sizes, count in Counter(fresh).items())
-        return estimated * self._seconds / self._estimated
+        return estimated * self._seconds / self._estimated if self._estimated else None

@@ -18,7 +18,10 @@ _FEWEST_TRIALS = 2 * _FEWEST_GOOD
 def importances(study: Study, results: Sequence[TrialResult]) -> dict[int, dict[str, float]] | str:
     """Each dimension's share, at every n that has them. Where none has, a sentence that says why."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    complete = {n: [one for one in study.searched(results, n) if one.status == "complete"] for n in study.sample_sizes}
+    complete = {
+        n: [one for one in study.searched(results, n) if one.status == "complete" and not one.open_sizes]
+        for n in study.sample_sizes
+    }
     if (most := max(map(len, complete.values()))) < _FEWEST_TRIALS:
         return (
             f"There are too few trials for parameter importances: they need {_FEWEST_TRIALS} complete search trials "

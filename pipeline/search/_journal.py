@@ -1,7 +1,7 @@
 """The Optuna journal: a study's only resume state, written by the driver alone.
 
 A trial enters it once, finished, as one line. So no crash can leave one half-recorded or running, and a
-trial that was cut short is simply proposed again.
+trial that was cut short is simply proposed again. A retry adds a line, which replaces that of the failure.
 """
 
 import math
@@ -21,7 +21,7 @@ from pipeline.study import Space
 from pipeline.trial import TrialResult
 
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
-_SUFFIXES = {"search": "", "profile": ", profiles", "baseline": ", baselines"}
+_SUFFIXES = {"search": "", "profile": ", profiles", "baseline": ", baselines", "final": ", final fit"}
 
 
 class Journal:
@@ -47,7 +47,8 @@ class Journal:
             for study in self._storage.get_all_studies()
             for trial in self._study(study.study_name).get_trials(deepcopy=False)
         ]
-        return sorted(results, key=lambda result: result.finished_at)
+        latest = {result.key: result for result in results}  # a key's lines are in one Optuna study, in order
+        return sorted(latest.values(), key=lambda result: result.finished_at)
 
     def record(self, result: TrialResult, space: Space) -> None:
         params, axes = result.setting.by_symbol(), space.axes()

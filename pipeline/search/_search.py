@@ -1,60 +1,83 @@
+import logging
 from collections.abc import Callable
 
 from threadpoolctl import threadpool_limits
 
-from pipeline.cluster import Cluster, Work
-from pipeline.core import InputError, write_atomically
+from pipeline.core import InputError
+from pipeline.events import Progress
 from pipeline.search._journal import Journal
-from pipeline.search._scheduler import Progress, Scheduler
-from pipeline.study import Study, StudyFolder
+from pipeline.search._scheduler import Scheduler
+from pipeline.study import Executor, Study, StudyFolder, Work
 from pipeline.trial import Curve, Finished, TrialResult, TrialRunner, TrialSpec
+
+_log = logging.getLogger(__name__)
 
 
 class Search:
     """A study's trials: those its folder has, and those still to run. The caller has claimed the folder."""
 
-    def __init__(self, study: Study, folder: StudyFolder) -> None:
+    def __init__(self, study: Study, folder: StudyFolder, retry_failed: bool = False) -> None:
         if not folder.journal.exists() and folder.trials.exists() and folder.read_results():
             raise InputError(f"{folder.journal} is missing, and the study resumes from it; restore it or change --out")
         self._study = study
         self._folder = folder
         self._journal = Journal(folder.journal)
-        self.results = self._journal.read()
-        self._agenda = Scheduler(study, self.results)
+        recorded = self._journal.read()
+        # The journal keeps a failure until its retry has ended, so an interruption loses nothing.
+        retries = {one.key: one.spec for one in recorded if retry_failed and can_be_retried(study, one)}
+        self.n_retried = len(retries)
+        self.results = [result for result in recorded if result.key not in retries]
+        self._scheduler = Scheduler(study, self.results, retries.values())
         folder.write_results(self.results)
         self._record_twins()
 
     @property
     def is_done(self) -> bool:
-        return self._agenda.is_done
+        return self._scheduler.is_done
 
     def progress(self) -> list[Progress]:
-        return self._agenda.progress()
+        return self._scheduler.progress()
 
     def run(
         self,
-        cluster: Cluster,
+        executor: Executor,
         runner: TrialRunner,
         on_curve: Callable[[TrialSpec, Curve], None],
         on_beat: Callable[[int], None],
     ) -> None:
+        def start_next() -> TrialSpec | None:
+            if spec := self._scheduler.start_next():
+                _log.debug("%s starts", spec.key)
+            return spec
+
         def record(finished: Finished) -> None:
-            self._record(*finished)
+            self._record(finished)
             self._record_twins()
 
         # A sampler's matrices are small, and between them BLAS threads would spin on the workers' cores.
         with threadpool_limits(1, "blas"):
-            cluster.run(Work(self._agenda.start_next, record, on_curve, on_beat), runner, self._study.config.resources)
+            executor.run(Work(start_next, record, on_curve, on_beat), runner, self._study.config.resources)
 
-    def _record(self, result: TrialResult, model: bytes | None) -> None:
-        if model:  # before the journal, so that a recorded winner always has its weights
-            write_atomically(self._folder.model(result.key), model)
+    def _record(self, finished: Finished) -> None:
+        result = finished.result
+        self._folder.write_files(finished)  # before the journal, so that a recorded winner always has its weights
         self._journal.record(result, self._study.space_at(result.n_samples))
         self.results.append(result)
-        self._agenda.finish(result)
+        self._scheduler.finish(result)
         self._folder.append_result(result)
+        details = "".join(f"\n{text.rstrip()}" for text in (result.note, finished.log) if text)
+        _log.info("%s: %s in %.2f s, score %.4g%s", result.key, result.status, result.seconds, result.score, details)
 
     def _record_twins(self) -> None:
-        for original, twin in self._agenda.owed_twins():
-            model = self._folder.model(original.key)
-            self._record(twin, model.read_bytes() if model.exists() else None)
+        for original, twin in self._scheduler.owed_twins():
+            self._record(self._folder.read_files(original)._replace(result=twin))
+
+
+def can_be_retried(study: Study, result: TrialResult) -> bool:
+    """Whether a trial has failed, and the present config still has a place for it."""
+    if result.status != "failed" or study.size_of(result) not in study.sample_sizes:
+        return False
+    if result.phase == "search" and not study.is_candidate(result.setting, result.n_samples):
+        return False
+    is_affordable = result.baseline or not study.skip(result.n_samples, result.sizes)
+    return bool(is_affordable) and (result.seed or 0) < study.config.seeds

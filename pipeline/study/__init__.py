@@ -2,18 +2,22 @@
 
 from pipeline.study._config import Resources, Sampler, StudyConfig
 from pipeline.study._copies import take_in
+from pipeline.study._execution import Executor, InProcess, Work
 from pipeline.study._folder import StudyFolder, usual_folder
 from pipeline.study._loading import Suite, load_config, load_suite
 from pipeline.study._profiles import NEAR_OPTIMAL, SUFFICIENT, Profile, Profiles, Rung, usual_profile_trials
 from pipeline.study._resolving import prepare
 from pipeline.study._space import Dimension, Range, RateRange, Relative, Space
 from pipeline.study._states import check_pretrained, with_states
-from pipeline.study._study import Study
+from pipeline.study._study import Limit, Skip, Study
 
 __all__ = [
     "NEAR_OPTIMAL",
     "SUFFICIENT",
     "Dimension",
+    "Executor",
+    "InProcess",
+    "Limit",
     "Profile",
     "Profiles",
     "Range",
@@ -22,11 +26,13 @@ __all__ = [
     "Resources",
     "Rung",
     "Sampler",
+    "Skip",
     "Space",
     "Study",
     "StudyConfig",
     "StudyFolder",
     "Suite",
+    "Work",
     "check_pretrained",
     "load_config",
     "load_suite",

@@ -4,10 +4,11 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
 
 from pipeline.baselines import Baseline
-from pipeline.learners import Grow, LearnerConfig, TextLearner, Tfidf
+from pipeline.data import N_FOLDS
+from pipeline.learners import Grow, LearnerConfig
 from pipeline.pretrained import Embedding
 from pipeline.schema import Count, Number, Schema, Text, Whole
 from pipeline.study._space import Space
@@ -24,6 +25,8 @@ class SearchConfig(Schema):
     sampler: Sampler = "caps"
     trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
     repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged
+    folds: Annotated[Whole, Field(le=N_FOLDS)] | None = None  # for real data; None is as many as its rows need
+    open_sizes: StrictBool | None = None  # whether the learner's own choice of sizes is a candidate; None if it can be
     warm_start: StrictBool = True
     halving: StrictBool = False
 
@@ -96,44 +99,28 @@ class StudyConfig(Schema):
     task: Task
     sizes: Annotated[tuple[_Size, ...] | None, BeforeValidator(_as_list)] = None
     learner: LearnerConfig = Grow()
+    mode: Literal["use_up", "at_most"] | None = None  # None is at_most for real data
     space: Space = Space()
     search: SearchConfig = SearchConfig()
     profile: _Profile | None = None  # None leaves it to the task and the learner
-    theorem: _Theorem = True
+    theorem: _Theorem | None = None  # None leaves it to the learner
     baselines: _Baselines | None = None  # None leaves them to the task
+    final_fit: StrictBool | None = None  # of the winner, on all rows but the test rows; None is true for real data
     seeds: Annotated[Count, Field(le=1000)] = 5
     seed: Whole = 0
     resources: Resources = Resources()
     limits: Limits = Limits()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _spare_some_the_theorem(cls, given: Any) -> Any:
-        """Its sizes make millions of dense weights, so they have to be asked for. Other learners have no sizes."""
-        learner = given.get("learner") if isinstance(given, dict) else None
-        is_spared = isinstance(learner, dict) and learner.get("kind") in ("dense", "tfidf", "char_cnn", "bert")
-        return {"theorem": False} | given if is_spared else given
-
     @property
     def files(self) -> dict[str, Path]:
-        """Those that the task reads, by their keys."""
-        return {key: path for key in FILE_KEYS if (path := getattr(self.task, key, None))}
+        """Those that the task reads, by their keys, and the learner's source."""
+        named = {key: getattr(self.task, key, None) for key in FILE_KEYS} | {"learner": self.learner.file}
+        return {key: path for key, path in named.items() if path}
 
     @property
     def learning_rate(self) -> float | None:
         """The learner's own. One that has none takes no steps, and so has no learning curve either."""
-        return getattr(self.learner, "learning_rate", None)
-
-    @property
-    def rates(self) -> dict[str, float]:
-        """The learner's own values of those of its keys that a search may choose."""
-        if isinstance(self.learner, Tfidf):
-            return {"penalty": self.learner.penalty}
-        return {"learning_rate": self.learning_rate} if self.learning_rate else {}
-
-    @property
-    def has_sizes(self) -> bool:
-        return not isinstance(self.learner, TextLearner)
+        return self.learner.rates.get("learning_rate")
 
     @property
     def embedding(self) -> Embedding | None:

@@ -24,9 +24,10 @@ def take_in(copy: Path, target: Path) -> list[Path]:
                 _refuse_to_lose(theirs, ours)
         for theirs, ours in pairs:
             ours.models.mkdir(exist_ok=True)
+            ours.logs.mkdir(exist_ok=True)
             # In a study's own order of writing, so that a fetch that is cut short can be repeated.
-            state = [theirs.manifest, theirs.config, *theirs.models.glob("*"), theirs.journal, theirs.curves]
-            for path in (*state, theirs.trials):
+            state = [theirs.manifest, theirs.config, *theirs.models.glob("*"), *theirs.logs.glob("*")]
+            for path in (*state, theirs.journal, theirs.curves, theirs.trials):
                 write_atomically(ours.path / path.relative_to(theirs.path), path.read_bytes())
     return [ours.path for _, ours in pairs]
 

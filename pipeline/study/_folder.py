@@ -5,9 +5,9 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from io import StringIO
 from pathlib import Path
 from typing import Any
@@ -18,17 +18,19 @@ from ruamel.yaml import YAML
 
 from pipeline.core import InputError, __version__, write_atomically
 from pipeline.data import Facts
+from pipeline.learners import Cost
 from pipeline.study._config import StudyConfig
 from pipeline.study._loading import load_config
 from pipeline.study._resolving import resolve
 from pipeline.study._study import Study
-from pipeline.trial import Curve, Point, TrialResult
+from pipeline.trial import Curve, Finished, Point, TrialResult
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")
 _WITHOUT_BOOSTING = "0.3.0"
+_UP_TO_FORMAT_5 = {"mode": "use_up", "search.folds": 0}  # what the identity of such a study leaves unsaid
 
 
 def usual_folder(name: str) -> Path:
@@ -46,6 +48,7 @@ class StudyFolder:
         self.summary = path / "summary.json"
         self.report = path / "report.html"
         self.models = path / "models"
+        self.logs = path / "logs"
         self.cache = path / "cache"
         self.figures = path / "figures"
         self.tables = path / "tables"
@@ -83,28 +86,52 @@ class StudyFolder:
         with self.locked():
             manifest = self._manifest_for(study)
             manifest |= {"format_version": FORMAT_VERSION, "facts": asdict(study.facts)}
-            write_atomically(self.manifest, json.dumps(manifest, indent=2).encode())
+            self._write_manifest(manifest | {"last_config": study.config.model_dump(mode="json")})
             self._write_config(study)
             self.models.mkdir(exist_ok=True)
+            self.logs.mkdir(exist_ok=True)
             yield manifest["id"]
 
     def continuing(self, config: StudyConfig) -> StudyConfig:
-        """A study from before there were profiles, or some baseline, gets them only if its config asks."""
-        started_with = self._read_manifest().get("started_with") if self.manifest.exists() else None
+        """Where a config is silent, a study goes on as it began, and gets nothing that its release did not have."""
+        if not self.manifest.exists():
+            return config
+        manifest = self._read_manifest()
+        began, started_with = _UP_TO_FORMAT_5 | manifest["identity"], manifest.get("started_with")
+        folds = began["search.folds"] if config.search.folds is None else config.search.folds
+        kept = {"mode": config.mode or began["mode"], "search": config.search.model_copy(update={"folds": folds})}
+        if "mode" not in manifest["identity"]:
+            kept["final_fit"] = config.final_fit or False
         if started_with in _WITHOUT_PROFILES:
-            return config.model_copy(update={"profile": config.profile or False, "baselines": config.baselines or ()})
+            kept |= {"profile": config.profile or False, "baselines": config.baselines or ()}
         if started_with == _WITHOUT_BOOSTING and config.task.kind == "file" and config.baselines is None:
-            return config.model_copy(update={"baselines": ("constant",)})
-        return config
+            kept["baselines"] = ("constant",)
+        return config.model_copy(update=kept)
+
+    def changes(self, study: Study) -> list[str]:
+        """How this config differs from the one with which the folder last ran."""
+        if not self.manifest.exists():
+            return []
+        # config.yaml may be the very file that the user has edited, so it serves only where nothing else does.
+        if not (last := self._read_manifest().get("last_config")):
+            try:
+                last = self.read_study().config.model_dump(mode="json")
+            except InputError:
+                return []
+        return _differences(_by_key(last), _by_key(study.config.model_dump(mode="json")), json.dumps)
 
     def read_study(self) -> Study:
         manifest = self._read_manifest()
         if not self.config.is_file():
             raise InputError(f"{self.config} is missing; run the study again to restore it")
         study = resolve(self.continuing(load_config(str(self.config))), Facts(**manifest["facts"]))
-        if changes := _changes(manifest["identity"], study.identity()):
+        if changes := _conflicts(manifest["identity"], study.identity()):
             raise InputError(f"{self.config} no longer describes this study's trials ({changes}); change it back")
-        return study
+        return replace(study, too_costly={key: Cost(*cost) for key, cost in manifest.get("too_costly", {}).items()})
+
+    def write_costs(self, study: Study) -> None:
+        if study.too_costly:
+            self._write_manifest(self._read_manifest() | {"too_costly": study.too_costly})
 
     def read_results(self) -> list[TrialResult]:
         curves = self._read_curves() if self.curves.exists() else {}
@@ -128,6 +155,26 @@ class StudyFolder:
     def model(self, key: str) -> Path:
         return self.models / f"{key}.safetensors"
 
+    def log(self, key: str) -> Path:
+        return self.logs / f"{key}.log"
+
+    def write_files(self, finished: Finished) -> None:
+        """A trial's weights and its log. That of an earlier attempt goes."""
+        key = finished.result.key
+        if finished.model:
+            write_atomically(self.model(key), finished.model)
+        if finished.log:
+            write_atomically(self.log(key), finished.log.encode(errors="backslashreplace"))
+        else:
+            self.log(key).unlink(missing_ok=True)
+
+    def read_files(self, result: TrialResult) -> Finished:
+        model = self.model(result.key)
+        return Finished(result, model.read_bytes() if model.exists() else None, self.read_log(result.key))
+
+    def read_log(self, key: str) -> str:
+        return self.log(key).read_text("utf-8", "replace") if self.log(key).exists() else ""
+
     def _read_curves(self) -> dict[str, Curve]:
         curves: dict[str, Curve] = defaultdict(tuple)
         with _rows(self.curves) as rows:
@@ -138,7 +185,7 @@ class StudyFolder:
 
     def _manifest_for(self, study: Study) -> dict[str, Any]:
         manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
-        if changes := _changes(manifest["identity"], study.identity()):
+        if changes := _conflicts(manifest["identity"], study.identity()):
             raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
         return manifest
 
@@ -162,6 +209,9 @@ class StudyFolder:
             raise InputError(f"{self.path} was written by a newer release; upgrade hardmax")
         return manifest
 
+    def _write_manifest(self, manifest: dict[str, Any]) -> None:
+        write_atomically(self.manifest, json.dumps(manifest, indent=2).encode())
+
     def _write_config(self, study: Study) -> None:
         yaml, text = YAML(typ="safe", pure=True), StringIO()
         yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
@@ -184,10 +234,27 @@ class StudyFolder:
                 raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
 
 
-def _changes(stored: dict[str, Any], wanted: dict[str, Any]) -> str:
-    changed = [key for key in stored | wanted if stored.get(key) != wanted.get(key)]
-    shown = ["task.kind"] if "task.kind" in changed else changed
-    return ", ".join(f"{key} was {stored.get(key)} and is now {wanted.get(key)}" for key in shown)
+def _conflicts(stored: dict[str, Any], wanted: dict[str, Any]) -> str:
+    """Between two identities. Another kind of task or learner has other keys too, which would only add noise."""
+    stored = _UP_TO_FORMAT_5 | stored
+    for key in ("task.kind", "learner.kind"):
+        if stored[key] != wanted[key]:
+            return _differences({key: stored[key]}, {key: wanted[key]})[0]
+    return ", ".join(_differences(stored, wanted))
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any], spell: Callable[[Any], str] = str) -> list[str]:
+    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    return [f"{key} was {spell(old.get(key))} and is now {spell(new.get(key))}" for key in changed]
+
+
+def _by_key(config: dict[str, Any]) -> dict[str, Any]:
+    """Each value under the key that `--set` takes, such as search.trials."""
+    keys: dict[str, Any] = {}
+    for name, value in config.items():
+        is_section = isinstance(value, dict) and name not in ("profile", "theorem")
+        keys |= {f"{name}.{key}": one for key, one in value.items()} if is_section else {name: value}
+    return keys
 
 
 @contextmanager

@@ -163,9 +163,9 @@ def _apply(raw: dict[str, Any], override: str) -> None:
 
 def _anchor_paths(raw: dict[str, Any], folder: Path) -> None:
     task = raw.get("task")
-    for key in FILE_KEYS:
-        if isinstance(task, dict) and isinstance(task.get(key), str):
-            task[key] = str((folder / expanduser(task[key])).absolute())
+    for section, key in (*((task, key) for key in FILE_KEYS), (raw.get("learner"), "path")):
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            section[key] = str((folder / expanduser(section[key])).absolute())
     embedding = task.get("embedding") if isinstance(task, dict) else None
     for section, key in ((task, "embedding"), (embedding, "model"), (raw.get("learner"), "model")):
         if isinstance(section, dict) and isinstance(section.get(key), str):

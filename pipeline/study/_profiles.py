@@ -12,7 +12,7 @@ from functools import cached_property
 from statistics import fmean
 
 from pipeline.core import SYMBOLS, Setting
-from pipeline.study._study import Study
+from pipeline.study._study import Skip, Study
 from pipeline.trial import TrialResult, TrialSpec
 
 # Ratios to the least squared L2 error of a profile.
@@ -53,7 +53,7 @@ class Rung:
 @dataclass
 class Profile:
     rungs: list[Rung]  # ascending
-    skipped: dict[Setting, str] = field(default_factory=dict)  # wanted next, and why it cannot be run
+    skipped: dict[Setting, Skip] = field(default_factory=dict)  # wanted next, and why it cannot be run
 
     @property
     def owed(self) -> list[TrialSpec]:
@@ -137,12 +137,12 @@ class Profiles:
                 return Profile(profile.rungs, skipped if ladder[-1] == own else {})
             low, high = wider
 
-    def _affordable(self, symbol: str, start: Setting) -> tuple[Sequence[int], dict[Setting, str]]:
+    def _affordable(self, symbol: str, start: Setting) -> tuple[Sequence[int], dict[Setting, Skip]]:
         """The ladder up to its first value that is too costly, and that setting with the reason."""
         ladder = self._ladders[symbol]
         for place, value in enumerate(ladder):
             setting = _with(start, **{symbol: value})
-            if reason := self._study.refusal(self._n_samples, setting.sizes):
+            if reason := self._study.skip(self._n_samples, setting.sizes):
                 return ladder[:place], {setting: reason}
         return ladder, {}
 

@@ -1,12 +1,13 @@
 """From a config and its task to a study with nothing left open."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pipeline.baselines import STANDARD, Baseline, obstacle
-from pipeline.core import CHOICES, PAPER, SYMBOLS, InputError, Sizes
-from pipeline.data import Facts
-from pipeline.learners import Dense, LearnerConfig, Spline
+from pipeline.core import CHOICES, PAPER, SYMBOLS, InputError, Mode, Sizes
+from pipeline.data import N_FOLDS, Facts
 from pipeline.pretrained import Embedding
 from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, StudyConfig
 from pipeline.study._space import Space
@@ -16,81 +17,101 @@ from pipeline.trial import TrialRunner
 
 _DEFAULT_SIZES = (250, 1000, 4000)
 _DEFAULT_BASELINES: tuple[Baseline, ...] = ("constant", "spline")
+_ENOUGH_HELD_OUT = 2000  # rows, on which a search trial is scored
 _MAX_NUMBERS = 10**9  # in one training set
 
 
 def prepare(config: StudyConfig, copies: Mapping[str, Path] | None = None) -> tuple[Study, TrialRunner]:
-    """`copies` of the task's files, by their keys, are read in their place."""
+    """Read the task's files and the learner's. `copies` of `config.files` are read in their place."""
+    copies = dict(copies or {})
+    config = config.model_copy(update={"learner": config.learner.loaded(copies.pop("learner", None))})
     source = config.task.model_copy(update=copies).open(config.seed)
     study = resolve(config, source.facts)
-    return study, TrialRunner(config.task, source, study.config.learner, config.seed, config.search.repeats)
+    study.cost(study.sample_sizes[0], Sizes(1, 1, 1, 1, 1))  # a user's faulty estimate is refused now
+    search = study.config.search
+    learner, folds = study.config.learner, search.folds or 0
+    return study, TrialRunner(config.task, source, learner, study.mode, config.seed, search.repeats, folds)
 
 
 def resolve(config: StudyConfig, facts: Facts) -> Study:
-    """Fill in what the config leaves to the task and to the space."""
+    """Fill in what the config leaves to the task, the learner and the space."""
+    learner, is_real = config.learner, facts.bayes_risk is None
     _refuse_what_needs_steps(config)
     _refuse_what_needs_sizes(config, facts)
+    _refuse_what_needs_rows(config, facts)
+    mode = config.mode or ("at_most" if is_real else "use_up")
     resolved = dict(config) | {
         "task": _task(config, facts),
         "sizes": _sizes(config, facts),
-        "learner": _learner(config, facts),
+        "learner": learner.for_task(facts.seq_len, facts.d_token, facts.active_inputs),
+        "mode": mode,
         "space": _space(config),
         "profile": _profile(config, facts),
+        "theorem": learner.runs_theorem if config.theorem is None else config.theorem,
         "baselines": _baselines(config, facts),
+        "final_fit": is_real and learner.saves_model if config.final_fit is None else config.final_fit,
     }
-    search = dict(config.search) | {"trials": _trials(Study(StudyConfig.model_validate(resolved), facts))}
-    if config.search.sampler == "caps" and not config.has_sizes:
-        search["sampler"] = "tpe"
+    search = _search(Study(StudyConfig.model_validate(resolved), facts))
     return Study(StudyConfig.model_validate(resolved | {"search": search}), facts)
+
+
+def _search(study: Study) -> dict[str, Any]:
+    search, learner, is_real = study.config.search, study.config.learner, study.facts.bayes_risk is None
+    may_be_open = is_real and study.mode is Mode.at_most and learner.chooses_sizes
+    if search.open_sizes and not may_be_open:
+        raise InputError(
+            "search.open_sizes: that takes real data, mode: at_most, and a learner that can choose its sizes, "
+            "such as grow; remove the key"
+        )
+    return dict(search) | {
+        "sampler": "tpe" if search.sampler == "caps" and not learner.has_sizes else search.sampler,
+        "trials": _trials(study),
+        "folds": _usual_folds(study) if search.folds is None else search.folds,
+        "open_sizes": may_be_open if search.open_sizes is None else search.open_sizes,
+    }
+
+
+def _usual_folds(study: Study) -> int:
+    """A classifier of texts gets one, since it has few settings to choose from, and its fits are long."""
+    if not (n_rows := study.facts.n_outside_test):
+        return 0
+    return min(math.ceil(_ENOUGH_HELD_OUT * N_FOLDS / n_rows), N_FOLDS) if study.config.learner.has_sizes else 1
 
 
 def _task(config: StudyConfig, facts: Facts) -> Task:
     """An encoder reads texts through an embedding, and the other learners as they are."""
     if facts.text_length is None:
         return config.task
-    return config.task.model_copy(update={"embedding": (config.embedding or Embedding()) if config.has_sizes else None})
-
-
-def _learner(config: StudyConfig, facts: Facts) -> LearnerConfig:
-    """The spline is told the task's active inputs."""
-    learner = config.learner
-    if not isinstance(learner, Spline):
-        return learner
-    if learner.inputs is None and (reason := obstacle("spline", config.task, facts)):
-        raise InputError(f"learner.kind: the spline cannot run, as {reason}; choose grow, or set learner.inputs")
-    told = Spline.model_validate({"inputs": learner.inputs or facts.active_inputs})
-    told.inputs_within(facts.seq_len, facts.d_token)  # refuses now what every trial would
-    return told
+    return config.task.model_copy(
+        update={"embedding": (config.embedding or Embedding()) if config.learner.has_sizes else None}
+    )
 
 
 def _space(config: StudyConfig) -> Space:
     """A choice that is left open is the paper's."""
     given = {symbol: choices for symbol in CHOICES if (choices := getattr(config.space, symbol))}
-    if isinstance(config.learner, Dense):
+    if config.learner.has_variants:
         return config.space.model_copy(update={symbol: (one,) for symbol, one in PAPER._asdict().items()} | given)
     if given:
         raise InputError(
             f"space.{next(iter(given))}: the {config.learner.kind} learner has no variants; "
             "remove the key, or set learner.kind to dense"
         )
-    return config.space if config.has_sizes else config.space.model_copy(update=dict.fromkeys(Sizes._fields))
+    return config.space if config.learner.has_sizes else config.space.model_copy(update=dict.fromkeys(Sizes._fields))
 
 
 def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
-    """A config that does not ask for profiles keeps its winners, so that they only add to what it gives.
-
-    The spline is there for its slopes alone, which need the better choice.
-    """
+    """A config that does not ask for profiles keeps its winners, unless its learner is there for the slopes."""
     is_known = facts.bayes_risk is not None
     if config.profile and not is_known:
         raise InputError("profile: a profile compares L2 errors, which need a known posterior; make it false")
     if config.profile is None:
-        return is_known and config.learner.kind != "dense" and Profiling(reselect=config.learner.kind == "spline")
+        return is_known and config.learner.runs_profiles and Profiling(reselect=config.learner.reselects)
     return config.profile
 
 
 def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
-    if not config.has_sizes:
+    if not config.learner.has_sizes:
         if others := [name for name in config.baselines or () if name != "constant"]:
             raise InputError(f"baselines: {others[0]} needs an encoder's numbers, not texts; remove it from the list")
         return ("constant",) if config.baselines is None else config.baselines
@@ -107,7 +128,7 @@ def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
 def _refuse_what_needs_steps(config: StudyConfig) -> None:
     if config.learning_rate is not None:
         return
-    stepping = "gradient" if config.has_sizes else "char_cnn or bert"
+    stepping = "gradient" if config.learner.has_sizes else "char_cnn or bert"
     learner, fix = f"the {config.learner.kind} learner", f"or set learner.kind to {stepping}"
     if config.space.learning_rate is not None:
         raise InputError(f"space.learning_rate: {learner} has no learning rate; remove the key or make it null, {fix}")
@@ -117,20 +138,28 @@ def _refuse_what_needs_steps(config: StudyConfig) -> None:
 
 def _refuse_what_needs_sizes(config: StudyConfig, facts: Facts) -> None:
     space, learner = config.space, f"the {config.learner.kind} learner"
-    if space.penalty and "penalty" not in config.rates:
-        raise InputError("space.penalty: only the penalty of the tfidf learner is searched; remove the key")
+    if space.penalty and "penalty" not in config.learner.rates:
+        raise InputError(f"space.penalty: {learner} has no penalty that a search may choose; remove the key")
     for symbol, name in zip(SYMBOLS, Sizes._fields, strict=True):
-        if config.has_sizes and getattr(space, name) is None:
+        if config.learner.has_sizes and getattr(space, name) is None:
             raise InputError(f"space.{symbol}: {learner} needs it; give a value, a list or a range, or remove the key")
-        if not config.has_sizes and getattr(space, name) and name in space.model_fields_set:
+        if not config.learner.has_sizes and getattr(space, name) and name in space.model_fields_set:
             raise InputError(f"space.{symbol}: {learner} has none of the five sizes; remove the key")
-    if not config.has_sizes and config.theorem:
+    if not config.learner.has_sizes and config.theorem:
         raise InputError(f"theorem: {learner} has none of the sizes that it prescribes; make it false")
-    if not config.has_sizes and facts.text_length is None:
+    if not config.learner.has_sizes and facts.text_length is None:
         raise InputError(
             f"learner.kind: {learner} reads texts, and this task was not found to have any; choose grow, "
             "or give a file and name its texts in task.text"
         )
+
+
+def _refuse_what_needs_rows(config: StudyConfig, facts: Facts) -> None:
+    if facts.bayes_risk is None:
+        return
+    for key, is_asked in {"search.folds": config.search.folds, "final_fit": config.final_fit}.items():
+        if is_asked:
+            raise InputError(f"{key}: this is for real data, and the task draws its own; remove the key")
 
 
 def _trials(study: Study) -> int:

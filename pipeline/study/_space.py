@@ -18,7 +18,7 @@ from pydantic import (
 
 from pipeline.core import (
     CHOICES,
-    NO_BUDGET,
+    NO_LIMIT,
     RATES,
     SYMBOLS,
     Attention,
@@ -112,7 +112,7 @@ _Size = Annotated[
 
 
 def _budgets(given: Any) -> Any:
-    return [*map(_budgets, given)] if isinstance(given, list | tuple) else NO_BUDGET if given == "none" else given
+    return [*map(_budgets, given)] if isinstance(given, list | tuple) else NO_LIMIT if given == "none" else given
 
 
 _Budget = Annotated[_Size, BeforeValidator(_budgets)]

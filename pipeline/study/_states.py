@@ -11,7 +11,6 @@ import numpy as np
 
 from pipeline.core import InputError, write_atomically
 from pipeline.data import TextSource
-from pipeline.learners import Bert
 from pipeline.pretrained import Embedder, Progress
 from pipeline.study._folder import StudyFolder
 from pipeline.study._study import Study
@@ -23,8 +22,7 @@ _TEXTS_IN_A_FILE = 8192  # so that an interrupted run loses no more
 
 def check_pretrained(study: Study, runner: TrialRunner) -> None:
     """This also downloads it, once for all workers of this machine."""
-    if isinstance(study.config.learner, Bert):
-        study.config.learner.load()
+    study.config.learner.download()
     if study.config.embedding and isinstance(runner.source, TextSource):
         Embedder.of(study.config.embedding, _KEY).refuse_too_many(len(runner.source.texts))
 

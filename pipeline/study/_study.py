@@ -1,16 +1,40 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from pipeline.core import PAPER, SYMBOLS, Setting, Sizes
+from pipeline.core import OPEN_SIZES, PAPER, SYMBOLS, Mode, Setting, Sizes
 from pipeline.data import Facts
+from pipeline.learners import Cost, Workload
 from pipeline.study._config import FILE_KEYS, Assumption, Profiling, StudyConfig
-from pipeline.study._cost import Cost, estimate_cost
+from pipeline.study._selection import lowest_score, sparsest_of_the_best
 from pipeline.study._space import Space
 from pipeline.theory import Constraint
-from pipeline.trial import TrialResult
+from pipeline.trial import TrialResult, TrialSpec
 
 DEFAULT_TRIALS = 20
+
+_VALIDATION_ROWS = 20_000  # of a synthetic task
+
+
+class Limit(StrEnum):
+    """The keys of `limits`, and so the reasons for which a setting is skipped."""
+
+    seconds = "seconds"
+    gigabytes = "gigabytes"
+
+
+class Skip(NamedTuple):
+    """Why a setting is too costly to run."""
+
+    limit: Limit
+    estimate: float
+    allowed: float
+
+    def __str__(self) -> str:
+        rounded = float(f"{self.estimate:.3g}")
+        return f"one fit is estimated at {rounded:,g} {self.limit}, and limits.{self.limit} is {self.allowed:,g}"
 
 
 @dataclass(frozen=True)
@@ -19,23 +43,35 @@ class Study:
 
     config: StudyConfig
     facts: Facts
+    too_costly: dict[str, Cost] = field(default_factory=dict, repr=False, compare=False)
+    """What a user's learner has estimated above the limits. The folder keeps it, so that a report runs no such code."""
     _spaces: dict[int, Space] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def sample_sizes(self) -> list[int]:
         return [int(n) for n in self.config.sizes or ()]
 
+    @property
+    def mode(self) -> Mode:
+        return Mode(self.config.mode or Mode.use_up)
+
     def space_at(self, n_samples: int) -> Space:
         """The config's, in numbers. A rate that is not searched is the learner's own."""
         if n_samples not in self._spaces:
             space = self.config.space.at((self.constraint or self.config.task.constraint).prescribe(n_samples))
-            rates = {name: getattr(space, name) or own for name, own in self.config.rates.items()}
+            rates = {name: getattr(space, name) or own for name, own in self.config.learner.rates.items()}
             self._spaces[n_samples] = space.model_copy(update=rates)
         return self._spaces[n_samples]
 
     def n_search_trials(self, n_samples: int) -> int:
-        """A search also ends when its space is used up."""
-        return min(self.config.search.trials or DEFAULT_TRIALS, self.space_at(n_samples).n_points)
+        """A search also ends when its space is used up. The settings with open sizes come on top."""
+        return min(self.config.search.trials or DEFAULT_TRIALS, self.space_at(n_samples).n_points) + len(
+            self.open_candidates
+        )
+
+    @property
+    def fits_per_search_trial(self) -> int:
+        return self.config.search.repeats * (self.config.search.folds or 1)
 
     @property
     def profiling(self) -> Profiling:
@@ -47,14 +83,24 @@ class Study:
         return bool(self.config.profile) and (self.profiling.widen > 1 or any(axes[symbol][1:] for symbol in SYMBOLS))
 
     def cost(self, n_samples: int, sizes: Sizes) -> Cost:
-        return estimate_cost(self.config.learner, self.facts, n_samples, sizes)
+        """Of one fit, with all its encoders."""
+        facts = self.facts
+        held_out = facts.max_samples or _VALIDATION_ROWS, facts.n_test or 0
+        workload = Workload(
+            n_samples, facts.seq_len, facts.d_token, facts.n_encoders, *held_out, facts.text_length or 0
+        )
+        estimate = self.config.learner.cost(workload, sizes, self.mode)
+        return estimate or self.too_costly.get(f"n={n_samples} {sizes}", Cost(0.0, 0.0))
 
-    def refusal(self, n_samples: int, sizes: Sizes) -> str:
-        """Why these sizes are too costly to run; empty if they are not."""
-        for unit, amount in self.cost(n_samples, sizes)._asdict().items():
-            if amount > (limit := getattr(self.config.limits, unit)):
-                return f"one fit is estimated at {float(f'{amount:.3g}'):,g} {unit}, and limits.{unit} is {limit:,g}"
-        return ""
+    def skip(self, n_samples: int, sizes: Sizes) -> Skip | None:
+        """None if these sizes are within the limits."""
+        cost = self.cost(n_samples, sizes)
+        for limit in Limit:
+            if (estimate := getattr(cost, limit)) > (allowed := getattr(self.config.limits, limit)):
+                if self.config.learner.file:
+                    self.too_costly[f"n={n_samples} {sizes}"] = cost
+                return Skip(limit, estimate, allowed)
+        return None
 
     @property
     def score_name(self) -> str:
@@ -73,9 +119,32 @@ class Study:
         return self.constraint.prescribe(n_samples) if self.constraint else None
 
     def theorem_setting(self, n_samples: int, winner: TrialResult | None) -> Setting | None:
-        """The theorem names no learning rate. It gets the winner's, and always the paper's variant."""
+        """The theorem names no learning rate and no penalty. It gets the winner's, and always the paper's variant."""
         sizes, rate = self.prescription(n_samples), winner.learning_rate if winner else self.config.learning_rate
-        return Setting(sizes, rate, PAPER if self.config.learner.kind == "dense" else None) if sizes else None
+        if (penalty := self.config.learner.rates.get("penalty")) and winner:
+            penalty = winner.penalty
+        return Setting(sizes, rate, PAPER if self.config.learner.has_variants else None, penalty) if sizes else None
+
+    @property
+    def open_setting(self) -> Setting | None:
+        """What `hardmax fit` would do: the learner chooses the sizes, and has its own learning rate."""
+        return Setting(OPEN_SIZES, self.config.learning_rate) if self.config.search.open_sizes else None
+
+    @cached_property
+    def open_candidates(self) -> list[Setting]:
+        """That setting, and the same with lower penalties, since upper limits alone could only make a model smaller."""
+        if not (usual := self.open_setting):
+            return []
+        return [usual, *(usual._replace(penalty=penalty) for penalty in self.config.learner.open_penalties)]
+
+    def final_trial(self, best: Setting) -> TrialSpec | None:
+        """The fit that is handed over: the best setting at the largest n, on all rows but the test rows."""
+        n_rows = self.facts.n_outside_test
+        return TrialSpec.of("final", n_rows, best, seed=0) if self.config.final_fit and n_rows else None
+
+    def size_of(self, trial: TrialSpec | TrialResult) -> int:
+        """The sample size under which a trial is listed. The final fit goes with the largest."""
+        return self.sample_sizes[-1] if trial.phase == "final" else trial.n_samples
 
     @property
     def starts_warm(self) -> bool:
@@ -83,33 +152,42 @@ class Study:
 
     def starts(self, n_samples: int, smaller_winner: TrialResult | None) -> list[Setting]:
         """What a search tries first: the next smaller size's winner, and the theorem's setting within the space."""
-        settings = [smaller_winner.setting if smaller_winner else None, self.theorem_setting(n_samples, None)]
+        handed_on = smaller_winner.setting if smaller_winner and not smaller_winner.open_sizes else None
+        settings = [handed_on, self.theorem_setting(n_samples, None)]
         return [self.space_at(n_samples).nearest(setting) for setting in settings if setting and self.starts_warm]
 
     def searched(self, results: Iterable[TrialResult], n_samples: int) -> list[TrialResult]:
         """The search trials that count: those in the present space, less any skip that the present limits allow."""
         at_size = (result for result in results if result.phase == "search" and result.n_samples == n_samples)
-        within = (result for result in at_size if result.setting in self.space_at(n_samples))
-        return [result for result in within if not result.refusal or self.refusal(n_samples, result.sizes)]
+        within = (result for result in at_size if self.is_candidate(result.setting, n_samples))
+        return [result for result in within if not result.is_skipped or self.skip(n_samples, result.sizes)]
+
+    def is_candidate(self, setting: Setting, n_samples: int) -> bool:
+        return setting in self.open_candidates if setting.sizes == OPEN_SIZES else setting in self.space_at(n_samples)
 
     def winner(self, results: Iterable[TrialResult], n_samples: int) -> TrialResult | None:
-        """The lowest validation score. Sizes that are not used up tie, and then the smallest win."""
-        complete = (result for result in self.searched(results, n_samples) if result.status == "complete")
-        return min(complete, key=lambda result: (result.score, result.setting), default=None)
+        return self.best_of(self.searched(results, n_samples))
+
+    def best_of(self, searched: Iterable[TrialResult]) -> TrialResult | None:
+        """The winner among these search trials of one sample size."""
+        complete = [result for result in searched if result.status == "complete"]
+        return (sparsest_of_the_best if self.config.search.folds else lowest_score)(complete) if complete else None
 
     def identity(self) -> dict[str, Any]:
         """What decides a trial's result. Trials that differ in any of this must not be pooled.
 
-        Rates are not here, as each trial's key has them. The checksum stands for the task's files.
+        Rates are not here, as each trial's key has them. Checksums stand for the files.
         """
         config = self.config
         task = config.task.model_dump(mode="json", exclude={*FILE_KEYS, "label", "header", "encoding"})
-        learner = config.learner.model_dump(mode="json", exclude=set(config.rates))
+        learner = config.learner.model_dump(mode="json", exclude={"path", *config.learner.rates})
         return {
             **{f"task.{key}": value for key, value in task.items()},
             "task.label": self.facts.names.get("label"),
             "data_checksum": self.facts.fingerprint,
             **{f"learner.{key}": value for key, value in learner.items()},
+            "mode": config.mode,
+            "search.folds": config.search.folds,
             "search.repeats": config.search.repeats,
             "seed": config.seed,
         }

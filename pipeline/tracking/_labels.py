@@ -1,14 +1,14 @@
 """What a run is called, and its parameters, tags and findings. docs/mlflow.md lists them."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from pipeline.core import PAPER, SYMBOLS, USED_UP, derive_seed
-from pipeline.encoder import Architecture, Block
+from pipeline.core import OPEN_SIZES, SYMBOLS, USED_UP
 from pipeline.study import Study
 from pipeline.tracking._links import artifact_link, chart_link, nested_link, study_link
-from pipeline.trial import TrialResult, TrialSpec, data_seed
+from pipeline.trial import TrialResult, TrialSpec, data_seed, learner_seed
 
 Findings = Mapping[str, Any]
 """The contents of summary.json."""
@@ -16,6 +16,8 @@ Findings = Mapping[str, Any]
 DESCRIPTION = "mlflow.note.content"
 
 _MARKUP = re.compile(r"""[^\w ,.:;=()'"%/+-]|^\W|:(?! )|(?<![^\W_])_|_(?![^\W_])""")
+_LONGEST_LOG, _MOST_LINES = 4000, 100  # a tag holds 8,000 characters
+_VERDICTS = ("verdict", "verdict_code", "verdict_with_logs", "verdict_with_logs_code")
 _ENDINGS = {"estimate": ""} | {field: f"/{field}" for field in ("low", "high", "theory", "theory_with_logs")}
 
 
@@ -26,7 +28,9 @@ def trial_name(spec: TrialSpec) -> str:
 
 def task_parameters(study: Study) -> dict[str, Any]:
     """p and K are those of the prescription. Of several pairs, the first p goes with the first K, and so on."""
-    parameters: dict[str, Any] = {"l": study.facts.seq_len, "d": study.facts.d_token} if study.config.has_sizes else {}
+    parameters: dict[str, Any] = (
+        {"l": study.facts.seq_len, "d": study.facts.d_token} if study.config.learner.has_sizes else {}
+    )
     if embedding := study.config.embedding:
         parameters |= {"embedding": embedding.model, "states": embedding.states}
     if constraint := study.constraint or (study.facts.bayes_risk is not None and study.config.task.constraint):
@@ -53,12 +57,12 @@ def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
     }
     if spec.variant:
         parameters["variant"] = str(spec.variant)
-    if not spec.baseline and config.learner.kind != "spline":
-        parameters["init_seed"] = of_each(lambda one: derive_seed(data_seed(config.seed, spec, one), "learner"))
-    if not spec.baseline and config.learner.kind != "spline" and config.has_sizes:
-        shape = Architecture.of(spec.sizes, Block(max(study.facts.seq_len, 2), study.facts.d_token))
-        _, _, d_k, d_model = shape.shapes_of(spec.variant or PAPER)["W_Q"]
-        parameters |= {"d_k": d_k, "d_model": d_model}
+    if not spec.baseline and config.learner.is_random:
+        parameters["init_seed"] = of_each(lambda replicate: learner_seed(config.seed, spec, replicate))
+    if spec.sizes == OPEN_SIZES:
+        parameters["open_sizes"] = True
+    elif not spec.baseline:
+        parameters |= config.learner.shapes(spec.setting, study.facts.seq_len, study.facts.d_token)
     return parameters
 
 
@@ -67,18 +71,21 @@ def size_parameters(study: Study, n_samples: int) -> dict[str, Any]:
     return {"n_samples": n_samples, "sampler_seed": f"{study.config.seed}/sampler/{n_samples}"}
 
 
-def result_tags(study: Study, result: TrialResult) -> dict[str, str]:
+def result_tags(study: Study, result: TrialResult, log: str) -> dict[str, str]:
+    """The description holds the note, and then the end of the log, which for a failed trial is its traceback."""
     tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
     if result.node:
         tags["node"] = result.node
-    if not result.baseline and result.nnz is not None and study.config.has_sizes:
+    has_sizes = study.config.learner.has_sizes and not (result.baseline or result.open_sizes)
+    if has_sizes and result.nnz is not None:
         used = {"h": (result.h_used or 0) / result.h, "L_n": result.nnz / result.L_n}
         tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= USED_UP)
-    if result.phase == "search" and study.config.has_sizes:
+    if has_sizes and result.phase == "search":
         axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
         ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
         tags["edge"] = _listed(symbol for symbol in ends if sizes[symbol] in ends[symbol])
-    return tags | ({DESCRIPTION: _verbatim(result.note)} if result.note else {})
+    description = "\n\n".join(filter(None, [_verbatim(result.note), _as_code(log)]))
+    return tags | ({DESCRIPTION: description} if description else {})
 
 
 def study_description(study: Study, experiment_id: str, study_id: str, run_id: str) -> str:
@@ -105,7 +112,7 @@ def study_metrics(findings: Findings) -> dict[str, float | None]:
 
 def study_tags(findings: Findings) -> dict[str, str]:
     slopes = findings["slopes"]
-    return {f"{field}/{name}": slopes[name][field] for name in slopes for field in ("verdict", "verdict_with_logs")}
+    return {f"{field}/{name}": slopes[name][field] for name in slopes for field in _VERDICTS}
 
 
 def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
@@ -115,6 +122,11 @@ def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
 def _verbatim(text: str) -> str:
     """The UI renders a description as Markdown, HTML included."""
     return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
+
+
+def _as_code(text: str) -> str:
+    """Its end. In Markdown, nothing within an indented block is markup."""
+    return textwrap.indent("\n".join(text[-_LONGEST_LOG:].splitlines()[-_MOST_LINES:]), "    ")
 
 
 def _listed(symbols: Iterable[str]) -> str:

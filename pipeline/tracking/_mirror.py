@@ -1,4 +1,6 @@
+import logging
 import time
+import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import Event, Thread
@@ -13,6 +15,8 @@ from pipeline.trial import Curve, TrialResult, TrialSpec
 _LONGEST_PAUSE = 30.0  # seconds between attempts
 _PATIENCE, _FEWEST = 60.0, 30  # at the end, a store that takes fewer trials in as many seconds is left behind
 _TO_CATCH_UP, _TO_END = 1.0, 3.0  # seconds, when the study was stopped
+
+_log = logging.getLogger(__name__)
 
 
 class _Ending(NamedTuple):
@@ -38,6 +42,7 @@ class Mirror:
         study_id: str,
         warn: Callable[[str], None],
         announce: Callable[[str], None] = lambda link: None,
+        read_log: Callable[[str], str] = lambda key: "",
     ) -> None:
         guard()
         self._store = store
@@ -45,6 +50,7 @@ class Mirror:
         self._study_id = study_id
         self._warn = warn
         self._announce = announce
+        self._read_log = read_log
         self._results: list[TrialResult] = []
         self._curves: dict[str, tuple[TrialSpec, Curve, float]] = {}  # the latest that is not yet written
         self._ending: _Ending | None = None
@@ -118,6 +124,7 @@ class Mirror:
             try:
                 self._write(after_error=failures > 0)
             except Exception as error:
+                _log.debug("MLflow failed\n%s", self._store.redact(traceback.format_exc()).rstrip())
                 failures = 1 if self._n_written > before else failures + 1
                 if failures > 1:
                     self._complain(self._store.redact(" ".join(str(error).split()))[:300])
@@ -134,7 +141,8 @@ class Mirror:
             self._news.clear()
             ending = self._ending  # read first, as every result comes before it
             if n_sent < len(self._results) and not self._is_hurried:
-                runs.add(self._results[n_sent])
+                result = self._results[n_sent]
+                runs.add(result, self._read_log(result.key) if result.status == "failed" else "")
                 n_sent += 1
                 self._n_written = max(self._n_written, n_sent)
             elif (followed := list(self._curves)) and not ending:

@@ -63,12 +63,12 @@ class Runs:
             else:
                 self._discard(run)
 
-    def add(self, result: TrialResult) -> None:
+    def add(self, result: TrialResult, log: str = "") -> None:
         """In three calls, the fewest that MLflow allows. Tags are cheapest when they go with the first."""
         was_followed = result.key in self._points_logged
         if _role(_trial_tags(result.key)) in self._runs and not was_followed:
             return
-        end, tags = _end(result), _labels.result_tags(self._study, result)
+        end, tags = _end(result), _labels.result_tags(self._study, result, log)
         run_id = self._trial_run(result.spec, end - int(result.seconds * 1000), tags | {"version": result.version})
         metrics = _metrics(result.metrics, end) + self._new_points(result.key, result.curve, end)
         if was_followed:
@@ -114,7 +114,7 @@ class Runs:
 
     def _trial_run(self, spec: TrialSpec, start: int, tags: dict[str, str]) -> str:
         tags = _trial_tags(spec.key) | {"phase": spec.phase} | tags
-        run_id = self._run(tags, _labels.trial_name(spec), self._size_run(spec.n_samples), start)
+        run_id = self._run(tags, _labels.trial_name(spec), self._size_run(self._study.size_of(spec)), start)
         self._points_logged.setdefault(spec.key, 0)
         return run_id
 

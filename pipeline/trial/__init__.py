@@ -1,14 +1,16 @@
 """Private. One trial: a specification in, a plain record out. It needs no Ray and writes nothing."""
 
-from pipeline.trial._hardware import claim_device, thread_settings
+from pipeline.trial._hardware import LostDevice, claim_device, thread_settings
 from pipeline.trial._pruning import Curve, Point, cutoffs_set_by
-from pipeline.trial._records import Phase, TrialResult, TrialSpec
-from pipeline.trial._risks import confusion
-from pipeline.trial._runner import Finished, TrialRunner, data_seed
+from pipeline.trial._records import Finished, Phase, TrialResult, TrialSpec
+from pipeline.trial._risks import confusion, risks
+from pipeline.trial._runner import INSTALL_ADVICE, TrialRunner, data_seed, learner_seed
 
 __all__ = [
+    "INSTALL_ADVICE",
     "Curve",
     "Finished",
+    "LostDevice",
     "Phase",
     "Point",
     "TrialResult",
@@ -18,5 +20,7 @@ __all__ = [
     "confusion",
     "cutoffs_set_by",
     "data_seed",
+    "learner_seed",
+    "risks",
     "thread_settings",
 ]

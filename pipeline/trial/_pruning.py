@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pipeline.core import Dataset
 from pipeline.learners import Milestone
+from pipeline.model import Model
 from pipeline.trial._risks import risks
 
 _REDUCTION = 3  # one trial in this many passes a rung, and the next rung is this many times as far
@@ -57,8 +58,8 @@ class Pruner:
         self.curve: Curve = ()
         self.stopped = False
 
-    def admits(self, milestone: Milestone, validation: Dataset) -> bool:
-        losses = risks(milestone.classifier.decision_function(validation.x), validation)
+    def admits(self, validation: Dataset, milestone: Milestone, model: Model) -> bool:
+        losses = risks(model.decision_function(validation), validation)
         score = math.sqrt(losses["squared_l2"]) if "squared_l2" in losses else losses["brier"]
         if not math.isfinite(milestone.train_mse):
             raise FloatingPointError("the fit diverged: its loss is not finite")

@@ -2,17 +2,17 @@ import math
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from pipeline.baselines import Baseline
-from pipeline.core import NO_SIZES, RATES, VARIANTS, Setting, Sizes, Variant, __version__
+from pipeline.core import NO_SIZES, OPEN_SIZES, RATES, VARIANTS, Setting, Sizes, Variant, __version__
 from pipeline.trial._pruning import Curve, Cutoffs
 
-Phase = Literal["search", "profile", "refit", "theorem", "baseline"]
+Phase = Literal["search", "profile", "refit", "theorem", "open", "baseline", "final"]
 
-_SKIPPED = "skipped: "
+_SKIPPED = "-skipped"  # the end of such a trial's key
 _METRICS = (
     *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
     *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap", "nnz_total"),
@@ -36,8 +36,8 @@ class TrialSpec:
     learning_rate: float | None = None
     cutoffs: Cutoffs = ()
     baseline: Baseline | None = None
-    refusal: str = ""
-    """Why a search's choice is recorded without being run."""
+    skip_note: str = ""
+    """With one, a search's choice is recorded without being run."""
     variant: Variant | None = None
     penalty: float | None = None
 
@@ -73,11 +73,11 @@ class TrialSpec:
         if self.baseline:
             return f"baseline-n{self.n_samples}-{self.baseline}-seed{self.seed}"
         h, I, N, L_n, d_ff = self.sizes
-        sizes = "" if self.sizes == NO_SIZES else f"-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}"
+        sizes = {NO_SIZES: "", OPEN_SIZES: "-open"}.get(self.sizes, f"-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}")
         rates = "".join(f"-{RATES[name]}{rate}" for name, rate in self.setting.rates.items())
         variant = f"-{self.variant}" if self.variant else ""
         seed = "" if self.seed is None else f"-seed{self.seed}"
-        skipped = "-skipped" if self.refusal else ""  # a higher limit may let it run after all
+        skipped = _SKIPPED if self.skip_note else ""  # a higher limit may let it run after all
         return f"{self.phase}-n{self.n_samples}{sizes}{rates}{variant}{seed}{skipped}"
 
 
@@ -125,6 +125,9 @@ class TrialResult(BaseModel):
     variant: str = ""
     # Nor format 4 this.
     penalty: float | None = None
+    # Nor format 5 this.
+    open_sizes: bool = False
+    """Whether the learner chose the five sizes, which are then the largest that it chose."""
     curve: Curve = ()
 
     @classmethod
@@ -137,6 +140,7 @@ class TrialResult(BaseModel):
             learning_rate=spec.learning_rate,
             variant=str(spec.variant or ""),
             penalty=spec.penalty,
+            open_sizes=spec.sizes == OPEN_SIZES,
             version=__version__,
             baseline=spec.baseline,
             evaluated_on="test" if spec.is_fresh else "validation",
@@ -145,10 +149,15 @@ class TrialResult(BaseModel):
 
     @classmethod
     def skipped(cls, spec: TrialSpec, device: str) -> "TrialResult":
-        return cls.of(spec, status="stopped", note=_SKIPPED + spec.refusal, device=device)
+        return cls.of(spec, status="stopped", note=spec.skip_note, device=device)
 
     @property
     def sizes(self) -> Sizes:
+        """Those that the trial was given."""
+        return OPEN_SIZES if self.open_sizes else self.recorded_sizes
+
+    @property
+    def recorded_sizes(self) -> Sizes:
         return Sizes(self.h, self.I, self.N, self.L_n, self.d_ff)
 
     @property
@@ -158,11 +167,11 @@ class TrialResult(BaseModel):
     @property
     def spec(self) -> TrialSpec:
         spec = TrialSpec.of(self.phase, self.n_samples, self.setting, self.seed)
-        return replace(spec, baseline=self.baseline, refusal=self.refusal)
+        return replace(spec, baseline=self.baseline, skip_note=self.note if self.is_skipped else "")
 
     @property
-    def refusal(self) -> str:
-        return self.note.removeprefix(_SKIPPED) if self.note.startswith(_SKIPPED) else ""
+    def is_skipped(self) -> bool:
+        return self.key.endswith(_SKIPPED)
 
     @property
     def score(self) -> float:
@@ -173,3 +182,11 @@ class TrialResult(BaseModel):
     @property
     def metrics(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _METRICS if getattr(self, name) is not None}
+
+
+class Finished(NamedTuple):
+    """What a worker returns."""
+
+    result: TrialResult
+    model: bytes | None = None  # its file; only an encoder that was scored on the test data keeps one
+    log: str = ""  # what the trial printed, and its traceback if it failed

@@ -19,7 +19,7 @@ def risks(f: Estimates, data: Dataset) -> dict[str, float]:
         raise FloatingPointError("the fit diverged: its output is not finite")
     if data.posterior is None:
         wrong = likeliest(probabilities(f)) != data.y
-        return {"misclassification_risk": float(wrong.mean()), "brier": float(_brier(f, data).mean())}
+        return {"misclassification_risk": float(wrong.mean()), "brier": float(brier_losses(f, data).mean())}
     m = data.posterior
     probability, says_one = f.clip(0, 1), f >= 0.5
     losses = {"misclassification_risk": np.where(says_one, 1 - m, m), "brier": (probability - m) ** 2 + m * (1 - m)}
@@ -42,13 +42,12 @@ def confusion(f: Estimates, data: Dataset) -> tuple[int, ...]:
     return tuple(np.bincount(data.y.astype(int) * n_classes + likeliest(each), minlength=n_classes**2).tolist())
 
 
-def brier_blocks(f: Estimates, data: Dataset) -> tuple[float, ...]:
-    """The Brier score on equal runs of the samples, so that a bootstrap can resample those without the data."""
-    blocks = np.array_split(_brier(f, data), min(_N_BLOCKS, len(data)))
-    return tuple(round(float(block.mean()), 7) for block in blocks)
+def in_blocks(losses: Float[np.ndarray, " sample"]) -> tuple[float, ...]:
+    """The means of equal runs of the samples, from which an interval can be found without the data."""
+    return tuple(round(float(block.mean()), 7) for block in np.array_split(losses, min(_N_BLOCKS, len(losses))))
 
 
-def _brier(f: Estimates, data: Dataset) -> Float[np.ndarray, " sample"]:
+def brier_losses(f: Estimates, data: Dataset) -> Float[np.ndarray, " sample"]:
     """Half the sum over the classes, which for two is the second's term alone."""
     if f.ndim == 1:
         return (f.clip(0, 1) - data.y) ** 2

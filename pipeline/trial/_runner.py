@@ -1,138 +1,188 @@
+"""Running one trial: its fits, their scores, and what to record if it fails."""
+
 import math
+import os
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from socket import gethostname
 from statistics import fmean
-from typing import Any, NamedTuple
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 
 from pipeline.baselines import fit_baseline, most_test_samples
-from pipeline.core import Dataset, Setting, Sizes, derive_seed
-from pipeline.data import Source, TableSource, TextSource
-from pipeline.files import Layout
-from pipeline.learners import Classifier, Dense, Learner, Milestone, TextLearner
-from pipeline.model import Model, Preprocessor
+from pipeline.core import OPEN_SIZES, Dataset, Mode, Sizes, WorkerError, derive_seed, one_line, output_to, redact
+from pipeline.data import Source, TableSource
+from pipeline.learners import Learner
+from pipeline.model import Model, ModelMonitor, Preprocessor, fit_model
 from pipeline.tasks import Task
-from pipeline.trial._learning import learn
+from pipeline.trial._hardware import LostDevice, device_works
 from pipeline.trial._pruning import Curve, Pruner
-from pipeline.trial._records import TrialResult, TrialSpec
-from pipeline.trial._risks import brier_blocks, confusion, risks, squared_error
+from pipeline.trial._records import Finished, TrialResult, TrialSpec
+from pipeline.trial._risks import brier_losses, confusion, in_blocks, risks, squared_error
+
+INSTALL_ADVICE = "install hardmax's dependencies, and those of your own files, on every node"
 
 _LONGEST_NOTE = 500
+_LONGEST_OUTPUT = 2**16  # bytes, from its end
 _CURVE_SAMPLES = 2000  # all of the validation data at every point would cost about as much as the training
 
-# Room for products and for further stages, so that a learner reaches all of its kernels.
-_REHEARSAL = TrialSpec("search", 100, Sizes(n_heads=8, n_copies=3, n_layers=8, max_nonzeros=128, d_ff=8))
-_SMALLEST = Sizes(1, 1, 1, 1, 1)  # for dense weights, whose number no limit has checked yet
 
-_Judge = Callable[[Milestone, Dataset], bool]
-"""Says from validation data whether a fit should go on."""
+class _Split(NamedTuple):
+    """The data of one fit."""
 
-
-class Finished(NamedTuple):
-    result: TrialResult
-    model: bytes | None = None  # its file; only an encoder that was scored on the test data keeps one
+    replicate: int
+    source: Source
+    training: Dataset
+    validation: Dataset | None  # the final fit leaves no rows for it
+    seed: int  # of the learner
 
 
-class _Fitted(NamedTuple):
-    classifier: Classifier
-    preprocessor: Preprocessor | None
+class _Scored(NamedTuple):
+    replicate: int
+    model: Model
     losses: dict[str, float]
-    of_test_rows: dict[str, Any]  # what a report on real data needs of them, beyond the means
+    n_scored: int
+    row_losses: np.ndarray | None  # Brier scores, for real data
+    confusion: tuple[int, ...]  # likewise, on the test rows
 
 
 @dataclass(frozen=True)
 class TrialRunner:
-    """What all trials of a study share."""
+    """Runs any trial of one study, as an objective does in Optuna. Each worker has a copy."""
 
     task: Task
     source: Source
     learner: Learner
+    mode: Mode
     seed: int
     repeats: int
+    folds: int
     device: str = "cpu"
     node: str = ""
 
-    def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
-        """A trial that raises has failed, unless this machine lacks a module. `on_curve` sees the curve as it grows."""
-        if spec.refusal:
-            return Finished(TrialResult.skipped(spec, self.device))
-        start, pruner, model = time.perf_counter(), Pruner(spec.cutoffs, on_curve), None
-        try:
-            fits = self._fits(spec, pruner)
-            encoders, preprocessor = fits[0].classifier.encoders, fits[0].preprocessor
-            if spec.is_fresh and not spec.baseline and encoders and preprocessor:
-                model = Model(encoders, preprocessor, self.source.facts.classes).serialize()
-            fields = _figures(fits)
-            if spec.baseline:
-                fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
-            if pruner.stopped:
-                fields |= {
-                    "status": "stopped",
-                    "note": f"at step {pruner.curve[-1].step} of {pruner.curve[-1].n_steps}",
-                }
-        except ImportError:
-            raise
-        except Exception as error:
-            fields = {"status": "failed", "note": " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_NOTE]}
-        fields |= {"seconds": time.perf_counter() - start, "device": self.device, "node": self.node}
-        return Finished(TrialResult.of(spec, curve=pruner.curve, **fields), model)
-
     def warm_up(self) -> None:
-        """Load the kernels of the learner and of the engine, so that no trial's time includes that."""
-        if isinstance(self.learner, TextLearner):  # it has none
-            return
-        spec = replace(_REHEARSAL, sizes=_SMALLEST) if isinstance(self.learner, Dense) else _REHEARSAL
-        with suppress(Exception):  # the trials will report it
-            self._fit(spec, 0, judge=lambda milestone, validation: False)
+        """Load kernels and held-out data, so that no trial's time includes that, and no trial is blamed for them."""
+        try:
+            self.learner.warm_up(self.device)
+        except Exception as error:
+            raise _worker_error(error) from error
+        with suppress(Exception):  # a task's own faults are left to its trials
+            self.source.validation(0)
 
-    def _fits(self, spec: TrialSpec, pruner: Pruner) -> list[_Fitted]:
-        """A search trial's first data set has the curve, and decides whether it goes on to the others."""
-        first, *others = range(self.repeats) if spec.seed is None else [spec.seed]
-        fits = [self._fit(spec, first, pruner.admits)]
-        return fits + [self._fit(spec, replicate) for replicate in others if not pruner.stopped]
+    def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
+        """A trial that raises has failed, unless the fault is this machine's. `on_curve` sees the curve as it grows."""
+        if spec.skip_note:
+            return Finished(TrialResult.skipped(spec, self.device))
+        start, pruner, model, trace = time.perf_counter(), Pruner(spec.cutoffs, on_curve), None, ""
+        with TemporaryFile("a+", 1, "utf-8", errors="backslashreplace") as output:
+            try:
+                with output_to(output):
+                    fields, model = self._run(spec, pruner)
+            except Exception as error:
+                self._raise_if_not_the_trials_fault(error)
+                fields = {"status": "failed", "note": redact(one_line(error, _LONGEST_NOTE))}
+                trace = traceback.format_exc()
+            printed = _tail(output)
+        fields |= {"seconds": time.perf_counter() - start, "device": self.device, "node": self.node}
+        return Finished(TrialResult.of(spec, curve=pruner.curve, **fields), model, redact(printed + trace))
 
-    def _fit(self, spec: TrialSpec, replicate: int, judge: _Judge | None = None) -> _Fitted:
-        source, draw = self.source.at(spec.n_samples, replicate), data_seed(self.seed, spec, replicate)
-        training = source.training(spec.n_samples, draw)
-        preprocessor, prepared = _preprocessor(source, training)
-        training, validation = prepared(training), prepared(source.validation(draw))
-        labelled, glimpse = replace(training, posterior=None), _head(validation, _CURVE_SAMPLES)
-        if spec.baseline:
-            classifier = fit_baseline(spec.baseline, self.task, self.source.facts, labelled, validation, replicate)
-        else:
-            classifier = learn(
-                _as_set(self.learner, spec.setting),
-                labelled,
-                spec.sizes,
-                derive_seed(draw, "learner"),
-                device=self.device,
-                monitor=(lambda milestone: judge(milestone, glimpse)) if judge else None,
-            )
-        most = most_test_samples(spec.baseline) if spec.baseline else None
-        # The only use of the test data.
-        held_out = prepared(_head(source.test(), most)) if spec.is_fresh else validation
-        f = classifier.decision_function(held_out.x)
-        losses = risks(f, held_out)
+    def _raise_if_not_the_trials_fault(self, error: Exception) -> None:
+        if _lacks_a_module(error):
+            raise _worker_error(error) from error
+        if not device_works(self.device):
+            raise LostDevice(one_line(error, _LONGEST_NOTE)) from error
+
+    def _run(self, spec: TrialSpec, pruner: Pruner) -> tuple[dict[str, Any], bytes | None]:
+        """A search trial's first fit has the curve, and decides whether it goes on to the others."""
+        fits: list[_Scored] = []
+        for split in self._splits(spec):
+            monitor = None
+            if split.validation and not fits:
+                monitor = partial(pruner.admits, _head(split.validation, _CURVE_SAMPLES))
+            fits.append(_score(self._fit(spec, split, monitor), spec, split))
+            if pruner.stopped:
+                break
+        fields = _figures(fits, spec, has_blocks=spec.is_fresh or self.folds > 0)
+        if pruner.stopped:
+            fields |= {"status": "stopped", "note": f"at step {pruner.curve[-1].step} of {pruner.curve[-1].n_steps}"}
+        is_kept = spec.is_fresh and not spec.baseline and fits[0].model.encoders
+        return fields, fits[0].model.serialize() if is_kept else None
+
+    def _splits(self, spec: TrialSpec) -> Iterator[_Split]:
+        for replicate in range(self.repeats) if spec.seed is None else [spec.seed]:
+            source, draw = self.source.at(spec.n_samples, replicate), data_seed(self.seed, spec, replicate)
+            split = partial(_Split, replicate, source, seed=learner_seed(self.seed, spec, replicate))
+            if spec.phase == "final":
+                assert isinstance(source, TableSource)
+                yield split(source.outside_test(), None)
+            elif spec.phase == "search" and self.folds:
+                assert isinstance(source, TableSource)
+                yield from (split(*fold) for fold in source.folds(spec.n_samples, draw, self.folds))
+            else:
+                yield split(source.training(spec.n_samples, draw), source.validation(draw))
+
+    def _fit(self, spec: TrialSpec, split: _Split, monitor: ModelMonitor | None) -> Model:
         if not spec.baseline:
-            on_validation = risks(classifier.decision_function(validation.x), validation) if spec.is_fresh else losses
-            losses = losses | _of_training(classifier, training) | {"validation_brier": on_validation["brier"]}
-        of_test_rows: dict[str, Any] = {}
-        if spec.is_fresh and held_out.posterior is None:
-            of_test_rows = {"brier_blocks": brier_blocks(f, held_out), "confusion": confusion(f, held_out)}
-        return _Fitted(classifier, preprocessor, losses, of_test_rows)
+            learner = self.learner.with_setting(spec.setting)
+            return fit_model(split.training, learner, spec.sizes, self.mode, split.seed, self.device, monitor)
+        assert split.validation
+        preprocessor, facts = Preprocessor.of(split.training), self.source.facts
+        training, validation = map(preprocessor.transform, (split.training, split.validation))
+        labelled = Dataset(training.x, training.y, n_classes=training.n_classes)
+        baseline = fit_baseline(spec.baseline, self.task, facts, labelled, validation, split.replicate)
+        return Model(baseline, preprocessor, facts.classes)
 
 
 def data_seed(seed: int, spec: TrialSpec, replicate: int) -> int:
-    """The best setting, the theorem's and the baselines get the same draws, on which nothing was chosen."""
+    """The best setting, its rivals and the baselines get the same draws, on which nothing was chosen."""
     return derive_seed(seed, "fresh" if spec.is_fresh else spec.phase, replicate)
 
 
-def _of_training(classifier: Classifier, training: Dataset) -> dict[str, float]:
-    mse = squared_error(classifier.decision_function(training.x), training)
+def learner_seed(seed: int, spec: TrialSpec, replicate: int) -> int:
+    """The final fit has the study's own, so that with open sizes it is the model that `hardmax fit` tests."""
+    return seed if spec.phase == "final" else derive_seed(data_seed(seed, spec, replicate), "learner")
+
+
+def _tail(file: IO[str]) -> str:
+    file.flush()
+    size = os.fstat(file.fileno()).st_size
+    return os.pread(file.fileno(), _LONGEST_OUTPUT, max(size - _LONGEST_OUTPUT, 0)).decode(errors="replace")
+
+
+def _lacks_a_module(error: BaseException) -> bool:
+    return isinstance(error, ImportError) or isinstance(error.__cause__, ImportError)
+
+
+def _worker_error(error: Exception) -> WorkerError:
+    fix = INSTALL_ADVICE if _lacks_a_module(error) else "mend that machine, and run the study again"
+    return WorkerError(redact(f"{gethostname()} cannot run a trial ({one_line(error, 300)}); {fix}"))
+
+
+def _score(model: Model, spec: TrialSpec, split: _Split) -> _Scored:
+    most = most_test_samples(spec.baseline) if spec.baseline else None
+    held_out = _head(split.source.test(), most) if spec.is_fresh else split.validation  # the only use of the test data
+    assert held_out
+    f = model.decision_function(held_out)
+    losses = risks(f, held_out)
+    if not spec.baseline:
+        if validation := split.validation:
+            on_validation = risks(model.decision_function(validation), validation) if spec.is_fresh else losses
+            losses = losses | {"validation_brier": on_validation["brier"]}
+        losses |= _of_training(model, split.training)
+    if held_out.posterior is not None:
+        return _Scored(split.replicate, model, losses, len(held_out), None, ())
+    counts = confusion(f, held_out) if spec.is_fresh else ()
+    return _Scored(split.replicate, model, losses, len(held_out), brier_losses(f, held_out), counts)
+
+
+def _of_training(model: Model, training: Dataset) -> dict[str, float]:
+    mse = squared_error(model.decision_function(training), training)
     figures = {"train_mse": mse}
     if training.posterior is not None:
         figures["train_mse_gap"] = mse - float(np.mean((training.posterior - training.y) ** 2))
@@ -143,36 +193,29 @@ def _head(data: Dataset, most: int | None) -> Dataset:
     return data.take(np.arange(most)) if most and most < len(data) else data
 
 
-def _as_set(learner: Learner, setting: Setting) -> Learner:
-    if not setting.rates:
-        return learner
-    assert isinstance(learner, BaseModel)
-    learner = learner.model_validate(dict(learner) | setting.rates)
-    return learner.of_variant(setting.variant) if isinstance(learner, Dense) and setting.variant else learner
-
-
-def _preprocessor(source: Source, training: Dataset) -> tuple[Preprocessor | None, Callable[[Dataset], Dataset]]:
-    """What the model keeps, and its use on the source's data. A synthetic task's inputs are taken as they are."""
-    if isinstance(source, TextSource) and not source.embedder:  # the learner reads the texts themselves
-        return None, lambda data: data
-    if not isinstance(source, TableSource):
-        _, seq_len, d_token = training.x.shape
-        return Preprocessor(Layout(seq_len, d_token), np.zeros((seq_len, d_token)), (), None), lambda data: data
-    preprocessor = Preprocessor.fit(training.x, source.layout, source.embedder)
-    return preprocessor, lambda data: replace(data, x=preprocessor(data.x, source.layout))
-
-
-def _figures(fits: list[_Fitted]) -> dict[str, Any]:
-    losses = {name: fmean(fit.losses[name] for fit in fits) for name in fits[0].losses}
+def _figures(fits: list[_Scored], spec: TrialSpec, has_blocks: bool) -> dict[str, Any]:
+    """The columns of a complete trial. Folds count by their rows, and a size is the largest that any fit used."""
+    weights = [fit.n_scored for fit in fits] if has_blocks and fits[1:] else None
+    losses = {name: fmean([fit.losses[name] for fit in fits], weights) for name in fits[0].losses}
     if "squared_l2" in losses:
         losses["root_l2"] = math.sqrt(losses.pop("squared_l2"))
-    totals = [sum(encoder.nnz for encoder in fit.classifier.encoders) for fit in fits if fit.classifier.encoders[1:]]
-    return {
+    models = [fit.model for fit in fits]
+    fields: dict[str, Any] = {
         "status": "complete",
-        "nnz_total": max(totals, default=None),
-        "nnz": max(fit.classifier.nnz for fit in fits),
-        "h_used": max(fit.classifier.heads_used for fit in fits),
-        "note": fits[-1].classifier.note,
-        **fits[0].of_test_rows,
+        "nnz_total": max((model.nnz for model in models if model.encoders[1:]), default=None),
+        "nnz": max(model.classifier.nnz for model in models),
+        "h_used": max(model.classifier.heads_used for model in models),
+        "note": models[-1].classifier.note,
+        "confusion": fits[0].confusion,
         **losses,
     }
+    # Of the first replicate alone, in which no row is held out twice.
+    rows = [fit.row_losses for fit in fits if fit.replicate == fits[0].replicate and fit.row_losses is not None]
+    if rows and has_blocks:
+        fields["brier_blocks"] = in_blocks(np.concatenate(rows))
+    if spec.baseline:
+        fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
+    if spec.sizes == OPEN_SIZES:
+        chosen = np.max([encoder.sizes for model in models for encoder in model.encoders], axis=0)
+        fields |= Sizes(*chosen.tolist()).by_symbol()
+    return fields

@@ -9,11 +9,13 @@ from pipeline.wording._classes import (
     on_the_confusion,
     on_the_intervals,
 )
+from pipeline.wording._events import EventLines, time_left, trials_done
 from pipeline.wording._overview import overview
 from pipeline.wording._remarks import remarks
 from pipeline.wording._tables import comparison_table, contrast_table, slope_table, slopes_side_by_side
 
 __all__ = [
+    "EventLines",
     "Statement",
     "answer",
     "assessment_tables",
@@ -28,4 +30,6 @@ __all__ = [
     "remarks",
     "slope_table",
     "slopes_side_by_side",
+    "time_left",
+    "trials_done",
 ]

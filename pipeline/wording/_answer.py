@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pipeline.analysis import Comparison, Interval, LearningCurve, Outcome, Summary
+from pipeline.analysis import Comparison, Interval, LearningCurve, Outcome, Summary, Verdict
 from pipeline.core import PAPER
 from pipeline.study import Study
 from pipeline.wording._phrases import CLASSIFIERS, ERRORS, at, counted, error, number, percent, quantity
@@ -32,7 +32,7 @@ def answer(study: Study, summary: Summary) -> list[Statement]:
         return [Statement(f"There is no result to report: {_why_no_result(summary)}.")]
     largest = Statement(" ".join(_at_the_largest(refitted[-1])))
     if summary.learning_curve:
-        statements = [largest, *_of_real_data(summary.learning_curve)]
+        statements = [largest, *_of_the_final_fit(summary), *_of_real_data(summary.learning_curve)]
     else:
         statements = [*_of_slopes(study, summary), largest]
     if (paired := [row for row in refitted if row.theorem and row.theorem.trials]) and paired[-1] != refitted[-1]:
@@ -58,17 +58,16 @@ def _of_slopes(study: Study, summary: Summary) -> Iterator[Statement]:
     if study.config.task.control:
         yield Statement(_of_the_control(summary))
     verdicts = {slope.verdict for slope in slopes.values()}
-    is_shared = len(verdicts) == 1 and (
-        slopes["h"].obstacle is not None or slopes["h"].verdict.startswith("No verdict")
-    )
+    is_shared = len(verdicts) == 1 and (slopes["h"].obstacle is not None or slopes["h"].verdict_code.has_no_theory)
     if is_shared:
         yield Statement(f"{verdicts.pop()}. So any exponent here only describes these runs.")
     previous = None
     for name in ("h", "root_l2", "excess_risk", "L_n"):
-        verdict = slopes[name].verdict
-        is_repeated, previous = verdict == previous and ":" in verdict, verdict
-        said = f"{verdict.partition(':')[0]}, for the same reason." if is_repeated else f"{verdict}."
-        if verdict == "Inconclusive":
+        verdict, code = slopes[name].verdict, slopes[name].verdict_code
+        is_repeated, previous, said = verdict == previous and code.is_withheld, verdict, f"{verdict}."
+        if is_repeated:
+            said = f"{'No verdict' if code.has_no_theory else 'Not identifiable'}, for the same reason."
+        if code is Verdict.inconclusive:
             said = f"Inconclusive: the interval crosses a limit of the ±{slopes[name].tolerance} tolerance."
         yield Statement(_scaling(name, summary), "" if is_shared else said)
 
@@ -97,12 +96,21 @@ def _estimate(figure: Interval, spec: str) -> str:
 
 def _of_the_control(summary: Summary) -> str:
     text = "This is a negative control: the task is smoother than its label, so its exponents should not match."
-    if any(summary.slopes[name].verdict.startswith("Matches") for name in ("h", "root_l2")):
+    if any(summary.slopes[name].verdict_code is Verdict.matches for name in ("h", "root_l2")):
         return f"{text} Yet one does, so a match on a rough task may reflect the learner and not p."
-    if unclear := [name for name in ("h", "root_l2") if summary.slopes[name].verdict == "Inconclusive"]:
+    if unclear := [name for name in ("h", "root_l2") if summary.slopes[name].verdict_code is Verdict.inconclusive]:
         slopes = " or ".join(quantity(name, summary) for name in unclear)
         return f"{text} The slope of {slopes} is not told apart from the label's, so it says little about p."
     return text
+
+
+def _of_the_final_fit(summary: Summary) -> Iterator[Statement]:
+    if (model := summary.winning_model) and model.is_final_fit:
+        yield Statement(
+            f"The model to use is the best setting, fitted again on all {model.n_samples:,} rows outside the test part. "
+            f"It has {counted(model.nnz_total or 0, 'nonzero weight')} and a Brier score of {error(model.brier)}, "
+            f"and misclassifies {_estimate(model.test_error, '.2%')}."
+        )
 
 
 def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
@@ -123,6 +131,12 @@ def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
 def _at_the_largest(row: Comparison) -> Iterator[str]:
     assert row.best
     yield f"At n = {row.n_samples:,}, the best setting {_performance(row, 'best')}."
+    if row.best_is_open and not row.penalty:
+        yield "It is the open-size fit, which no other setting was shown to beat, or to match with fewer nonzeros."
+    elif row.open:
+        if row.best_is_open:
+            yield f"It has open sizes, and {row.penalty:g} times the usual complexity penalty."
+        yield f"The open-size fit {_performance(row, 'open')}."
     if row.variant not in (None, str(PAPER)):
         yield f"It is the {row.variant} variant, and so not the theorem's estimator."
     if rivals := [(name, one.estimate) for name, one in row.test_errors.items() if name in row.baselines]:

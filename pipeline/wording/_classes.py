@@ -12,7 +12,7 @@ def error_table(summary: Summary) -> Rows:
     """At the largest n at which the best setting has a test error."""
     if not (row := next((row for row in reversed(summary.sizes) if "best" in row.test_errors), None)):
         return [[]]
-    outcomes = {"best": row.best, "theorem": row.theorem, **row.baselines}
+    outcomes = {"best": row.best, "theorem": row.theorem, "open": row.open, **row.baselines}
     rows = [[f"n = {row.n_samples:,}", "test error", "95% interval", "Brier"]]
     for name, interval in row.test_errors.items():
         brier = error(getattr(outcomes[name], "brier", None))
@@ -40,9 +40,10 @@ def confusion_table(summary: Summary) -> Rows:
 
 
 def assessment_tables(assessment: Assessment) -> tuple[Rows, Rows]:
-    rows = [["", "test error", "95% interval"]]
+    rows = [["", "test error", "95% interval", "Brier"]]
     for name, interval in assessment.errors.items():
-        rows.append([CLASSIFIERS.get(name, name), percent(interval.estimate), span(interval, percent)])
+        brier = error(assessment.brier[name])
+        rows.append([CLASSIFIERS.get(name, name), percent(interval.estimate), span(interval, percent), brier])
     return rows, _confusion_rows(assessment.classes, assessment.confusion)
 
 
@@ -57,8 +58,10 @@ def on_the_confusion(summary: Summary) -> str:
         return ""
     if not model.confusion:
         return "There is no confusion matrix, as the release that trained the winning model recorded none."
+    origin = f"seed {model.seed} at n = {model.n_samples:,}, chosen by validation score"
+    if model.is_final_fit:
+        origin = f"the best setting on all {model.n_samples:,} other rows"
     return (
-        f"The winning model's test rows, by true class and, across, by predicted class. It is seed {model.seed} at "
-        f"n = {model.n_samples:,}, chosen by validation score, and "
+        f"The winning model's test rows, by true class and, across, by predicted class. It is {origin}, and "
         f"misclassifies {with_span(model.test_error, percent)}."
     )

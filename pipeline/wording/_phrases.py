@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from pipeline.analysis import Interval, Summary
+from pipeline.core import Verbatim as Verbatim
 
 Rows = list[list[str]]
 
@@ -16,16 +17,13 @@ ERRORS = {
 CLASSIFIERS = {
     "best": "best setting",
     "theorem": "Theorem 1's setting",
+    "open": "open-size fit",
     "constant": "majority class",
     "logistic": "logistic regression",
     "boosting": "gradient boosting",
     "neighbours": "nearest neighbours",
     "tfidf": "TF-IDF",
 }
-
-
-class Verbatim(str):
-    """A user's words, in which nothing is notation."""
 
 
 def quantity(name: str, summary: Summary) -> str:
@@ -68,3 +66,8 @@ def at(sample_sizes: Iterable[int]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"one {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def clock(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from pipeline.analysis import Summary
+from pipeline.core import Mode
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 from pipeline.wording._phrases import Verbatim, at
@@ -28,11 +29,17 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         )
     if study.constraint and (facts.bayes_risk is None or study.constraint != config.task.constraint):
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
-    if config.has_sizes:
-        yield "The five sizes are caps; heads and nnz are what the fits used of h and L_n."
-    if config.embedding or config.learner.kind == "bert":
+    if config.learner.has_sizes:
+        kind = "caps" if study.mode is Mode.use_up else "upper limits, which a fit need not reach"
+        yield f"The five sizes are {kind}; heads and nnz are what the fits used of h and L_n."
+    if config.search.open_sizes:
+        yield (
+            "The open-size fit chooses its own sizes, as hardmax fit does; its row shows the largest that it chose. "
+            "Open sizes may win although they are outside the space; search.open_sizes: false leaves them out."
+        )
+    if config.embedding or config.learner.is_pretrained:
         yield "The nonzeros are those that were trained. A pretrained model's frozen weights are not among them."
-    if facts.n_encoders > 1 and config.has_sizes:
+    if facts.n_encoders > 1 and config.learner.has_sizes:
         yield (
             f"Each of the {facts.n_encoders} classes has an encoder, trained against the rest. L_n and the other sizes "
             "limit each encoder; heads and nnz are the largest among them, and total is the sum of their nonzeros."
@@ -89,12 +96,17 @@ def _on_what_is_missing(study: Study, summary: Summary, results: Sequence[TrialR
         ("theorem", "Theorem 1's setting"),
         ("search", "A search trial"),
         ("profile", "A profile's point"),
+        ("open", "The open-size fit"),
     ):
         skipped = {row.n_samples: one for row in summary.sizes for one in row.skipped if one.phase == phase}
         if skipped:
             first = min(skipped)
             where = f"At n = {first:,}," if len(skipped) > 1 else "There,"
             yield f"{what} was skipped as too costly for {at(skipped)}. {where} {skipped[first].reason}."
+    if (model := summary.winning_model) and study.config.final_fit and not model.is_final_fit:
+        skip = next((one for one in summary.sizes[-1].skipped if one.phase == "final"), None)
+        fate = f"was skipped, as {skip.reason}" if skip else "has failed or has not run yet"
+        yield f"The final fit, on all rows outside the test part, {fate}. So the winning model is one of the refits."
     if failed := [result for result in results if result.status == "failed"]:
         yield Verbatim(f"{len(failed)} of {len(results)} trials failed. The first: {failed[0].note}")
     if noted := [result for result in results if result.status == "complete" and result.note]:
@@ -104,7 +116,7 @@ def _on_what_is_missing(study: Study, summary: Summary, results: Sequence[TrialR
 def _is_short(study: Study, summary: Summary) -> bool:
     for row in summary.sizes:
         is_skipped = any(one.phase == "theorem" for one in row.skipped)
-        outcomes = filter(None, [row.best, None if is_skipped else row.theorem, *row.baselines.values()])
+        outcomes = filter(None, [row.best, None if is_skipped else row.theorem, row.open, *row.baselines.values()])
         if not row.best or row.search_trials < study.n_search_trials(row.n_samples):
             return True
         if any(len(outcome.trials) < study.config.seeds for outcome in outcomes):
@@ -114,7 +126,7 @@ def _is_short(study: Study, summary: Summary) -> bool:
 
 def _on_the_search(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
     largest = study.sample_sizes[-1]
-    space, n_trials = study.space_at(largest), study.n_search_trials(largest)
+    space, n_trials = study.space_at(largest), study.config.search.trials or 0
     if study.constraint and len(space.axes().get("learning_rate", ())) > 1:
         yield "The theorem names no learning rate, so its setting is trained at the winner's."
     if study.config.search.sampler == "grid" and n_trials < space.n_points:
@@ -139,5 +151,6 @@ def _unmoved(study: Study, results: Sequence[TrialResult]) -> list[int]:
         winner.n_samples
         for smaller, winner in pairwise([None, *winners])
         if winner and winner.setting in study.starts(winner.n_samples, smaller)
-        if len(study.searched(results, winner.n_samples)) < study.space_at(winner.n_samples).n_points
+        if sum(not one.open_sizes for one in study.searched(results, winner.n_samples))
+        < study.space_at(winner.n_samples).n_points
     ]

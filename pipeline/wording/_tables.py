@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 
 from pipeline.analysis import Contrast, Summary
-from pipeline.core import NO_BUDGET, SYMBOLS
+from pipeline.core import NO_LIMIT, SYMBOLS
 from pipeline.wording._phrases import Rows, Verbatim, error, exponent, number, quantity, span, with_span
 
 _KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
@@ -18,9 +18,9 @@ def comparison_table(summary: Summary) -> Rows:
     sizes = _SIZES if all(row.best.h for row in summary.sizes if row.best) else {"nnz": "nnz"}
     rows = [["n", "setting", *rates.values(), *sizes.values(), *["total"] * has_total, *errors.values()]]
     for row in summary.sizes:
-        for setting, outcome in {"best": row.best, "theorem": row.theorem}.items():
+        for setting, outcome in {"best": row.best, "open": row.open, "theorem": row.theorem}.items():
             if outcome or setting == "best":
-                cells = [number(getattr(row, name), "g") for name in rates]
+                cells = [number(row.rate_of(setting, name), "g") for name in rates]
                 cells += [_size(getattr(outcome, name, None)) for name in sizes]
                 cells += [number(row.nnz_total.get(setting), ".0f")] * has_total
                 cells += [error(getattr(outcome, name, None)) for name in errors]
@@ -30,7 +30,7 @@ def comparison_table(summary: Summary) -> Rows:
 
 
 def _size(size: float | None) -> str:
-    return "none" if size == NO_BUDGET else number(size, ".0f")
+    return "none" if size == NO_LIMIT else number(size, ".0f")
 
 
 def slope_table(summary: Summary) -> Rows:

@@ -9,7 +9,7 @@ from scipy import stats
 from simulation import SIZES, SPACE, rate_study, simulate, train
 from support import result_of, tiny, write_table
 
-from pipeline.analysis import Interval, contrast, summarize
+from pipeline.analysis import Interval, Verdict, contrast, summarize
 from pipeline.analysis._bootstrap import log_slope, t_interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._series import figure
@@ -49,12 +49,14 @@ def test_a_smoother_function_does_not_match():
     slopes = findings(partial(train, p=2)).slopes
     assert slopes["h"].verdict == "Best h grows more slowly than the prescription"
     assert slopes["root_l2"].verdict.startswith("Decays faster")
+    codes = [json.loads(slopes[name].model_dump_json())["verdict_code"] for name in ("h", "root_l2")]
+    assert codes == ["grows_slower", "decays_faster"]
 
 
 def test_an_interval_that_holds_the_exponent_is_not_yet_a_match():
-    assert judge("root_l2", Interval(low=-0.5, high=-0.2), -1 / 3, SIZES) == "Inconclusive"
-    assert judge("root_l2", Interval(low=-0.25, high=-0.2), -1 / 3, SIZES).startswith("Decays more slowly")
-    assert judge("h", Interval(low=0.4, high=0.5), 1 / 3, SIZES).startswith("Best h grows faster")
+    assert judge("root_l2", Interval(low=-0.5, high=-0.2), -1 / 3) is Verdict.inconclusive
+    assert judge("root_l2", Interval(low=-0.25, high=-0.2), -1 / 3) is Verdict.decays_slower
+    assert judge("h", Interval(low=0.4, high=0.5), 1 / 3) is Verdict.grows_faster
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_a_costly_setting_is_not_run_and_is_listed_with_the_reason():
     study, runner = tiny(task={"kind": "rough"}, space=SPACE, profile=True, **changes)
     trained = []
     results = simulate(
-        study, lambda spec: runner.run(spec).result if spec.refusal else trained.append(spec) or train(spec)
+        study, lambda spec: runner.run(spec).result if spec.skip_note else trained.append(spec) or train(spec)
     )
     assert max(study.cost(64_000, spec.sizes).seconds for spec in trained) <= 3
     skipped = summarize(study, results).sizes[0].skipped

@@ -14,12 +14,13 @@ import pandas as pd
 import psutil
 import pytest
 from servers import PIPES, descendants, ray_cluster, started, wait_until
-from support import HARDMAX, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config, write_table
+from support import HARDMAX, ROOT, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config, write_table
 
+from pipeline.learners import Spline
 from pipeline.study import load_config, prepare
 from pipeline.trial import TrialRunner
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 OUT = Path("runs/tiny")
 
@@ -44,9 +45,7 @@ def undisturbed(config):
     return {result.key: result.root_l2 for result in play(study, [], lambda spec: runner.run(spec).result)}
 
 
-@pytest.mark.parametrize(
-    "hard_hit", [["search"], pytest.param(["profile", "refit", "theorem", "baseline"], marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.parametrize("hard_hit", [["search"], ["profile", "refit", "theorem", "baseline"]])
 def test_the_driver_is_killed_in_every_phase_and_the_worker_and_the_node_too(hard_hit, cluster, tmp_path, monkeypatch):
     gate = Gate()
     config = write_config(
@@ -104,20 +103,76 @@ def test_a_full_disk_leaves_the_finished_trials_readable(cluster, tmp_path):
     assert (len(trials), list(trials.finished_at[: len(kept)])) == (44, list(kept.finished_at))
 
 
-@pytest.mark.parametrize(("when", "message"), [("__reduce__", "no worker starts"), ("fit", "cannot run a trial")])
-def test_a_node_that_lacks_a_module_ends_the_study_and_costs_no_trial(when, message, cluster, monkeypatch):
-    methods = {"__reduce__": lambda _: (__import__, ("missing",)), "fit": lambda *_, **more: __import__("missing")}
-    Unloadable = type("Unloadable", (), {when: methods[when]})
+def run_with(learner, cluster, monkeypatch, **changes):
+    """The learner's class has to be defined within a test, so that it travels to the workers by value."""
 
     def prepare_with_it(config, copy):
         study, runner = prepare(config)
-        return study, replace(runner, learner=Unloadable())
+        return study, replace(runner, learner=learner)
 
-    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_it)
+    monkeypatch.setattr("pipeline.driver._running.prepare", prepare_with_it)
+    return hardmax("run", write_config(**changes), "--address", cluster.address)
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ("__reduce__", "no worker starts .*No module named 'missing'.; install"),
+        ("fit", "cannot run a trial .*No module named 'missing'.; install"),
+        ("warm_up", r"cannot run a trial \(RuntimeError: Failed to find C compiler\); mend that machine"),
+    ],
+)
+def test_a_broken_node_ends_the_study_and_costs_no_trial(method, message, cluster, monkeypatch):
+    def lack_a_compiler(*arguments):
+        raise RuntimeError("Failed to find C compiler")
+
+    faults = {"__reduce__": lambda _: (__import__, ("missing",)), "fit": lambda *_: __import__("missing")}
+    Broken = type(
+        "Broken", (Spline,), {method: (faults | {"warm_up": lack_a_compiler})[method], "__module__": __name__}
+    )
     monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 0)
-    done = hardmax("run", write_config(), "--address", cluster.address)
+    done = run_with(Broken(), cluster, monkeypatch)
     assert (done.returncode, len(pd.read_csv(OUT / "trials.csv"))) == (2, 0)
-    assert re.search(f"{message} .*No module named 'missing'.; install", done.stderr)
+    assert re.search(message, done.stderr)
+    assert "Traceback" in (OUT / "logs/study.log").read_text()
+
+
+def test_a_worker_that_dies_or_loses_its_gpu_is_replaced(cluster, monkeypatch, tmp_path):
+    class Faulty(Spline):
+        def fit(self, data, sizes, seed, *others):
+            import pipeline.trial._runner as runner
+
+            h, marker = sizes.n_heads, tmp_path / f"met-{sizes.n_heads}"
+            assert runner.device_works("cpu"), "this worker should have been replaced"
+            if h in (2, 4) or not marker.exists():
+                marker.touch()
+                if h < 4:
+                    os._exit(1)
+                runner.device_works = lambda device: False
+                raise RuntimeError("CUDA error: device-side assert triggered")
+            return super().fit(data, sizes, seed)
+
+    monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 1)
+    changes = {"space": SPLINES["space"] | {"h": [2, 3, 4, 5]}, "search": {"sampler": "grid"}, "theorem": False}
+    done = run_with(Faulty(inputs=((0, 0),)), cluster, monkeypatch, sizes=[100], **changes)
+    assert done.returncode == 0, done.stderr
+    trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
+    search = trials[trials.phase == "search"].reset_index().set_index("h")
+    assert search.status.to_dict() == {2: "failed", 3: "complete", 4: "failed", 5: "complete"}
+    assert "its worker died 2 times" in search.note[2]
+    assert search.note[4] == "it left its GPU unusable 2 times: RuntimeError: CUDA error: device-side assert triggered"
+    assert "device-side assert" in (OUT / f"logs/{search.key[4]}.log").read_text()
+
+
+def test_a_users_learner_travels_to_the_workers_and_their_output_comes_back(cluster):
+    source = (ROOT / "examples/hinges.py").read_text()
+    Path("own.py").write_text(source.replace("        _, seq_len", "        print('seed', seed)\n        _, seq_len"))
+    learner = {"kind": "python", "path": "own.py", "class": "RandomHinges"}
+    config = write_config(learner=learner, sizes=[100], search={"trials": 2}, theorem=False, seeds=1)
+    done = hardmax("run", config, "--address", cluster.address, "--json", "--verbose")
+    assert json.loads(done.stdout)["trials"] == {"complete": 3, "failed": 0, "stopped": 0}
+    assert len(re.findall(r"^seed \d+", done.stderr, re.MULTILINE)) == 3
+    assert len([path for path in (OUT / "logs").iterdir() if path.read_text().startswith("seed ")]) == 3
 
 
 def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch, tmp_path):
@@ -137,7 +192,7 @@ def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch,
         study, runner = prepare(config)
         return study, Locating(**vars(runner))
 
-    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_it)
+    monkeypatch.setattr("pipeline.driver._running.prepare", prepare_with_it)
     changes = SPLINES | {"learner": {"kind": "spline", "inputs": [[0, 0]]}, "resources": {"cpus": 0.5}}
     config = write_config(
         **changes, task={"kind": "file", "path": str(write_table("a.csv"))}, sizes=[100], theorem=False

@@ -14,7 +14,7 @@ from support import HARDMAX, SPLINES, Gate, assert_recorded_once, hardmax, write
 
 from pipeline.study import StudyFolder
 
-pytestmark = pytest.mark.ray
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

@@ -37,7 +37,7 @@ def test_the_trace_reader_tells_loopback_from_the_rest():
     assert beyond_loopback(trace) == ["0.0.0.0 0", "192.0.2.1 80", "127.0.0.53 53", ":: 7"]
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_a_study_binds_and_calls_loopback_only(tmp_path):
     if not shutil.which("unshare") or subprocess.run([*ISOLATED, *TRACED, "true"], capture_output=True).returncode:
         pytest.skip("needs strace, ip and the right to make a network namespace")

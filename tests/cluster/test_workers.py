@@ -32,9 +32,9 @@ def run_on_part_of_a_gpu(monkeypatch, learner):
         return study, replace(runner, learner=learner)
 
     monkeypatch.setattr("pipeline.cluster._local._n_gpus", lambda resources: 1)
-    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_learner)
+    monkeypatch.setattr("pipeline.driver._running.prepare", prepare_with_learner)
     config = write_config(**STEPPED, sizes=[200], seeds=1, theorem={"p": 1, "K": 1}, resources={"cpus": 1, "gpus": 0.6})
-    return hardmax("run", config)
+    return hardmax("run", config, on_ray=True)
 
 
 def spy(folder):
@@ -49,7 +49,10 @@ def spy(folder):
             torch.cuda.synchronize = lambda: None
             torch.cuda.set_per_process_memory_fraction = lambda share: (folder / "share").write_text(str(share))
 
-        def fit(self, data, sizes, seed, device, monitor):
+        def warm_up(self, device):
+            """There is no card to load kernels on."""
+
+        def fit(self, data, sizes, seed, device, monitor, mode=None):
             import numba
             import torch
             from threadpoolctl import threadpool_info
@@ -84,7 +87,7 @@ def curves_in(database):
     return {key: sorted((point.step, point.value) for point in points) for key, points in history.items()}
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trials(monkeypatch, tmp_path):
     for name in thread_settings(1):
         monkeypatch.setenv(name, "2")
@@ -113,7 +116,9 @@ def test_a_gradient_study_gets_its_share_streams_its_curves_and_stops_weak_trial
     results = StudyFolder(Path("runs/tiny")).read_results()
     recorded = {result.key: [(point.step, point.score) for point in result.curve] for result in results}
     monkeypatch.setattr("pipeline.cluster._local._n_gpus", lambda resources: 0)  # as on a laptop, after a fetch
-    assert hardmax("run", "runs/tiny/config.yaml", "--tracking-uri", "sqlite:///rebuilt.db").returncode == 0
+    assert (
+        hardmax("run", "runs/tiny/config.yaml", "--tracking-uri", "sqlite:///rebuilt.db", on_ray=True).returncode == 0
+    )
     assert curves_in(tmp_path / "runs/mlflow.db") == curves_in(tmp_path / "rebuilt.db") == recorded
 
 
@@ -134,7 +139,7 @@ def test_a_trial_fits_on_one_node_or_not_at_all():
 
 
 @pytest.mark.parametrize(
-    ("cpus", "most", "waits", "room"),
+    ("cpus", "most", "waits", "capacity"),
     [
         (20, None, False, (20, 20)),
         (20, 3, False, (3, 3)),
@@ -144,9 +149,9 @@ def test_a_trial_fits_on_one_node_or_not_at_all():
         (20, 50, True, (20, 50)),
     ],
 )
-def test_trials_wait_in_line_only_for_an_autoscaler(monkeypatch, cpus, most, waits, room):
+def test_trials_wait_in_line_only_for_an_autoscaler(monkeypatch, cpus, most, waits, capacity):
     monkeypatch.setattr("pipeline.cluster._cluster.live_nodes", lambda: [NodeResources(cpus, 0)])
-    assert Cluster("auto", most, waits)._room(Resources()) == room
+    assert Cluster("auto", most, waits)._capacity(Resources()) == capacity
 
 
 @pytest.mark.parametrize(

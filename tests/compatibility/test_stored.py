@@ -26,7 +26,7 @@ def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
     assert names["predictions"] == ["no", "no", "yes"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5", "v5-table", "v6"])
 def test_a_study_gives_the_figures_that_it_gave(version):
     shutil.copytree(STORED.with_name(version) / "study", "study")
     then, now = (
@@ -47,7 +47,6 @@ def test_a_finished_study_resumes_with_its_records_and_nothing_to_run(version):
     assert {result.key: result for result in folder.read_results()} == {result.spec.key: result for result in stored}
 
 
-@pytest.mark.ray
 def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     shutil.copytree(STORED / "study", "study")
     done = hardmax("run", "study/config.yaml", "--out", "study", "--set", "seeds=2")
@@ -60,13 +59,39 @@ def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     for text in (done.stdout, Path("study/report.html").read_text()):
         assert f"8 by 0.1.0 and 4 by {__version__}" in text
     then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
-    assert (now["format_version"], now["id"], now["identity"]) == (5, then["id"], then["identity"])
+    assert (now["format_version"], now["id"], now["identity"]) == (6, then["id"], then["identity"])
 
 
 def test_a_study_of_texts_predicts_as_it_did_and_resumes_after_its_files_have_moved():
     stored = Path(shutil.copytree(STORED.with_name("v5"), "v5"))
     said = hardmax("predict", stored / "study", stored / "reviews.txt", "--embedding", stored / "bert").stdout
     pd.testing.assert_frame_equal(pd.read_csv(StringIO(said)), pd.read_csv(stored / "predictions.csv"), atol=1e-4)
-    study = prepare(load_config("v5/study/config.yaml", ["task.path=v5/reviews.txt"]))[0]
-    with (folder := StudyFolder(stored / "study")).claimed(study):
+    folder = StudyFolder(stored / "study")
+    study = prepare(folder.continuing(load_config("v5/study/config.yaml", ["task.path=v5/reviews.txt"])))[0]
+    with folder.claimed(study):
         assert Search(study, folder).is_done
+
+
+@pytest.mark.parametrize("version", ["v5-table", "v6"])
+def test_a_study_of_a_table_trains_nothing_more_and_predicts_as_it_did(version):
+    shutil.copytree(STORED.with_name(version), ".", dirs_exist_ok=True)
+    before = pd.read_csv("study/trials.csv")
+    done = hardmax("run", "study.yaml", "--out", "study")
+    assert (done.returncode, "trials done" in done.stderr) == (0, False), done.stderr
+    pd.testing.assert_frame_equal(pd.read_csv("study/trials.csv")[before.columns], before)
+    assert hardmax("predict", "study", "shops.csv").stdout == Path("predictions.csv").read_text()
+
+
+def test_a_table_of_release_0_5_goes_on_using_its_sizes_up_and_gets_a_final_fit_if_asked():
+    shutil.copytree(STORED.with_name("v5-table"), ".", dirs_exist_ok=True)
+    done = hardmax(
+        "run", "study.yaml", "--out", "study", "--set", "search.trials=3", "--set", "final_fit=true", "--json"
+    )
+    assert "search.trials was 2 and is now 3" in done.stderr
+    summary = json.loads(done.stdout)
+    assert (summary["mode"], summary["sizes"][0]["open"], summary["winning_model"]["n_samples"]) == (
+        "use_up",
+        None,
+        160,
+    )
+    assert "mode was use_up" in hardmax("run", "study.yaml", "--out", "study", "--set", "mode=at_most").stderr

@@ -124,7 +124,7 @@ def test_a_folder_that_is_not_private_is_never_used(temporary, monkeypatch, flaw
     assert stat.S_IMODE(used.stat().st_mode) == 0o700
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_every_command_works(python):
     write_table("table.csv")
     for command in (

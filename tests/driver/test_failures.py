@@ -1,62 +1,131 @@
-"""Trials that raise, diverge, are too large or kill their worker, on real Ray."""
+"""Trials that raise, diverge or are too costly: what is said of them, and how they are run again."""
 
-import os
-from dataclasses import replace
+import json
 from pathlib import Path
-from unittest.mock import Mock
 
-import numpy as np
+import pandas as pd
 import pytest
-from support import SPLINES, assert_recorded_once, hardmax, mlflow_runs, write_config
+from support import assert_recorded_once, hardmax, mlflow_runs, write_config
 
-from pipeline.learners import Spline
-from pipeline.study import prepare
+pytest_plugins = ["stores"]
 
-pytestmark = pytest.mark.ray
+OUT = Path("runs/tiny")
+LEARNER = """
+import os
+import numpy as np
 
+print("loading")
 
-def run_with_faults(monkeypatch, heads, **changes):
-    marker = Path("died").absolute()
+class Learner:
+    def cost(self, n_samples, n_inputs, sizes):
+        return sizes["h"], 0
 
-    class Faulty:  # defined here, so that it travels to the workers by value
-        def fit(self, data, sizes, seed, device, monitor):
-            if sizes.n_heads == 2:
-                raise RuntimeError("two is\nno good")
-            if sizes.n_heads == 4 or (sizes.n_heads == 5 and not marker.exists()):
-                marker.touch()
-                os._exit(1)
-            if sizes.n_heads == 3:
-                return Mock(decision_function=lambda x: np.full(len(x), np.nan))
-            return Spline(inputs=((0, 0),)).fit(data, sizes, seed)
+    def fit(self, x, y, sizes, seed):
+        print("fitting", sizes["h"])
+        os.system("echo from a child process")
+        faults = os.environ.get("FAULTS", "").split()
+        if f"h={sizes['h']}" in faults or f"n={len(y)}" in faults:
+            raise RuntimeError("this is\\nno <b>good</b>")
+        if "stop" in faults:
+            raise KeyboardInterrupt
 
-    def prepare_with_faults(config, copy):
-        study, runner = prepare(config)
-        return study, replace(runner, learner=Faulty())
+        def model(x):
+            return np.full(len(x), np.nan if f"nan={sizes['h']}" in faults else 0.5 + 1 / sizes["h"])
 
-    monkeypatch.setattr("pipeline.cli._run.prepare", prepare_with_faults)
-    space = SPLINES["space"] | {"h": heads, "L_n": 10**6}
-    done = hardmax("run", write_config(sizes=[100], space=space, theorem=False, **changes))
-    return done, assert_recorded_once("runs/tiny", Path("runs/mlflow.db").absolute())
-
-
-def test_failures_are_recorded_and_a_small_grid_goes_on_to_its_end(monkeypatch, tmp_path):
-    search = {"sampler": "grid", "trials": 50}
-    done, trials = run_with_faults(monkeypatch, heads=[2, 3, 5, 10**5], search=search)
-    search = trials[trials.phase == "search"].set_index("h")
-    assert done.returncode == 0, done.stderr
-    assert search.status.to_dict() == {2: "failed", 3: "failed", 5: "complete", 10**5: "stopped"}
-    assert search.note[10**5].startswith("skipped: one fit is estimated at")
-    assert search.note[2] == "RuntimeError: two is no good"
-    assert "diverged" in search.note[3]
-    assert Path("died").exists()
-    assert trials[trials.phase == "refit"].h.tolist() == [5, 5]
-    runs = mlflow_runs(tmp_path / "runs/mlflow.db")[1]
-    assert sorted(run.data.params["h"] for run in runs if run.info.status == "FAILED") == ["2", "3"]
+        model.nnz = 1
+        return model
+"""
 
 
-def test_if_all_fail_the_exit_code_is_1(monkeypatch):
-    monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 1)
-    done, trials = run_with_faults(monkeypatch, heads=[2, 4])
-    assert (done.returncode, trials.status.tolist()) == (1, ["failed", "failed"])
-    assert "its worker died 2 times" in trials.set_index("h").note[4]
-    assert "2 of 2 trials failed" in done.stdout
+@pytest.fixture
+def run(store, monkeypatch):
+    """A study whose best h is 9. 10**5 is over the limit."""
+    Path("own.py").write_text(LEARNER)
+    space = {"h": [2, 3, 9, 10**5], "I": 1, "N": 1, "L_n": 8, "d_ff": 1}
+    keys = {"learner": {"kind": "python", "path": "own.py"}, "space": space, "search": {"sampler": "grid"}}
+    config = write_config(**keys, theorem=False, sizes=[100], seeds=1)
+
+    def run(faults, *flags):
+        monkeypatch.setenv("FAULTS", faults)
+        return hardmax("run", config, "--tracking-uri", store.uri, *flags)
+
+    return run
+
+
+def statuses(trials):
+    return trials[trials.phase == "search"].set_index("h").status.to_dict()
+
+
+def test_a_failure_leaves_its_traceback_and_the_last_lines_say_why(run, store):
+    done = run("h=9 nan=2")
+    trials = assert_recorded_once(OUT, store.uri)
+    assert (done.returncode, statuses(trials)) == (0, {2: "failed", 3: "complete", 9: "failed", 10**5: "stopped"})
+    count, *causes, advice = done.stderr.splitlines()[-4:]
+    assert count == "2 of 5 trials failed:"
+    assert (
+        sorted("diverged" in cause or "own.py, line 16 (RuntimeError: this is no" in cause for cause in causes)
+        == [True] * 2
+    )
+    assert advice.startswith(f"Their tracebacks are in {OUT / 'logs'}.")
+    assert advice.endswith(" --retry-failed")
+
+    (key,) = trials.index[trials.h == 9]
+    log = (OUT / f"logs/{key}.log").read_text()
+    assert log.startswith("fitting 9\nfrom a child process\nTraceback")
+    assert 'raise RuntimeError("this is' in log
+    assert log.rstrip() in (OUT / "logs/study.log").read_text()
+    (logged,) = (run for run in mlflow_runs(store.uri)[1] if run.data.tags.get("trial_key") == key)
+    note, _, traceback = logged.data.tags["mlflow.note.content"].partition("\n\n")
+    assert (logged.info.status, "<b>" in note, "    Traceback" in traceback) == ("FAILED", False, True)
+    assert all(line.startswith("    ") for line in traceback.splitlines() if line)
+
+
+def test_failed_trials_run_again_only_when_asked_and_still_stand_once(run, store):
+    run("h=9 h=2")
+    before = pd.read_csv(OUT / "trials.csv")
+    assert "2 of 5 trials failed" in run("").stderr
+    assert run("stop", "--retry-failed").returncode == 130
+    assert "2 of 5 trials failed" in run("").stderr
+    pd.testing.assert_frame_equal(pd.read_csv(OUT / "trials.csv"), before)
+
+    done = run("h=2", "--retry-failed")
+    assert ("Running 2 failed trials again." in done.stderr, "1 of 6 trials failed" in done.stderr) == (True, True)
+    assert "trials failed" not in run("", "--retry-failed").stderr
+    trials = assert_recorded_once(OUT, store.uri, retried=3)
+    assert statuses(trials) == {2: "complete", 3: "complete", 9: "complete", 10**5: "stopped"}
+    assert json.loads((OUT / "summary.json").read_text())["sizes"][0]["best"]["h"] == 9
+    assert {run.info.status for run in mlflow_runs(store.uri)[1]} == {"FINISHED", "KILLED"}
+    assert not any("Traceback" in path.read_text() for path in (OUT / "logs").glob("search-*"))
+
+
+def test_one_sample_size_without_a_winner_gives_exit_code_1(run):
+    done = run("n=200", "--set", "sizes=[100, 200]")
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("error: no winner could be trained for n = 200 (")
+    assert run("", "--set", "sizes=[100, 200]", "--retry-failed").returncode == 0
+
+
+def test_what_a_user_prints_never_reaches_the_json(run, capfd):
+    quiet, verbose = run("", "--json"), run("", "--json", "--verbose", "--set", "seeds=2")
+    assert [json.loads(done.stdout)["name"] for done in (quiet, verbose)] == ["tiny"] * 2
+    assert ("loading" in quiet.stderr, "fitting" in quiet.stderr, "fitting 9" in verbose.stderr) == (True, False, True)
+    assert json.loads(hardmax("plan", "study.yaml", "--json").stdout)["name"] == "tiny"
+    assert capfd.readouterr().out == ""
+
+
+def test_a_report_says_what_was_skipped_without_running_the_users_code(run):
+    summary = json.loads(run("", "--json").stdout)
+    assert [one["reason_code"] for one in summary["sizes"][0]["skipped"]] == ["seconds"]
+    Path("own.py").write_text("raise SystemExit")
+    assert json.loads(hardmax("report", OUT, "--json").stdout) == summary
+
+
+def test_resuming_says_what_changed_even_in_the_folders_own_config(run, store):
+    assert "has changed" not in run("").stderr + run("").stderr
+    changes = (
+        "The config has changed: space.h was [2, 3, 9, 100000] and is now [3, 9]; search.trials was 4 and is now 2."
+    )
+    assert changes in run("", "--set", "space.h=[3, 9]").stderr
+    own = OUT / "config.yaml"
+    own.write_text(own.read_text().replace("seeds: 1", "seeds: 2"))
+    assert "changed: seeds was 1 and is now 2." in hardmax("run", own, "--tracking-uri", store.uri).stderr

@@ -12,12 +12,11 @@ import pytest
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from support import STEPPED, play, tiny, write_config, write_table
+from support import STEPPED, play, report_on, tiny, write_config, write_table
 from threadpoolctl import threadpool_limits
 
 from pipeline.analysis import summarize, winning_model
 from pipeline.baselines import STANDARD, fit_standard
-from pipeline.cli._findings import report_on
 from pipeline.cli._terminal import within
 from pipeline.core import Dataset, InputError, Sizes, derive_seed
 from pipeline.files import Samples
@@ -30,6 +29,8 @@ from pipeline.wording import phrases
 
 SIZES = Sizes(6, 2, 4, 60, 6)
 CLASSES = ["-1", "<b>$x_1$ & L_n", "=cmd|[red]"]
+AS_STORED = {"mode": "use_up", "search": {"trials": 2, "folds": 0}, "final_fit": False}
+"""What a study of an earlier release goes on with. test_table_studies.py has the new ones."""
 FIRST_DRAW = derive_seed(0, "fresh", 0)
 
 
@@ -60,10 +61,10 @@ def clinic(path="t.csv", **changes):
 def finished(tmp_path_factory):
     """A whole study's folder, whose data file is gone."""
     folder = StudyFolder(tmp_path_factory.mktemp("finished") / "study")
-    study, runner = clinic(folder.path.with_name("t.csv"), baselines=None, search={"trials": 2})
+    study, runner = clinic(folder.path.with_name("t.csv"), baselines=None, **AS_STORED)
 
     def train(spec):
-        result, model = runner.run(spec)
+        result, model, _ = runner.run(spec)
         if model:
             folder.model(result.key).write_bytes(model)
         return result
@@ -75,10 +76,10 @@ def finished(tmp_path_factory):
 
 
 def test_a_table_gives_the_checksum_and_the_trials_of_release_0_3():
-    study, runner = tiny(task={"kind": "file", "path": write_table("t.csv")}, sizes=["all"])
+    study, runner = tiny(task={"kind": "file", "path": write_table("t.csv")}, sizes=["all"], **AS_STORED)
     assert {key: value for key, value in study.identity().items() if value is not None} == {
         **{"task.kind": "file", "task.label": "sold", "data_checksum": "9f212c24852df3f8"},
-        **{"learner.kind": "grow", "search.repeats": 1, "seed": 0},
+        **{"learner.kind": "grow", "search.repeats": 1, "seed": 0, "mode": "use_up", "search.folds": 0},
     }
     refit = runner.run(TrialSpec("refit", 200, SIZES, seed=0)).result
     figures = refit.nnz, refit.misclassification_risk, refit.brier, refit.validation_brier, refit.brier_blocks[3]
@@ -175,7 +176,7 @@ def test_neighbours_take_several_classes():
 
 
 def test_the_curve_of_several_classes_is_the_whole_models_and_stops_them_all():
-    study, runner = clinic(**STEPPED)
+    study, runner = clinic(**STEPPED | {"search": {"folds": 1}})
     spec = TrialSpec("search", 200, Sizes(2, 1, 1, 30, 4))
     whole = runner.run(spec).result
     assert (whole.curve[-1].step, whole.curve[-1].score) == (54, pytest.approx(whole.brier))

@@ -16,8 +16,6 @@ from support import HARDMAX, assert_recorded_once, hardmax, mlflow_runs, write_c
 
 from pipeline import SparseEncoder
 
-pytestmark = pytest.mark.ray
-
 SIZES = ["h", "I", "N", "L_n", "d_ff"]
 METRICS = ["nnz", "misclassification_risk", "excess_risk", "root_l2"]
 
@@ -123,6 +121,7 @@ def test_the_report_is_rebuilt_from_the_folder_alone(finished):
     assert Path("copy/report.html").read_text() == (original / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_runs_on_loopback_and_ends_cleanly(finished):
     shutil.copy(finished[0] / "runs/mlflow.db", "copy.db")
     with socket.create_server(("127.0.0.1", 0)) as taken:

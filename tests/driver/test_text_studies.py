@@ -63,7 +63,10 @@ def test_only_a_trials_training_rows_shape_its_model(tiny_bert):
         ({"theorem": True}, "theorem: the tfidf learner"),
         ({"baselines": "boosting"}, "boosting needs an encoder's numbers"),
         ({"task": {"kind": "digits"}}, "the tfidf learner reads texts"),
-        ({"learner": {"kind": "grow"}, "space": {"penalty": 1}}, "only the penalty of the tfidf learner"),
+        (
+            {"learner": {"kind": "grow"}, "space": {"penalty": 1}},
+            "grow learner has no penalty that a search may choose",
+        ),
         ({"learner": {"kind": "grow"}, "space": {"h": None}}, "space.h: the grow learner needs it"),
     ],
 )
@@ -96,7 +99,6 @@ def test_table_1_has_five_classifiers_and_five_seeds_on_files_in_the_current_fol
     assert [(size["trials"]["refit"], size["skipped"]) for one in plans for size in one["sizes"]] == [(5, [])] * 5
 
 
-@pytest.mark.ray
 def test_classifiers_of_texts_are_searched_tracked_and_set_side_by_side(tiny_bert, tmp_path, monkeypatch):
     import mlflow
 

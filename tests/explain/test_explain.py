@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from engine_cases import random_case
 from scipy.special import expit
+from support import fit_within
 
 from pipeline import SparseEncoder
 from pipeline.cli._explain import print_explanation
@@ -17,7 +18,7 @@ from pipeline.core import Dataset, InputError, Scaling
 from pipeline.encoder import Architecture, SparseWeights
 from pipeline.explain import explain, picture
 from pipeline.files import Layout, Samples
-from pipeline.learners import EncoderClassifier, Gradient, Grow, OneAgainstRest, likeliest
+from pipeline.learners import EncoderClassifier, Gradient, Grow, likeliest
 from pipeline.model import Model, Preprocessor
 from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, compile_weights, footprint, spelled_out
 
@@ -53,7 +54,7 @@ def assert_equals_engine(model, cells):
 
 
 def bare(weights, seq_len, d_token):
-    return Model((weights,), Preprocessor(Layout(seq_len, d_token), np.zeros((seq_len, d_token)), (), None))
+    return Model.of_encoders((weights,), Preprocessor(Layout(seq_len, d_token), np.zeros((seq_len, d_token)), (), None))
 
 
 def compiled(composition):
@@ -84,9 +85,8 @@ def fitted(table, learner, classes):
     cells, layout, score = table
     preprocessor = Preprocessor.fit(cells, layout)
     y = np.digitize(score, np.quantile(score, np.linspace(0, 1, len(classes) + 1)[1:-1])).astype(float)
-    data = Dataset(preprocessor(cells, layout), y)
-    fit = OneAgainstRest.fit(data, len(classes), lambda data: learner.fit_choosing_sizes(data, {}, 0))
-    return Model(fit.encoders, preprocessor, classes)
+    data = Dataset(preprocessor(cells, layout), y, n_classes=len(classes))
+    return Model(fit_within(learner, data, {}, 0), preprocessor, classes)
 
 
 def with_new_rows(cells):
@@ -144,7 +144,7 @@ def test_stages_are_printed_in_the_users_units():
     beyond = Factor(2, RISE, 8)
     inner = {(): 1.0, (wide, red): 2.0, (Factor(1),): 0.5, (young, not_red): 3.0, (beyond,): 1.0}
     outer = {(): 0.25, (Factor(5, RISE, 1.5),): 0.125, (Factor(5), Factor(0)): 0.05}
-    model = Model((compiled(Composition(1, 5, {5: inner, 6: outer})),), preprocessor, ("no", "yes"))
+    model = Model.of_encoders((compiled(Composition(1, 5, {5: inner, 6: outer})),), preprocessor, ("no", "yes"))
 
     explanation = assert_equals_engine(model, cells)
     assert statements(explanation.text) == [
@@ -170,7 +170,7 @@ def test_stages_are_printed_in_the_users_units():
 def test_a_category_that_is_a_code_may_be_given_as_a_number():
     cells, layout = np.array([[[0.0]], [[1.0]]]), Layout(1, 1, ("ward",), {0: ("3", "30")})
     weights = compiled(Composition(1, 2, {2: {(): 0.5, (Factor(0),): 0.5}}))
-    estimate = executed(explain(Model((weights,), Preprocessor.fit(cells, layout))).text)["estimate"]
+    estimate = executed(explain(Model.of_encoders((weights,), Preprocessor.fit(cells, layout))).text)["estimate"]
     assert [estimate({"ward": ward}) for ward in ("3", 3, 3.0, 30, None)] == [1, 1, 1, 0, 0]
 
 

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import nullcontext, redirect_stderr, redirect_stdout
 from io import BytesIO, StringIO, TextIOWrapper
 from pathlib import Path
 from unittest.mock import patch
@@ -13,10 +13,12 @@ import pandas as pd
 import pytest
 from servers import wait_until
 
-from pipeline.core import write_atomically
-from pipeline.study import StudyConfig, prepare
+from pipeline.core import OPEN_SIZES, Mode, write_atomically
+from pipeline.study import InProcess, StudyConfig, prepare
 from pipeline.trial import TrialResult, TrialSpec
 
+ROOT = Path(__file__).parents[2]
+STORED = ROOT / "tests/stored"
 HARDMAX = [str(Path(sys.executable).with_name("hardmax"))]
 
 TINY = {
@@ -69,20 +71,28 @@ def shops(rows, seed=0):
     return X, np.where(X.colour == "red", "we, too", np.where(X.width > 5000, "=big", "small"))
 
 
-def hardmax(*arguments):
-    """The command, in this process: another would spend most of its time on imports."""
+def hardmax(*arguments, on_ray=False):
+    """The command, in this process, as another would spend its time on imports. Trials run here too, unless on Ray."""
     from pipeline.cli import main
 
     command = [*HARDMAX, *map(str, arguments)]
     with (
         patch("sys.argv", command),
         patch("pipeline.cli._commands.stop_on_signals"),
+        nullcontext()
+        if on_ray or "--address" in arguments
+        else patch("pipeline.cluster.Cluster", lambda *_: InProcess()),
         redirect_stdout(out := TextIOWrapper(BytesIO(), write_through=True)),
         redirect_stderr(errors := StringIO()),
         pytest.raises(SystemExit) as ending,
     ):
         main()
     return subprocess.CompletedProcess(command, ending.value.code, out.buffer.getvalue().decode(), errors.getvalue())
+
+
+def fit_within(learner, data, given, seed):
+    """With these sizes as upper limits, and the others open."""
+    return learner.fit(data, OPEN_SIZES._replace(**given), seed, mode=Mode.at_most)
 
 
 class Gate:
@@ -144,6 +154,15 @@ def render_report(study, summary, results):
     return _pages.study_page(findings, _plots.draw(_plots.OF_A_STUDY, findings, with_files=False))
 
 
+def report_on(paths, out, as_json):
+    """As `hardmax report`, but it prints and raises."""
+    from pipeline import driver
+    from pipeline.cli._output import warn
+    from pipeline.cli._terminal import print_report
+
+    print_report(driver.report_on(paths, out, warn), as_json)
+
+
 def mlflow_runs(database):
     from mlflow import MlflowClient
 
@@ -151,8 +170,11 @@ def mlflow_runs(database):
     return client, client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
 
 
-def assert_recorded_once(folder, database):
-    """In the journal, trials.csv and MLflow alike, with nothing left running. Gives the table."""
+def assert_recorded_once(folder, database, retried=0):
+    """In the journal, trials.csv and MLflow alike, with nothing left running. Gives the table.
+
+    The journal has one more line for each retry.
+    """
     import optuna
     from optuna.storages.journal import JournalFileBackend
 
@@ -163,7 +185,8 @@ def assert_recorded_once(folder, database):
     runs = [run for run in mlflow_runs(database)[1] if run.data.tags["study_id"] == study_id]
     in_mlflow = [run.data.tags["trial_key"] for run in runs if "trial_key" in run.data.tags]
     trials = pd.read_csv(f"{folder}/trials.csv", dtype={"node": str}).set_index("key")
-    assert sorted(trial.user_attrs["key"] for trial in in_journal) == sorted(in_mlflow) == sorted(trials.index)
+    assert len(in_journal) == len(trials) + retried
+    assert sorted({trial.user_attrs["key"] for trial in in_journal}) == sorted(in_mlflow) == sorted(trials.index)
     assert trials.index.is_unique
     assert all(trial.state.is_finished() for trial in in_journal)
     assert "RUNNING" not in {run.info.status for run in runs}

@@ -6,7 +6,7 @@ import torch
 from language import reviews, save_model
 
 from pipeline import SparseEncoderClassifier
-from pipeline.core import NO_SIZES, VARIANTS, Dataset, Sizes
+from pipeline.core import NO_SIZES, VARIANTS, Dataset, Setting, Sizes
 from pipeline.learners import Bert, CharCnn, Dense, Gradient, Grow
 from pipeline.pretrained import Embedder, Embedding
 from pipeline.tasks._formulas import FormulaTask
@@ -22,7 +22,12 @@ SIZES = Sizes(n_heads=8, n_copies=1, n_layers=2, max_nonzeros=256, d_ff=16)
         pytest.param(Grow(), 20_000, Sizes(32, 2, 4, 256, 64), id="grow"),
         pytest.param(Gradient(), 4000, SIZES, id="gradient"),
         pytest.param(Dense(), 4000, SIZES._replace(n_heads=2), id="dense"),
-        pytest.param(Dense().of_variant(VARIANTS["standard"]), 4000, SIZES._replace(n_heads=2), id="standard"),
+        pytest.param(
+            Dense().with_setting(Setting(NO_SIZES, variant=VARIANTS["standard"])),
+            4000,
+            SIZES._replace(n_heads=2),
+            id="standard",
+        ),
     ],
 )
 def test_a_learner_uses_the_card_learns_and_repeats(learner, n_samples, sizes):

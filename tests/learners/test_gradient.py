@@ -5,6 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
+from support import fit_within
 
 from pipeline.core import Dataset, Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights, serialize
@@ -179,7 +180,7 @@ def test_a_fit_that_never_recovers_gives_the_constant_and_says_so():
 def test_sizes_are_chosen_for_a_few_rows_of_one_token(labels):
     y = np.array(labels, dtype=float)
     x = np.linspace(-1, 1, len(y)).reshape(-1, 1, 1)
-    classifier = Gradient(steps=108).fit_choosing_sizes(Dataset(x, y), {"n_layers": 1}, 0)
+    classifier = fit_within(Gradient(steps=108), Dataset(x, y), {"n_layers": 1}, 0)
     assert classifier.weights.architecture.n_layers == 1
     np.testing.assert_array_equal(classifier.decision_function(x) >= 0.5, y)
 
@@ -189,7 +190,7 @@ def test_two_relevant_inputs_are_found_among_a_thousand():
     x = rng.normal(size=(600, 1, 1000))
     y = (x[:, 0, 7] > x[:, 0, 900]).astype(float)
     learner = Gradient(steps=108, batch_size=64)
-    classifier = learner.fit_choosing_sizes(Dataset(x[:400], y[:400]), {"max_nonzeros": 20}, 0)
+    classifier = fit_within(learner, Dataset(x[:400], y[:400]), {"max_nonzeros": 20}, 0)
     assert np.mean((classifier.decision_function(x[400:]) >= 0.5) == y[400:]) > 0.85
 
 

@@ -5,7 +5,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from support import tiny
+from support import fit_within, tiny
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import Dataset, Sizes
@@ -64,7 +64,7 @@ def test_only_the_sizes_stop_growth():
     noise = Dataset(rng.normal(size=(400, 2, 2)), rng.integers(2, size=400).astype(float))
     assert Grow().fit(noise, Sizes(20, 1, 2, 10**4, 20), 0).heads_used == 20
     assert Grow().fit(noise, Sizes(99, 1, 2, 60, 99), 0).nnz > 55
-    assert Grow().fit_choosing_sizes(noise, {}, 0).nnz <= 6
+    assert fit_within(Grow(), noise, {}, 0).nnz <= 6
 
 
 def test_a_noiseless_product_is_recovered():
@@ -76,7 +76,7 @@ def test_a_noiseless_product_is_recovered():
 @pytest.mark.parametrize("kind", ["cross", "additive", "friedman", "nested", "rough"])
 def test_most_of_each_posterior_is_learnt(kind):
     task = source(kind)
-    classifier = Grow().fit_choosing_sizes(task.training(4000, 0), {}, 0)
+    classifier = fit_within(Grow(), task.training(4000, 0), {}, 0)
     assert root_l2(classifier, task.test()) < 0.4 * task.test().posterior.std()
 
 
@@ -91,7 +91,7 @@ def test_a_few_relevant_inputs_are_found_among_many():
     x = rng.uniform(-1, 1, (3000, 1, 200))
     m = 0.1 + 0.4 * abs(x[:, 0, 150]) + 0.2 * (x[:, 0, 7] + 1)
     data = Dataset(x, (rng.random(3000) < m).astype(float), m)
-    assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.4 * m.std()
+    assert root_l2(fit_within(Grow(), data, {}, 0), data) < 0.4 * m.std()
 
 
 def drawn(formula, n=3000, inputs=8):
@@ -114,19 +114,19 @@ WITHOUT_MAIN_EFFECTS = {
 def test_structure_that_no_single_input_shows_is_found(name):
     formula, inputs = WITHOUT_MAIN_EFFECTS[name]
     data = drawn(formula, inputs=inputs)
-    assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.4 * data.posterior.std()
+    assert root_l2(fit_within(Grow(), data, {}, 0), data) < 0.4 * data.posterior.std()
 
 
 def test_a_maximum_is_a_hinge_of_a_linear_form():
     data = drawn(lambda x: 0.5 + 0.48 * np.maximum(x[1], x[4]), n=20_000)
-    classifier = Grow().fit_choosing_sizes(data, {}, 0)
+    classifier = fit_within(Grow(), data, {}, 0)
     assert root_l2(classifier, data) < 0.012
     assert classifier.nnz < 30
 
 
 def test_many_rows_are_all_used():
     data = drawn(lambda x: 0.5 + 0.3 * x[0] + 0.015 * x[5], n=150_000)  # the second slope is lost in 4,000 rows
-    assert root_l2(Grow().fit_choosing_sizes(data, {}, 0), data) < 0.005
+    assert root_l2(fit_within(Grow(), data, {}, 0), data) < 0.005
 
 
 @pytest.mark.parametrize("n", [1, 2, 9])
@@ -139,7 +139,7 @@ def test_degenerate_data_gives_a_finite_fit(n, column):
         "repeated": rng.random((n, 1)) * [1, 1, 1],
     }
     data = Dataset(x[column].astype(float)[:, None], np.arange(n) % 2.0)
-    for classifier in Grow().fit(data, Sizes(8, 3, 6, 200, 8), 0), Grow().fit_choosing_sizes(data, {}, 0):
+    for classifier in Grow().fit(data, Sizes(8, 3, 6, 200, 8), 0), fit_within(Grow(), data, {}, 0):
         assert np.mean((classifier.decision_function(data.x) - data.y) ** 2) <= data.y.var() + 1e-4
 
 
@@ -152,34 +152,34 @@ def test_large_sizes_are_filled_with_terms_that_count():
 def test_separable_classes_do_not_make_it_sure_of_its_mistakes():
     X, y = load_breast_cancer(return_X_y=True)
     x = ((X - X.mean(axis=0)) / X.std(axis=0))[:, None]
-    f = Grow().fit_choosing_sizes(Dataset(x[::2], y[::2] * 1.0), {}, 0).decision_function(x[1::2])
+    f = fit_within(Grow(), Dataset(x[::2], y[::2] * 1.0), {}, 0).decision_function(x[1::2])
     assert log_loss(y[1::2], f.clip(0, 1)) < 0.3
 
 
 def test_a_very_rare_class_is_ranked():
     data = drawn(lambda x: expit(-8 + 3 * x[0] + 2 * x[3]), n=20_000)
     assert data.y.mean() < 0.004
-    assert roc_auc_score(data.y, Grow().fit_choosing_sizes(data, {}, 0).decision_function(data.x)) > 0.8
+    assert roc_auc_score(data.y, fit_within(Grow(), data, {}, 0).decision_function(data.x)) > 0.8
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_constant_costs_one_nonzero(seed):
     data = Dataset(np.ones((50, 1, 2)), (np.random.default_rng(seed).random(50) < 0.3) * 1.0)
-    assert Grow().fit_choosing_sizes(data, {}, 0).nnz == 1
+    assert fit_within(Grow(), data, {}, 0).nnz == 1
 
 
 def test_many_slight_inputs_are_taken_together_and_a_few_strong_ones_alone():
     slight = drawn(lambda x: expit(0.4 * x.sum(axis=0)), n=1000, inputs=300)
     strong = drawn(lambda x: expit(4 * x[0] - 3 * x[7]), n=1000, inputs=40)
-    assert root_l2(Grow().fit_choosing_sizes(slight, {}, 0), slight) < 0.6 * slight.posterior.std()
-    assert Grow().fit_choosing_sizes(slight, {"max_nonzeros": 200}, 0).nnz <= 200
-    assert Grow().fit_choosing_sizes(slight, {"n_heads": 20}, 0).heads_used <= 20
-    assert Grow().fit_choosing_sizes(strong, {}, 0).nnz < 110
+    assert root_l2(fit_within(Grow(), slight, {}, 0), slight) < 0.6 * slight.posterior.std()
+    assert fit_within(Grow(), slight, {"max_nonzeros": 200}, 0).nnz <= 200
+    assert fit_within(Grow(), slight, {"n_heads": 20}, 0).heads_used <= 20
+    assert fit_within(Grow(), strong, {}, 0).nnz < 110
 
 
 def test_a_logistic_of_many_positions_reads_them_once_if_there_is_a_stage_to_spare():
     data = drawn(lambda x: expit(0.6 * x.sum(axis=0)), n=300, inputs=40)
-    lean, plain = (Grow().fit_choosing_sizes(data, given, 0) for given in ({}, {"n_copies": 2}))
+    lean, plain = (fit_within(Grow(), data, given, 0) for given in ({}, {"n_copies": 2}))
     np.testing.assert_allclose(lean.decision_function(data.x), plain.decision_function(data.x), atol=1e-9)
     assert lean.nnz < plain.nnz / 2
 
@@ -199,7 +199,7 @@ def test_low_penalty_fits_join_a_model_of_many_inputs_within_the_budget(monkeypa
     many, few = (drawn(lambda x, k=k: expit(x[:k].sum(axis=0)), n=1500, inputs=16) for k in (16, 4))
 
     def nonzeros(data, **given):
-        return Grow().fit_choosing_sizes(data, given, 0).nnz
+        return fit_within(Grow(), data, given, 0).nnz
 
     broad, tight, narrow = nonzeros(many), nonzeros(many, max_nonzeros=100), nonzeros(few)
     monkeypatch.setattr("pipeline.learners._grow._averaging._LOW_PENALTY_SEARCHES", 0)

@@ -11,7 +11,7 @@ from support import hardmax, play, result_of, tiny
 from threadpoolctl import threadpool_limits
 
 from pipeline.analysis import summarize, winning_model
-from pipeline.core import NO_BUDGET, PAPER, VARIANTS, InputError, Setting, Sizes
+from pipeline.core import NO_LIMIT, NO_SIZES, PAPER, VARIANTS, InputError, Setting, Sizes
 from pipeline.encoder import Architecture, Block
 from pipeline.encoder.reference import dense_forward, encode
 from pipeline.encoder.variants import encoded, through_layers, variant_forward
@@ -85,11 +85,11 @@ def test_sinusoids_take_the_place_of_the_one_hots():
     torch.testing.assert_close(encoded(VARIANTS["sinusoidal"], x, 20), without + torch.tensor(waves, dtype=x.dtype))
 
 
-@pytest.mark.parametrize(("name", "budget"), [("paper", 80), ("standard", 300), ("standard", NO_BUDGET)])
+@pytest.mark.parametrize(("name", "budget"), [("paper", 80), ("standard", 300), ("standard", NO_LIMIT)])
 def test_a_variant_learns_within_its_budget(name, budget):
     source = tiny(task={"kind": "additive"})[1].source
     data, test = source.training(2000, 0), source.validation(0)
-    learner = Dense(steps=300).of_variant(VARIANTS[name])
+    learner = Dense(steps=300).with_setting(Setting(NO_SIZES, variant=VARIANTS[name]))
     classifier = learner.fit(data, Sizes(2, 1, 1, budget, 16), 0)
     n_weights = sum(
         map(math.prod, Architecture.of(Sizes(2, 1, 1, 1, 16), Block(4, 2)).shapes_of(VARIANTS[name]).values())
@@ -151,8 +151,8 @@ def test_only_the_papers_variant_is_called_the_theorems_estimator():
 
 def test_dense_weights_that_would_not_fit_are_refused_before_they_are_made():
     study = dense_study()[0]
-    assert not study.refusal(60, SIZES)
-    assert "limits." in study.refusal(60, Sizes(256, 16, 8, 100, 16))
+    assert not study.skip(60, SIZES)
+    assert "limits." in study.skip(60, Sizes(256, 16, 8, 100, 16))
 
 
 @pytest.mark.parametrize(
@@ -173,5 +173,5 @@ def test_the_shipped_study_has_each_variant_on_two_tasks():
     studies = [prepare(config)[0] for config in load_suite("variants").configs.values()]
     settings = [(study.config.task.kind, study.space_at(500).point(0)) for study in studies]
     assert len(set(settings)) == 12
-    assert {setting.sizes.max_nonzeros for _, setting in settings} == {300, NO_BUDGET}
+    assert {setting.sizes.max_nonzeros for _, setting in settings} == {300, NO_LIMIT}
     assert not any(study.constraint or study.config.profile for study in studies)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 from simulation import SIZES, SPACE, rate_study, simulate, train
-from support import render_report, result_of, tiny, write_table
+from support import STORED, render_report, report_on, result_of, tiny, write_table
 
 from pipeline.analysis import summarize
-from pipeline.cli._destination import members_of
-from pipeline.cli._findings import print_findings, report_on
+from pipeline.cli._terminal import print_study
 from pipeline.core import InputError, Sizes
+from pipeline.driver._destination import members_of
 from pipeline.report import Findings, Lineup
 from pipeline.search import importances
 from pipeline.study import StudyFolder
@@ -156,7 +156,7 @@ def test_a_skipped_setting_is_listed_and_the_comparison_falls_back_to_a_smaller_
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_a_folder_of_an_earlier_release_is_reported(version):
-    folder = StudyFolder(Path(__file__).parents[1] / "stored" / version / "study")
+    folder = StudyFolder(STORED / version / "study")
     assert "the best setting uses" in words(page_of(folder.read_study(), folder.read_results()))
 
 
@@ -296,7 +296,7 @@ def test_the_terminal_has_the_verdicts_in_80_columns_and_no_control_codes(capsys
     changes = {"sizes": [250, 1_000_000], "theorem": True, "learner": {"kind": "gradient", "learning_rate": 0.00125}}
     study = rate_study(**QUICK | changes)
     results = simulate(study, noted)
-    print_findings(StudyFolder(Path()), study, summarize(study, results), results, as_json=False)
+    print_study(Findings(study, summarize(study, results), results), Path("report.html"))
     printed = capsys.readouterr().out
     assert re.search(r"root L2 error +-0\.\d{3} .* -0\.333\n", printed)
     assert "Not identifiable: too few sizes" in printed

@@ -1,15 +1,22 @@
 import pytest
 from support import result_of, tiny
 
-from pipeline.core import Sizes
-from pipeline.data import Facts
-from pipeline.learners import Gradient, Grow
+from pipeline.core import OPEN_SIZES, Mode, Sizes
+from pipeline.learners import Gradient, Grow, Workload
 from pipeline.search._eta import EtaEstimator
-from pipeline.study._cost import estimate_cost
 from pipeline.trial import TrialResult, TrialSpec
 
-NARROW, WIDE = Facts("", 4, 2, n_test=100_000), Facts("", 16, 16, n_test=100_000)
+NARROW, WIDE = (4, 2), (16, 16)
 SIZES = Sizes(n_heads=16, n_copies=2, n_layers=4, max_nonzeros=512, d_ff=32)
+
+
+def estimate_cost(learner, shape, n_samples, sizes, mode=Mode.use_up):
+    return learner.cost(Workload(n_samples, *shape, 1, 20_000, 100_000, 0), sizes, mode)
+
+
+@pytest.mark.parametrize("learner", [Grow(), Gradient()])
+def test_open_sizes_cost_what_the_learner_would_choose(learner):
+    assert 0.1 < estimate_cost(learner, NARROW, 4000, OPEN_SIZES, Mode.at_most).seconds < 10
 
 
 @pytest.mark.parametrize("learner", [Grow(), Gradient()])
@@ -42,12 +49,12 @@ def test_a_cap_that_grow_cannot_reach_costs_nothing(binding, idle):
     assert estimate_cost(Grow(), NARROW, 4000, binding._replace(**idle)) == estimate_cost(Grow(), NARROW, 4000, binding)
 
 
-def test_the_pace_is_the_estimate_scaled_by_the_fits_that_ran():
+def test_the_time_left_is_the_estimate_scaled_by_the_fits_that_ran():
     study, larger = tiny(search={"repeats": 2})[0], SIZES._replace(n_heads=64)
-    pace = EtaEstimator(study)
-    pace.observe(TrialResult.skipped(TrialSpec("search", 60, larger, refusal="too long"), "cpu"))
-    assert pace.seconds_for(240, 1, []) is None
-    pace.observe(result_of(TrialSpec("search", 60, SIZES), 0.1, seconds=3 * 2 * study.cost(60, SIZES).seconds))
-    pace.observe(result_of(TrialSpec.of_baseline("constant", 60, 0), 0.1, seconds=1000))
+    eta = EtaEstimator(study)
+    eta.observe(TrialResult.skipped(TrialSpec("search", 60, larger, skip_note="too long"), "cpu"))
+    assert eta.seconds_for(240, 1, []) is None
+    eta.observe(result_of(TrialSpec("search", 60, SIZES), 0.1, seconds=3 * 2 * study.cost(60, SIZES).seconds))
+    eta.observe(result_of(TrialSpec.of_baseline("constant", 60, 0), 0.1, seconds=1000))
     estimate = (5 * 2 + 1) * study.cost(240, SIZES).seconds + 2 * study.cost(240, larger).seconds
-    assert pace.seconds_for(240, 5, [None, larger, larger]) == pytest.approx(3 * estimate)
+    assert eta.seconds_for(240, 5, [None, larger, larger]) == pytest.approx(3 * estimate)

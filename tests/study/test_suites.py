@@ -57,10 +57,9 @@ def test_a_users_own_report_is_kept_and_nothing_is_trained():
 @pytest.mark.parametrize("name", sorted({*SHIPPED} - {"table1", "yelp-polarity", "yelp-full", "dbpedia"}))
 def test_a_shipped_config_can_run_its_smallest_setting(name):
     study = prepare(next(iter(load_suite(name).configs.values())))[0]
-    assert not any(study.refusal(n, study.space_at(n).point(0).sizes) for n in study.sample_sizes)
+    assert not any(study.skip(n, study.space_at(n).point(0).sizes) for n in study.sample_sizes)
 
 
-@pytest.mark.ray
 def test_two_studies_run_through_every_phase_and_are_set_side_by_side(tmp_path):
     shared = SPLINES | {"sizes": [1000], "profile": True, "baselines": "constant"}
     studies = {"rough": {"task": {"kind": "rough", "draws": 2}}, "sine": {"task": {"kind": "smooth"}}}

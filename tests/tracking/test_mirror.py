@@ -131,7 +131,7 @@ def assert_one_warning(warnings, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "only"), [("down", ""), ("500", "runs/update"), ("slow", "runs/create")])
 def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, study_id, monkeypatch, capfd):
     warnings, links = [], []
@@ -160,7 +160,7 @@ def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, 
     assert (study_id in mirror.link, PASSWORD in mirror.link) == (True, False)
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["refused", "500", "slow"])
 def test_the_study_ends_without_its_store_and_the_next_start_catches_up(
     fault, proxy, server, study_id, monkeypatch, capfd
@@ -184,7 +184,7 @@ def test_the_study_ends_without_its_store_and_the_next_start_catches_up(
     assert_one_warning(warnings, capfd)
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_a_stopped_study_ends_its_runs_before_it_has_caught_up(proxy, server, study_id, monkeypatch):
     mirror = Mirror(proxy.store, STUDY, study_id, pytest.fail)
     mirror.update(RESULTS[:1])

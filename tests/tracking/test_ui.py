@@ -47,7 +47,7 @@ def made_up(spec):
     return result_of(spec, (2 + spec.sizes.n_heads + spec.sizes.max_nonzeros / 7 + (spec.seed or 0)) / spec.n_samples)
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, tmp_path):
     from playwright.sync_api import expect
 
@@ -112,7 +112,7 @@ def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, t
     assert [url for url in requests if not url.removeprefix("blob:").startswith((server.front_page, "data:"))] == []
 
 
-@pytest.mark.ray
+@pytest.mark.slow
 def test_optuna_dashboard_shows_the_journal_and_leaves_it_alone(tmp_path):
     if not (program := shutil.which("optuna-dashboard", path=Path(sys.executable).parent)):
         pytest.skip("optuna-dashboard is not installed")

@@ -37,7 +37,7 @@ def test_risks_by_hand():
 
 def test_a_refit_reports_the_risks_of_the_weights_that_it_keeps(tmp_path):
     study, runner = tiny()
-    result, model = runner.run(TrialSpec("refit", 300, SIZES, seed=0))
+    result, model, _ = runner.run(TrialSpec("refit", 300, SIZES, seed=0))
     (tmp_path / "model").write_bytes(model)
     encoder, test = SparseEncoder.load("model"), runner.source.test()
     f = encoder(torch.tensor(test.x)).detach().numpy()
@@ -85,7 +85,7 @@ def test_searches_and_profiles_never_ask_for_test_data_and_refits_draw_afresh():
 
 def test_a_tables_model_keeps_the_scaling_of_its_training_rows_alone(tmp_path):
     _, runner = tiny(task={"kind": "file", "path": write_table(tmp_path / "t.csv")}, sizes=[100])
-    result, model = runner.run(TrialSpec("refit", 100, SIZES, seed=0))
+    result, model, _ = runner.run(TrialSpec("refit", 100, SIZES, seed=0))
     (tmp_path / "model").write_bytes(model)
     training = runner.source.training(100, derive_seed(0, "fresh", 0))
     with safe_open("model", "numpy") as file:

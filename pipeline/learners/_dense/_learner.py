@@ -1,12 +1,19 @@
 import math
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PrivateAttr
 
-from pipeline.core import PAPER, Dataset, Sizes, Variant
-from pipeline.learners._classifier import Classifier, Monitor, follow
-from pipeline.schema import Count, Number, Schema
+from pipeline.core import PAPER, VARIANTS, Dataset, Mode, Setting, Sizes, Variant
+from pipeline.encoder import Architecture, Block
+from pipeline.learners._base import (
+    PENALISED,
+    Cost,
+    Progression,
+    SteppingLearner,
+    Workload,
+)
+from pipeline.schema import Count, Number
 
 _MILESTONES = 27
 _WARM_UP, _COOL_DOWN = 0.05, 0.25  # shares of the steps
@@ -14,7 +21,7 @@ _PRUNING = 0.2, 0.75  # when it starts and ends
 _PRUNE_EVERY = 10
 
 
-class Dense(Schema):
+class Dense(SteppingLearner):
     kind: Literal["dense"] = "dense"
     learning_rate: Annotated[Number, Field(gt=0)] = 0.01
     steps: Count = 1000
@@ -23,19 +30,38 @@ class Dense(Schema):
 
     _variant: Variant = PrivateAttr(PAPER)  # a trial's, and so no key of the learner
 
-    def of_variant(self, variant: Variant) -> Self:
-        learner = self.model_copy()
-        learner._variant = variant
+    has_variants: ClassVar[bool] = True
+    runs_theorem: ClassVar[bool] = False  # its sizes make millions of dense weights
+    runs_profiles: ClassVar[bool] = False
+    _warm_up_sizes: ClassVar[Sizes] = Sizes(1, 1, 1, 1, 1)
+
+    def with_setting(self, setting: Setting) -> Self:
+        learner = super().with_setting(setting).model_copy()
+        learner._variant = setting.variant or PAPER
         return learner
 
-    def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
-    ) -> Classifier:
-        """Take all the steps, unless `monitor` says stop. The budget holds from three quarters of them on."""
-        return follow(self.curve(data, sizes, seed, device), self.steps, monitor)
+    def describe(self) -> str:
+        return (
+            f"dense: {self.steps:,} steps of AdamW on batches of {self.batch_size:,}. "
+            "It starts from all weights, and prunes those that matter least until L_n are left."
+        )
 
-    def curve(self, data: Dataset, sizes: Sizes, seed: int, device: str) -> Iterator[tuple[int, float, Classifier]]:
-        """The step, the training error and the classifier at each milestone."""
+    def deviations(self) -> Iterator[str]:
+        yield from super().deviations()
+        if self.weight_decay:
+            yield PENALISED
+
+    def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
+        """Of the standard variant, which is the largest. Every weight acts at every position, whatever L_n is."""
+        shape = Architecture.of(sizes, Block(max(workload.seq_len, 2), workload.d_token))
+        weights = sum(map(math.prod, shape.shapes_of(VARIANTS["standard"]).values()))
+        per_token = 10 * shape.d_model + 3 * shape.n_heads * shape.seq_len + 2 * shape.d_ff
+        states = shape.n_layers * shape.seq_len * per_token
+        per_step = 1e-3 * (1 + shape.n_layers) + self.batch_size * (1e-10 * weights * shape.seq_len + 1e-8 * states)
+        return Cost(self.steps * per_step, 4e-8 * weights + 8e-9 * self.batch_size * states)
+
+    def _curve(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> Progression:
+        """The budget holds from three quarters of the steps on."""
         # Imported late: a config names its learner, and checking a config should not wait for PyTorch.
         from pipeline.learners._dense._network import Network
 

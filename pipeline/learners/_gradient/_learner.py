@@ -1,22 +1,23 @@
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from random import Random
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from pipeline.core import Dataset, Sizes
+from pipeline.core import Dataset, Mode, Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights
-from pipeline.learners._classifier import EncoderClassifier, Monitor, follow, with_two_tokens
+from pipeline.learners._base import NONZEROS_PER_TERM, PENALISED, Cost, Progression, SteppingLearner, Workload
+from pipeline.learners._classifier import EncoderClassifier, with_two_tokens
 from pipeline.learners._gradient._rewiring import filled, rewired
 from pipeline.learners._gradient._schedule import rounds
 from pipeline.learners._gradient._wiring import BIAS, Entries
-from pipeline.schema import Count, Number, Schema
+from pipeline.schema import Count, Number
 
 _TOLERANCE = 0.1  # a round whose squared error is this far above the constant's has diverged
 _SLOWDOWN = 4
 
 
-class Gradient(Schema):
+class Gradient(SteppingLearner):
     kind: Literal["gradient"] = "gradient"
     learning_rate: Annotated[Number, Field(gt=0)] = 0.04
     steps: Count = 2160
@@ -24,27 +25,34 @@ class Gradient(Schema):
     penalty: Annotated[Number, Field(ge=0)] = 1.0
     """Scales the shrinkage of weights and inputs. With 0, the loss is the squared error of (18) alone."""
 
-    def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
-    ) -> EncoderClassifier:
-        """Take all the steps, unless `monitor` says stop. The budget holds at every one of them."""
-        return follow(self.curve(data, sizes, seed, device), self.steps, monitor)
+    chooses_sizes: ClassVar[bool] = True
 
-    def fit_choosing_sizes(
-        self, data: Dataset, given: Mapping[str, int], seed: int, device: str = "cpu"
-    ) -> EncoderClassifier:
-        """An open budget follows the number of samples. The penalty keeps its spare weights near zero."""
-        sizes = Sizes(n_heads=8, n_copies=1, n_layers=3, max_nonzeros=round(5 * len(data) ** 0.5), d_ff=32)
-        return self.fit(data, sizes._replace(**given), seed, device)
+    def describe(self) -> str:
+        return (
+            f"gradient: {self.steps:,} steps on batches of {self.batch_size:,}, from a random support. "
+            "No structure is designed in, and the number of steps can hold a fit back as the five sizes do."
+        )
 
-    def curve(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str
-    ) -> Iterator[tuple[int, float, EncoderClassifier]]:
-        """The step, the training error and the classifier at each milestone."""
+    def deviations(self) -> Iterator[str]:
+        yield from super().deviations()
+        if self.penalty:
+            yield PENALISED
+
+    def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
+        """A step costs the same at any n. Each weight acts at every position, and each head compares every pair."""
+        sizes, seq_len = _chosen(sizes, workload.n_samples, mode), max(workload.seq_len, 2)
+        d_model = sizes.n_heads * sizes.n_copies * (workload.d_token + seq_len + 4)
+        weights = min(sizes.max_nonzeros, sizes.n_layers * d_model * (d_model + 2 * sizes.d_ff))
+        heads = min(sizes.n_heads * sizes.n_layers, weights / NONZEROS_PER_TERM)
+        per_row = 7e-10 * weights * seq_len + 2e-9 * heads * seq_len**2
+        return Cost(self.steps * (1.4e-3 + self.batch_size * per_row), 2e-6 * weights)
+
+    def _curve(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> Progression:
+        """The budget holds at every step."""
         # Imported late: a config names its learner, and checking a config should not wait for PyTorch.
         from pipeline.learners._gradient._descent import Descent
 
-        data = Dataset(with_two_tokens(data.x), data.y)
+        data, sizes = Dataset(with_two_tokens(data.x), data.y), _chosen(sizes, len(data), mode)
         shape, rng = Architecture.of(sizes, Block(*data.x.shape[1:])), Random(seed)
         entries = filled(shape, {BIAS: 0.0}, sizes.max_nonzeros, rng)
         # Adam moves every weight about as far, so the output is scaled down by the number that add up in it.
@@ -71,6 +79,12 @@ class Gradient(Schema):
         if len(entries) == 1:
             return "constant classifier: every round diverged; lower learning_rate or scale the inputs"
         return f"learning_rate was lowered to {rate:.2g} after diverging" if rate < self.learning_rate else ""
+
+
+def _chosen(sizes: Sizes, n_samples: int, mode: Mode) -> Sizes:
+    """An open budget follows the number of samples. The penalty keeps its spare weights near zero."""
+    usual = Sizes(n_heads=8, n_copies=1, n_layers=3, max_nonzeros=round(5 * n_samples**0.5), d_ff=32)
+    return sizes if mode is Mode.use_up else usual._replace(**sizes.given)
 
 
 def _classifier(shape: Architecture, entries: Entries, gain: float, note: str, device: str) -> EncoderClassifier:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.core import Sizes
-from pipeline.learners._grow._budget import SizeBudget
+from pipeline.learners._grow._budget import FinalSizeBudget, SizeBudget
 from pipeline.learners._grow._finish import tempered
 from pipeline.learners._grow._fit import Fit
 from pipeline.learners._grow._penalty import StructurePenalty
+from pipeline.learners._grow._ridge import ridge
 from pipeline.learners._grow._search import StructureSearch
 from pipeline.splines import Composition, averaged
 
@@ -20,6 +21,19 @@ _MANY_INPUTS = 12
 _LOW_PENALTY_SCALE = 0.4
 _LOW_PENALTY_SEARCHES = 2
 _LOW_PENALTY_SIZES = Sizes(n_heads=70, n_copies=2, n_layers=4, max_nonzeros=600, d_ff=70)
+
+
+def best_average(fit: Fit, search: StructureSearch, is_h_open: bool) -> tuple[Composition, SizeBudget]:
+    """Where sizes are upper limits: the best average of the search's fits and the ridge, and its budget."""
+    optima = [tempered(optimum) for optimum in (fit, *search.local_optima)]
+    model = averaged_with_low_penalty_fits(mallows_average(optima, search.budget), search)
+    limits = search.budget.limits
+    # The ridge has a term for each input, so an open h does not limit it.
+    budget = FinalSizeBudget(limits._replace(n_heads=limits.max_nonzeros) if is_h_open else limits)
+    if linear := ridge(search.sample, budget):
+        searched = Fit(model, search.sample).scored(min(optimum.score for optimum in optima))
+        model = mallows_average([searched, linear], budget)
+    return model, budget
 
 
 def mallows_average(fits: Sequence[Fit], budget: SizeBudget) -> Composition:

@@ -1,66 +1,86 @@
 import random
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import PrivateAttr
 from threadpoolctl import threadpool_limits
 
-from pipeline.core import Dataset, Sizes
-from pipeline.learners._classifier import EncoderClassifier, Monitor
-from pipeline.schema import Schema
+from pipeline.core import Dataset, Mode, Setting, Sizes
+from pipeline.learners._base import (
+    NONZEROS_PER_TERM,
+    Cost,
+    EncoderLearner,
+    TwoClassLearner,
+    Workload,
+)
+from pipeline.learners._classifier import EncoderClassifier
 
 _OPEN_SIZES = Sizes(n_heads=256, n_copies=24, n_layers=96, max_nonzeros=2000, d_ff=256)
+_USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that is not made to fill its sizes
 
 
-class Grow(Schema):
+class Grow(TwoClassLearner, EncoderLearner):
     kind: Literal["grow"] = "grow"
 
-    def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
-    ) -> EncoderClassifier:
-        """Grow until the sizes admit no further term. There is no early stopping, and no curve to monitor."""
-        return _grown(data, sizes, sizes._asdict(), seed, device, fill=True)
+    _penalty_scale: float = PrivateAttr(1.0)  # a trial's, and so no key of the learner
 
-    def fit_choosing_sizes(
-        self, data: Dataset, given: Mapping[str, int], seed: int, device: str = "cpu"
-    ) -> EncoderClassifier:
-        """Keep only what earns its price, within the given sizes."""
-        return _grown(data, _OPEN_SIZES._replace(**given), given, seed, device, fill=False)
+    chooses_sizes: ClassVar[bool] = True
+    open_penalties: ClassVar[tuple[float, ...]] = (0.6, 0.35)
+    meaning_of_h: ClassVar[str] = "Under grow, h has the proof's meaning by construction."
 
+    def with_setting(self, setting: Setting) -> Self:
+        learner = self.model_copy()
+        learner._penalty_scale = setting.penalty or 1.0
+        return learner
 
-def _grown(
-    data: Dataset, limits: Sizes, given: Mapping[str, int], seed: int, device: str, fill: bool
-) -> EncoderClassifier:
-    # Imported late: a config names its learner, and checking a config should not wait for Numba.
-    from pipeline.learners._grow._averaging import averaged_with_low_penalty_fits, mallows_average
-    from pipeline.learners._grow._budget import FinalSizeBudget, SizeBudget
-    from pipeline.learners._grow._finish import in_hinges, tempered
-    from pipeline.learners._grow._fit import Fit
-    from pipeline.learners._grow._ridge import ridge
-    from pipeline.learners._grow._sample import Sample
-    from pipeline.learners._grow._search import StructureSearch
-    from pipeline.splines import compile_weights, footprint
+    def describe(self) -> str:
+        return (
+            "grow: stages of hinge products, compiled into encoder weights, with no early stopping. h is the number of "
+            "terms in a stage, so it has the proof's meaning by construction."
+        )
 
-    room = SizeBudget(limits)
-    # On products this small more BLAS threads are slower, and their rounding would lead to another model.
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        search = StructureSearch(Sample.of(data, np.random.default_rng(seed), device), room, random.Random(seed))
-        fit = search.best_penalized_fit()
-        if fill:
-            model = search.filled(fit).model
-        else:
-            ends = [tempered(end) for end in (fit, *search.local_optima)]
-            model = averaged_with_low_penalty_fits(mallows_average(ends, room), search)
-            # The ridge has a term for each input, so an open h does not limit it.
-            room = FinalSizeBudget(limits._replace(n_heads=given.get("n_heads", limits.max_nonzeros)))
-            if linear := ridge(search.sample, room):
-                model = mallows_average(
-                    [Fit(model, search.sample).scored(min(end.score for end in ends)), linear], room
-                )
-        model = in_hinges(model, search.sample, room)
-    used, note = footprint(model), ""
-    if not model.n_terms:
-        no_room = limits.max_nonzeros <= used.max_nonzeros
-        reason = f"L_n = {limits.max_nonzeros} is too small for any term" if no_room else "no term is worth adding"
-        note = f"constant classifier: {reason}"
-    return EncoderClassifier(compile_weights(model, used._replace(**given)), used.n_heads, note, device)
+    def deviations(self) -> Iterator[str]:
+        yield from super().deviations()
+        yield "Terms become weights by an exact construction that takes fewer nonzeros and layers than the lemmas do."
+
+    def _fit_two_classes(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> EncoderClassifier:
+        """Keep the terms that outweigh their penalty. To use the sizes up, go on until they admit no further term."""
+        # Imported late: a config names its learner, and checking a config should not wait for Numba.
+        from pipeline.learners._grow._averaging import best_average
+        from pipeline.learners._grow._budget import SizeBudget
+        from pipeline.learners._grow._finish import in_hinges
+        from pipeline.learners._grow._sample import Sample
+        from pipeline.learners._grow._search import StructureSearch
+        from pipeline.splines import compile_weights, footprint
+
+        given = sizes._asdict() if mode is Mode.use_up else sizes.given
+        budget = SizeBudget(limits := _OPEN_SIZES._replace(**given))
+        # On products this small more BLAS threads are slower, and their rounding would lead to another model.
+        with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+            sample = replace(Sample.of(data, np.random.default_rng(seed), device), penalty_scale=self._penalty_scale)
+            search = StructureSearch(sample, budget, random.Random(seed))
+            fit = search.best_penalized_fit()
+            if mode is Mode.use_up:
+                model = search.filled(fit).model
+            else:
+                model, budget = best_average(fit, search, is_h_open="n_heads" not in given)
+            model = in_hinges(model, sample, budget)
+        used, note = footprint(model), ""
+        if not model.n_terms:
+            is_full = limits.max_nonzeros <= used.max_nonzeros
+            reason = f"L_n = {limits.max_nonzeros} is too small for any term" if is_full else "no term is worth adding"
+            note = f"constant classifier: {reason}"
+        return EncoderClassifier(compile_weights(model, used._replace(**given)), used.n_heads, note, device)
+
+    def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
+        """A round scans the rows, sums their Gram matrix and solves that."""
+        n_samples, stages = workload.n_samples, min(sizes.n_copies, sizes.n_layers)
+        terms = min(sizes.n_heads * stages, sizes.max_nonzeros / NONZEROS_PER_TERM)
+        if mode is Mode.at_most:
+            terms = min(terms, _USUAL_TERMS * n_samples ** (1 / 3))
+        per_row = 6e-7 * workload.n_inputs + 1.1e-6 * terms + 2e-9 * terms**2
+        seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * per_row
+        derivatives = min(6e-8 * n_samples * terms, 0.4)  # beyond that they are computed again, not kept
+        return Cost(seconds, derivatives + 3e-7 * terms**2)

@@ -4,6 +4,4 @@ from pipeline.learners._text._bert import Bert
 from pipeline.learners._text._char_cnn import CharCnn
 from pipeline.learners._text._tfidf import Tfidf
 
-TextLearner = Tfidf | CharCnn | Bert
-
-__all__ = ["Bert", "CharCnn", "TextLearner", "Tfidf"]
+__all__ = ["Bert", "CharCnn", "Tfidf"]

@@ -1,16 +1,24 @@
 """`bert`: fine-tuning the last layers of a pretrained encoder, Section 4.3."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from pipeline.core import Dataset, Sizes
-from pipeline.learners._classifier import Classifier, Monitor
+from pipeline.core import Dataset, Mode, Sizes, Verbatim
+from pipeline.learners._base import (
+    Cost,
+    Monitor,
+    Workload,
+)
+from pipeline.learners._classifier import Classifier
+from pipeline.learners._text._base import SECONDS_PER_PRODUCT, TextLearner, describe_epochs, n_passes, n_scored
 from pipeline.pretrained import Halves, ModelName, halves
-from pipeline.schema import Count, Number, Schema
+from pipeline.schema import Count, Number
+
+_LAYER_WEIGHTS, _N_LAYERS = 7.1e6, 12  # of BERT
 
 
-class Bert(Schema):
+class Bert(TextLearner):
     kind: Literal["bert"] = "bert"
     model: ModelName = "google-bert/bert-base-uncased"
     tokens: Annotated[Count, Field(ge=8)] = 128  # of a text's start that are read
@@ -19,11 +27,46 @@ class Bert(Schema):
     batch_size: Count = 32
     learning_rate: Annotated[Number, Field(gt=0)] = 2e-5
 
+    is_pretrained: ClassVar[bool] = True
+    left_open: ClassVar[str] = (
+        "The paper names no optimiser. Here it is Adam at a constant rate. The frozen layers have no dropout, and a "
+        "worker computes their states once, so its later trials take less time."
+    )
+
+    @property
+    def rates(self) -> dict[str, float]:
+        return {"learning_rate": self.learning_rate}
+
+    def describe(self) -> str:
+        layers = "one layer" if self.layers == 1 else f"{self.layers:,} layers"
+        return Verbatim(
+            f"bert: the last {layers} of {self.model} and a linear layer on its [CLS] state are trained, "
+            f"on the first {self.tokens} tokens. {describe_epochs(self.epochs, self.batch_size)}"
+        )
+
+    def cost(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
+        """Any pretrained model is taken to be as large as BERT."""
+        tokens, scored = min(self.tokens, 2 + workload.text_length / 4.4), n_scored(workload)
+        layers = self.layers * n_passes(workload, self.epochs) + max(_N_LAYERS - self.layers, 0) * scored
+        return Cost(SECONDS_PER_PRODUCT * _LAYER_WEIGHTS * tokens * layers, 2.0 + min(3.1e-6 * scored * tokens, 4.3))
+
+    def download(self) -> None:
+        self.load()
+
+    def warm_up(self, device: str) -> None:
+        self.load(device)
+
     def load(self, device: str = "cpu") -> Halves:
         return halves(self.model, self.layers, self.tokens, device)
 
     def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
+        self,
+        data: Dataset,
+        sizes: Sizes,
+        seed: int,
+        device: str = "cpu",
+        monitor: Monitor | None = None,
+        mode: Mode = Mode.use_up,
     ) -> Classifier:
         """The paper names no optimiser and no schedule. This is Adam at a constant rate."""
         # Imported late: a config names its learner, and checking a config should not wait for PyTorch.

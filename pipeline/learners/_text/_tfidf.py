@@ -8,15 +8,16 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core import Dataset, Sizes, Texts
-from pipeline.learners._classifier import Classifier, Monitor
-from pipeline.learners._text._classifier import TextClassifier
-from pipeline.schema import Count, Number, Schema
+from pipeline.core import Dataset, Mode, Sizes, Texts
+from pipeline.learners._base import LIBRARY_GIGABYTES, Cost, Monitor, Workload
+from pipeline.learners._classifier import Classifier
+from pipeline.learners._text._base import TextClassifier, TextLearner, n_scored
+from pipeline.schema import Count, Number
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # in Thai, Japanese and Chinese, a character stands for a word
 _MARKS = "".join(mark for mark in map(chr, range(0x2000)) if unicodedata.category(mark)[0] == "M")  # as Hindi's vowels
@@ -27,14 +28,39 @@ Words = list[str]
 Gram = tuple[str, ...]
 
 
-class Tfidf(Schema):
+class Tfidf(TextLearner):
     kind: Literal["tfidf"] = "tfidf"
     features: Count = 500_000
     longest: Annotated[Count, Field(le=10)] = 5  # n-gram, in words
     penalty: Annotated[Number, Field(gt=0)] = 0.01  # scikit-learn's 1 / C; the paper states none
 
+    left_open: ClassVar[str] = "The paper names no penalty. Here the squared weights are penalised, as in scikit-learn."
+
+    @property
+    def rates(self) -> dict[str, float]:
+        return {"penalty": self.penalty}
+
+    def describe(self) -> str:
+        return (
+            f"tfidf: multinomial logistic regression on the TF-IDF of up to {self.features:,} n-grams, "
+            f"of 1 to {self.longest} words."
+        )
+
+    def cost(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
+        per_text = self.longest * workload.text_length / 6
+        grams = workload.n_samples * per_text
+        weights = min(self.features, grams) * workload.n_encoders
+        seconds = 1 + 2e-6 * n_scored(workload) * per_text + 2e-6 * (weights + grams * workload.n_encoders / 4)
+        return Cost(seconds, LIBRARY_GIGABYTES + 1e-7 * weights + 2e-8 * grams)
+
     def fit(
-        self, data: Dataset, sizes: Sizes, seed: int, device: str = "cpu", monitor: Monitor | None = None
+        self,
+        data: Dataset,
+        sizes: Sizes,
+        seed: int,
+        device: str = "cpu",
+        monitor: Monitor | None = None,
+        mode: Mode = Mode.use_up,
     ) -> Classifier:
         # Imported late: a config names its learner, and checking a config should not wait for scikit-learn.
         from sklearn.dummy import DummyClassifier

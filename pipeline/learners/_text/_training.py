@@ -9,8 +9,12 @@ import numpy as np
 import torch
 
 from pipeline.core import Dataset, Texts
-from pipeline.learners._classifier import Monitor, follow
-from pipeline.learners._text._classifier import TextClassifier
+from pipeline.learners._base import (
+    Monitor,
+    follow,
+)
+from pipeline.learners._classifier import Classifier
+from pipeline.learners._text._base import TextClassifier
 
 _TEXTS_AT_ONCE = 256
 
@@ -34,7 +38,7 @@ class Training:
     batch_size: int
     decays: bool = False  # whether the learning rate falls to 0, along a line
 
-    def run(self, data: Dataset, monitor: Monitor | None) -> TextClassifier:
+    def run(self, data: Dataset, monitor: Monitor | None) -> Classifier:
         n_steps = self.epochs * math.ceil(len(data) / self.batch_size)
         return follow(self._curve(data, n_steps), n_steps, monitor)
 

@@ -28,6 +28,7 @@ from pipeline.wording import phrases
 STYLES: dict[str, dict[str, Any]] = {
     "best": {"color": BEST, "marker": "o", "label": "best setting", "zorder": 3},
     "theorem": {"color": THEOREM, "marker": "s", "label": "Theorem 1's setting"},
+    "open": {"color": "#e69f00", "marker": "d", "label": "open-size fit", "ls": "--", "mfc": "none", "ms": 7},
     "constant": {"color": "#999999", "marker": "v", "label": "constant", "lw": 0.9, "ms": 3.5},
     "spline": {"color": "#009e73", "marker": "^", "label": "spline", "lw": 0.9, "ms": 3.5},
     "neighbours": {"color": "#cc79a7", "marker": "D", "label": "neighbours", "lw": 0.9, "ms": 3.5},
@@ -50,6 +51,8 @@ def errors(name: str, findings: Findings) -> Drawn:
         has_zeros |= any(value == 0 for _, value in seeds)
         dots(axes, seeds, color=STYLES[setting]["color"], ms=2.6, alpha=0.35, mew=0)
         line(axes, curves.get(f"{setting}_{name}", {}), **STYLES[setting])
+    if opened := curves.get(f"open_{name}"):
+        line(axes, opened, **STYLES["open"])
     for baseline in findings.study.config.baselines or ():
         means = {row.n_samples: getattr(row.baselines.get(baseline), name, None) for row in summary.sizes}
         if findings.is_known or baseline != "constant":  # it would flatten a curve that ends on a floor
@@ -93,7 +96,7 @@ def _learning_curve(axes: Axes, name: str, findings: Findings) -> str:
 
 
 def heads(findings: Findings) -> Drawn:
-    if not findings.study.config.has_sizes:
+    if not findings.study.config.learner.has_sizes:
         return None
     if len(findings.summary.slopes["h"].values) < FEWEST_SIZES:
         return f"h is known at fewer than {FEWEST_SIZES} sizes, so it is not plotted against n."
@@ -114,7 +117,7 @@ def heads(findings: Findings) -> Drawn:
 
 
 def nonzeros(findings: Findings) -> Drawn:
-    if len(findings.summary.slopes["L_n"].values) < FEWEST_SIZES or not findings.study.config.has_sizes:
+    if len(findings.summary.slopes["L_n"].values) < FEWEST_SIZES or not findings.study.config.learner.has_sizes:
         return None
     sizes = findings.study.sample_sizes
     axes, caption = over_n("nonzeros L_n", sizes), "The nonzeros that the best settings used."

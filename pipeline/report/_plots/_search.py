@@ -37,7 +37,7 @@ def history(findings: Findings) -> Drawn:
 
 
 def front(findings: Findings) -> Drawn:
-    if not findings.study.config.has_sizes:
+    if not findings.study.config.learner.has_sizes:
         return None
     axes = canvas("nonzeros used", _score(findings))
     for n, style in by_size(findings.study.sample_sizes).items():
@@ -52,7 +52,8 @@ def front(findings: Findings) -> Drawn:
 
 
 def rates(name: str, findings: Findings) -> Drawn:
-    if len({getattr(trial, name) for trials in findings.searched.values() for trial in trials}) < 2:
+    tried = {getattr(trial, name) for trials in findings.searched.values() for trial in trials}
+    if len(tried) < 2 or None in tried:
         return None
     label = name.replace("_", " ")
     axes = canvas(label, _score(findings))
@@ -102,9 +103,9 @@ def optimism(findings: Findings) -> Drawn:
 def training_curves(findings: Findings) -> Drawn:
     n = max((n for n, trials in findings.searched.items() if any(trial.curve for trial in trials)), default=None)
     if n is None:
-        kind = findings.study.config.learner.kind
-        has_steps = findings.study.config.learning_rate is not None
-        return None if has_steps else f"There are no training curves: {kind} takes no gradient steps."
+        config = findings.study.config
+        has_steps = config.learning_rate is not None
+        return None if has_steps else f"There are no training curves: {config.learner.kind} takes no gradient steps."
     axes, searched = canvas("step", _score(findings), log="y"), findings.searched[n]
     winner, cross = findings.study.winner(searched, n), {"marker": "x", "ms": 4, "markevery": [-1]}
     groups: list[tuple[str, list[TrialResult], dict[str, Any]]] = [

@@ -51,7 +51,7 @@ def forest(lineup: Lineup) -> Drawn:
         bottom = height - place * (tall + _GAP) + _GAP / 2
         axes = figure.add_axes((left / WIDTH, bottom / height, 1 - (left + 0.2) / WIDTH, tall / height))
         for row, slope in enumerate(slopes):
-            _tree(axes, row, slope, has_verdict=not (slope.obstacle or slope.verdict.startswith("No verdict")))
+            _tree(axes, row, slope, has_verdict=not (slope.obstacle or slope.verdict_code.has_no_theory))
         axes.set(title=notation(f"Slope of {_TITLES[name]}"), ylim=(len(labels) - 0.5, -0.5))
         axes.set_yticks(range(len(labels)), labels)
         axes.yaxis.grid(False)

@@ -2,16 +2,14 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from pipeline.analysis import Summary, summarize
-from pipeline.cli._destination import claim, members_of
-from pipeline.cli._output import warn
-from pipeline.cli._terminal import print_side_by_side, print_study
+from pipeline.analysis import summarize
 from pipeline.core import InputError, write_atomically
+from pipeline.driver._destination import claim, members_of
 from pipeline.report import Findings, Lineup, write_report, write_side_by_side
 from pipeline.search import importances
 from pipeline.study import Study, StudyFolder
@@ -21,7 +19,14 @@ _DEFAULT_OUT = Path("runs", "side-by-side")
 _MAX_STUDIES = 100
 
 
-def report_on(paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
+class Report(NamedTuple):
+    """What was written to a folder: the findings of one study, or of several side by side."""
+
+    folder: StudyFolder
+    findings: Findings | Lineup
+
+
+def report_on(paths: Sequence[Path], out: Path | None, warn: Callable[[str], None]) -> Report:
     """Each path is a study's folder, or one that holds or lists several."""
     folders = [StudyFolder(member) for path in paths for member in members_of(path)]
     if len(folders) > _MAX_STUDIES:
@@ -32,38 +37,26 @@ def report_on(paths: Sequence[Path], out: Path | None, as_json: bool) -> None:
     if not (is_in_place and target.manifest.exists()):
         claim(target, None if is_in_place else [folder.path for folder in folders])
     if len(read) == 1:
-        study, results = read[0]
-        print_findings(target, study, write_findings(target, study, results), results, as_json)
-        return
+        return Report(target, write_findings(target, *read[0], warn))
     lineup = Lineup([Findings(study, summarize(study, results), results) for study, results in read])
     document = json.dumps(_as_data(lineup), indent=2, ensure_ascii=False)
     write_atomically(target.summary, document.encode())
-    _warn_of(write_side_by_side(lineup, [_link(folder.report, target.path) for folder in folders], target))
-    if as_json:
-        print(document)
-    else:
-        print_side_by_side(lineup, target.report)
+    _warn_of(write_side_by_side(lineup, [_link(folder.report, target.path) for folder in folders], target), warn)
+    return Report(target, lineup)
 
 
-def write_findings(folder: StudyFolder, study: Study, results: Sequence[TrialResult]) -> Summary:
-    summary = summarize(study, results)
-    write_atomically(folder.summary, summary.model_dump_json(indent=2).encode())
-    _warn_of(write_report(Findings(study, summary, results, importances(study, results)), folder))
-    return summary
+def write_findings(
+    folder: StudyFolder, study: Study, results: Sequence[TrialResult], warn: Callable[[str], None]
+) -> Findings:
+    findings = Findings(study, summarize(study, results), results, importances(study, results))
+    write_atomically(folder.summary, findings.summary.model_dump_json(indent=2).encode())
+    _warn_of(write_report(findings, folder), warn)
+    return findings
 
 
-def print_findings(
-    folder: StudyFolder, study: Study, summary: Summary, results: Sequence[TrialResult], as_json: bool
-) -> None:
-    if as_json:
-        print(summary.model_dump_json(indent=2))
-    else:
-        print_study(Findings(study, summary, results), folder.report)
-
-
-def _warn_of(kept: Sequence[Path]) -> None:
-    if kept:
-        warn(f"hardmax did not write {', '.join(map(str, kept))}, and keeps them; move them away to get the report's")
+def _warn_of(kept: Sequence[Path], warn: Callable[[str], None]) -> None:
+    if names := ", ".join(map(str, kept)):
+        warn(f"hardmax did not write {names}, and keeps them; move them away to get the report's")
 
 
 def _as_data(lineup: Lineup) -> dict[str, Any]:

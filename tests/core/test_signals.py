@@ -5,7 +5,7 @@ import sys
 
 STOPPABLE = """
 import os, signal, subprocess, threading
-from pipeline.cli import _signals
+from pipeline.core import _signals
 from pipeline.cluster._guards import interrupts_deferred
 _signals.stop_on_signals()
 """

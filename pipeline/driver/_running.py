@@ -1,0 +1,173 @@
+"""Running the studies of a config: check everything, then search, mirror and report."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.analysis import winning_trial
+from pipeline.core import StudyError, __version__, heed_signals
+from pipeline.driver._destination import refuse_to_overwrite
+from pipeline.driver._logs import LogFile, logging_to
+from pipeline.driver._reports import Report, report_on, write_findings
+from pipeline.events import Advanced, Embedded, Failed, Listener, Resumed, Started, Tracked, Tracking, Warned
+from pipeline.report import Findings
+from pipeline.search import Search, can_be_retried
+from pipeline.study import Executor, Study, StudyFolder, Suite, check_pretrained, prepare, with_states
+from pipeline.tracking import Mirror, Store
+from pipeline.trial import Curve, TrialRunner, TrialSpec
+from pipeline.wording import phrases
+
+_SECONDS_BETWEEN_EVENTS = 0.5
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    suite: Suite
+    root: Path
+    store: Store
+    executor: Executor
+    retry_failed: bool = False
+    copies: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)  # of a study's files, if they are elsewhere
+
+
+def run_suite(request: Request, listener: Listener, on_report: Callable[[Report], None] = lambda report: None) -> None:
+    """Run, resume or extend each study. `on_report` gets the findings at once, while MLflow may still be catching up.
+
+    Raises InputError before anything is written or started, WorkerError if a machine can train nothing, and, after
+    all else is done, StudyError if some sample size has no winner.
+    """
+    studies = _checked(request)
+    is_lone = "" in request.suite.configs
+    found = {}
+    for folder, (study, runner) in studies.items():
+        changes = folder.changes(study)
+        with folder.claimed(study) as study_id, logging_to(LogFile(folder.log("study"))):
+            listener(Started(study.facts.description, None if is_lone else study.config.name))
+            run = _StudyRun(request, folder, study, study_id, listener)
+            found[folder] = run.to_the_end(runner, changes, on_report if is_lone else lambda report: None)
+    if not is_lone:
+        on_report(report_on([folder.path for folder in studies], request.root, lambda text: listener(Warned(text))))
+    for folder, findings in found.items():
+        if failed := [result for result in findings.results if result.status == "failed"]:
+            can_retry = any(can_be_retried(findings.study, result) for result in failed)
+            listener(Failed([result.note for result in failed], len(findings.results), folder.logs, can_retry))
+    if problems := [problem for folder, findings in found.items() if (problem := _lack_of_winners(folder, findings))]:
+        raise StudyError(" ".join(problems))
+
+
+def describe_os_error(error: OSError, root: Path) -> str:
+    """Such as a full disk, whose error names no file."""
+    return f"{error.filename or root}: {error.strerror}" if error.strerror else str(error)
+
+
+def _checked(request: Request) -> dict[StudyFolder, tuple[Study, TrialRunner]]:
+    studies = {}
+    for member, config in request.suite.configs.items():
+        folder = StudyFolder(request.root / member)
+        studies[folder] = prepare(folder.continuing(config), request.copies.get(member))
+        folder.check(studies[folder][0])
+    # A finished study may only be here for its report or for MLflow, and then needs no GPU.
+    if request.executor.address or not all(folder.manifest.exists() for folder in studies):
+        request.executor.check([config.resources for config in request.suite.configs.values()])
+    for new in (folder for folder in studies if not folder.manifest.exists()):
+        check_pretrained(*studies[new])
+    if "" not in request.suite.configs:
+        refuse_to_overwrite(StudyFolder(request.root))
+    return studies
+
+
+class _StudyRun:
+    """One study, in a folder that has been claimed for it."""
+
+    def __init__(self, request: Request, folder: StudyFolder, study: Study, study_id: str, listener: Listener) -> None:
+        self._request, self._folder, self._study, self._listener = request, folder, study, listener
+        self._search = Search(study, folder, request.retry_failed)
+        self._mirror = Mirror(
+            request.store, study, study_id, self._warn, lambda link: listener(Tracking(link, True)), folder.read_log
+        )
+
+    def to_the_end(self, runner: TrialRunner, changes: list[str], on_report: Callable[[Report], None]) -> Findings:
+        folder, study, search, mirror = self._folder, self._study, self._search, self._mirror
+        self._introduce(changes)
+        try:
+            if not search.is_done:
+                self._train(with_states(study, runner, folder, self._on_embedding))
+            mirror.update(search.results)
+            findings = write_findings(folder, study, search.results, self._warn)
+            folder.write_costs(study)
+        except (KeyboardInterrupt, Exception) as error:
+            _log.info("the study was cut short by %s", type(error).__name__)
+            mirror.update(search.results)
+            mirror.close({}, [], "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+        on_report(Report(folder, findings))
+        winner = winning_trial(study, search.results)
+        mirror.close(
+            findings.summary.curves(),
+            [folder.config, folder.trials, folder.summary, folder.report, folder.figures, folder.tables],
+            "FAILED" if _lack_of_winners(folder, findings) else "FINISHED",
+            findings.summary.model_dump(),
+            folder.model(winner.key) if winner and folder.model(winner.key).exists() else None,
+        )
+        if mirror.is_whole:
+            self._listener(Tracked(mirror.model_uri, mirror.link))
+        return findings
+
+    def _introduce(self, changes: list[str]) -> None:
+        search, store = self._search, self._request.store
+        _log.info("hardmax %s runs %s, with %d trials done", __version__, self._study.config.name, len(search.results))
+        for change in changes:
+            _log.info("%s", change)
+        if search.results or search.n_retried or changes:
+            self._listener(Resumed(self._folder.path, len(search.results), search.n_retried, changes))
+        if not search.is_done and any(result.version == "0.1.0" for result in search.results):
+            self._warn(
+                f"hardmax 0.1.0 trained some of them. This is {__version__}, whose learner gives other "
+                "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
+            )
+        if self._request.executor.address and not store.front_page:
+            self._listener(Tracking(store.redact(store.uri), False))
+
+    def _train(self, runner: TrialRunner) -> None:
+        search, mirror, score_name = self._search, self._mirror, self._study.score_name
+        began, told = time.monotonic(), -float("inf")
+
+        def on_beat(slots: int) -> None:
+            nonlocal told
+            heed_signals()
+            mirror.update(search.results)
+            if time.monotonic() - told > _SECONDS_BETWEEN_EVENTS:
+                told = time.monotonic()
+                self._listener(Advanced(search.progress(), score_name, slots, told - began))
+
+        def on_curve(spec: TrialSpec, curve: Curve) -> None:
+            mirror.update(search.results)
+            mirror.follow(spec, curve)
+
+        search.run(self._request.executor, runner, on_curve, on_beat)
+        self._listener(Advanced(search.progress(), score_name, 0, time.monotonic() - began, is_last=True))
+
+    def _on_embedding(self, n_done: int, n_texts: int) -> None:
+        heed_signals()
+        self._listener(Embedded(n_done, n_texts))
+
+    def _warn(self, message: str) -> None:
+        _log.warning("%s", message)
+        self._listener(Warned(message))
+
+
+def _lack_of_winners(folder: StudyFolder, findings: Findings) -> str:
+    """Which sample sizes have no best setting with a test score, and the first cause. Empty if all have one."""
+    if not (lacking := [row for row in findings.summary.sizes if not (row.best and row.best.trials)]):
+        return ""
+    sizes = [row.n_samples for row in lacking]
+    own = (one for one in findings.results if one.n_samples in sizes and one.phase in ("search", "refit"))
+    cause = next((one.note for one in own if one.status == "failed" or one.is_skipped), "")
+    return (
+        f"no winner could be trained for {phrases.at(sizes)}{f' ({cause})' * bool(cause)}; "
+        f"{folder.trials} gives each cause under `note`."
+    )

@@ -1,0 +1,89 @@
+"""Private. What a running study tells its caller, as data. `wording` puts it into lines, and the terminal draws it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.trial import TrialResult
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Of one sample size."""
+
+    n_samples: int
+    done: int
+    left: int
+    failed: int
+    stopped: int
+    best: TrialResult | None
+    work_left: float | None  # in seconds of one worker; None until some trial has been timed
+
+
+@dataclass(frozen=True)
+class Started:
+    description: str  # of the task
+    name: str | None  # where it is one of several studies
+
+
+@dataclass(frozen=True)
+class Resumed:
+    folder: Path
+    n_kept: int
+    n_retried: int
+    changes: Sequence[str]  # to the config
+
+
+@dataclass(frozen=True)
+class Embedded:
+    n_done: int
+    n_texts: int
+
+
+@dataclass(frozen=True)
+class Advanced:
+    """Sent twice a second while trials run, and once more after the last."""
+
+    sizes: Sequence[Progress]
+    score_name: str
+    slots: int  # how many trials can run at once
+    seconds: float  # since the first was started
+    is_last: bool = False
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """Where the runs go: to a server's page, or else, from a cluster, to a store that has none."""
+
+    place: str
+    is_link: bool
+
+
+@dataclass(frozen=True)
+class Tracked:
+    """MLflow has the whole study."""
+
+    model_uri: str | None
+    link: str | None
+
+
+@dataclass(frozen=True)
+class Failed:
+    """The failed trials of one study. These events come last."""
+
+    notes: Sequence[str]  # one for each
+    n_trials: int
+    logs: Path
+    can_retry: bool
+
+
+@dataclass(frozen=True)
+class Warned:
+    """It may come from another thread, as `Tracking` may."""
+
+    message: str
+
+
+Event = Started | Resumed | Embedded | Advanced | Tracking | Tracked | Failed | Warned
+
+Listener = Callable[[Event], None]

@@ -1,0 +1,44 @@
+"""What runs a study's trials. The product's executor is `cluster.Cluster`, which is Ray Tune."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from pipeline.study._config import Resources
+from pipeline.trial import Curve, Finished, TrialRunner, TrialSpec
+
+
+class Work(NamedTuple):
+    """What an executor takes from a search, and what it gives back. All is called on the caller's thread."""
+
+    start_next: Callable[[], TrialSpec | None]
+    record: Callable[[Finished], None]
+    on_curve: Callable[[TrialSpec, Curve], None]
+    on_beat: Callable[[int], None]  # a few times a second, with the number of trials that can run at once
+
+
+class Executor(Protocol):
+    @property
+    def address(self) -> str | None:
+        """Of the cluster. None is this machine."""
+
+    def check(self, requests: Sequence[Resources]) -> None:
+        """Refuse what could never start."""
+
+    def run(self, work: Work, runner: TrialRunner, resources: Resources) -> None:
+        """Until there is nothing left to start, and nothing running."""
+
+
+class InProcess:
+    """One trial after the other, on this thread and on the CPU. It serves tests, and a debugger."""
+
+    address = None
+
+    def check(self, requests: Sequence[Resources]) -> None:
+        """It reserves nothing."""
+
+    def run(self, work: Work, runner: TrialRunner, resources: Resources) -> None:
+        runner.warm_up()
+        while spec := work.start_next():
+            work.on_beat(1)
+            work.record(runner.run(spec, partial(work.on_curve, spec)))
