@@ -73,7 +73,7 @@ def _search(study: Study) -> dict[str, Any]:
 
 def _usual_folds(study: Study) -> int:
     """A classifier of texts gets one, since it has few settings to choose from, and its fits are long."""
-    if not (n_rows := study.facts.n_outside_test):
+    if study.facts.bayes_risk is not None or not (n_rows := study.facts.n_outside_test):
         return 0
     return min(math.ceil(_ENOUGH_HELD_OUT * N_FOLDS / n_rows), N_FOLDS) if study.config.learner.has_sizes else 1
 

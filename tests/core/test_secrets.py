@@ -3,7 +3,7 @@ from unittest.mock import Mock, patch
 
 import pytest
 
-from pipeline.cli._job_spec import _store
+from pipeline.cli._job_spec import Flags, _store
 from pipeline.core import redact
 
 
@@ -38,7 +38,10 @@ def test_so_is_a_message_that_decodes_it_or_repeats_a_token(monkeypatch):
     ],
 )
 def test_a_login_goes_only_to_a_server_that_its_user_named(flag, heads, users, store, logs_in, page):
-    order = Mock(tracking_uri=flag, tracking_environment={"MLFLOW_TRACKING_URI": users, "MLFLOW_TRACKING_TOKEN": "t"})
+    job_spec = Mock(
+        flags=Flags(tracking_uri=flag),
+        tracking_environment={"MLFLOW_TRACKING_URI": users, "MLFLOW_TRACKING_TOKEN": "t"},
+    )
     with patch.dict(os.environ, MLFLOW_TRACKING_URI=heads, HARDMAX_MLFLOW_URL="http://public"):
-        chosen = _store(order)
+        chosen = _store(job_spec)
         assert (chosen.uri, "MLFLOW_TRACKING_TOKEN" in os.environ, chosen.front_page) == (store, logs_in, page)

@@ -6,6 +6,7 @@ import sys
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Event, Thread
 from uuid import uuid4
 
@@ -267,7 +268,7 @@ for name in "ab":
 
 def test_two_processes_fill_a_new_store():
     """Their studies have one name, so both make the file, and then both make the experiment."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([os.fspath(Path(__file__).parent), *sys.path])}
     race = subprocess.run([sys.executable, "-c", RACE], env=environment, capture_output=True, text=True, timeout=600)
     assert (race.returncode, race.stdout, race.stderr) == (0, "", "")
     for name in "ab":

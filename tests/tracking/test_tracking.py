@@ -56,6 +56,7 @@ def test_a_trial_has_its_task_shape_seeds_and_tags(mirrored):
     assert not {"d_model", "init_seed"} & baseline.params.keys()
 
     learner, source = Mock(wraps=Spline(inputs=((0, 0),))), Mock(facts=study.facts)
+    learner.with_setting.return_value = learner
     source.at.return_value = Mock(wraps=runner.source)
     assert replace(runner, learner=learner, source=source).run(specs[0]).result.status == "complete"
     assert search.params["init_seed"].split() == [str(call.args[2]) for call in learner.fit.call_args_list]

@@ -28,7 +28,7 @@ from pipeline.wording import phrases
 STYLES: dict[str, dict[str, Any]] = {
     "best": {"color": BEST, "marker": "o", "label": "best setting", "zorder": 3},
     "theorem": {"color": THEOREM, "marker": "s", "label": "Theorem 1's setting"},
-    "open": {"color": "#e69f00", "marker": "d", "label": "open-size fit", "ls": "--", "mfc": "none", "ms": 7},
+    "open": {"color": "#e69f00", "marker": "d", "label": "open-size fit", "mfc": "none", "ms": 7},
     "constant": {"color": "#999999", "marker": "v", "label": "constant", "lw": 0.9, "ms": 3.5},
     "spline": {"color": "#009e73", "marker": "^", "label": "spline", "lw": 0.9, "ms": 3.5},
     "neighbours": {"color": "#cc79a7", "marker": "D", "label": "neighbours", "lw": 0.9, "ms": 3.5},
@@ -52,7 +52,7 @@ def errors(name: str, findings: Findings) -> Drawn:
         dots(axes, seeds, color=STYLES[setting]["color"], ms=2.6, alpha=0.35, mew=0)
         line(axes, curves.get(f"{setting}_{name}", {}), **STYLES[setting])
     if opened := curves.get(f"open_{name}"):
-        line(axes, opened, **STYLES["open"])
+        line(axes, opened, ls="--", **STYLES["open"])
     for baseline in findings.study.config.baselines or ():
         means = {row.n_samples: getattr(row.baselines.get(baseline), name, None) for row in summary.sizes}
         if findings.is_known or baseline != "constant":  # it would flatten a curve that ends on a floor
