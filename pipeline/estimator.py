@@ -1,8 +1,8 @@
 """Private module of the public `SparseEncoderClassifier`."""
 
 import warnings
-from contextlib import suppress
 from dataclasses import replace
+from io import StringIO
 from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from pipeline.core import OPEN_SIZES, InputError, Mode, Sizes, write_atomically
 from pipeline.engine import SparseEncoder
-from pipeline.files import Layout, Samples, from_frame
+from pipeline.files import Layout, Samples, class_order, from_frame
 from pipeline.learners import (
     TRAINERS,
     Learner,
@@ -115,13 +115,14 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         classes, places = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise InputError("y has one class; give it two or more")
-        samples = replace(samples, labels=places, classes=tuple(classes.tolist()))
+        order = class_order(classes.tolist())  # as from a file, or of two classes the other might be fitted
+        samples = replace(samples, labels=np.argsort(order)[places], classes=tuple(classes[order].tolist()))
         training = UserDataset.of(samples, np.arange(len(samples)), embedder)
         mode = Mode.at_most if None in (getattr(self, name) for name in Sizes._fields) else Mode.use_up
         model = fit_model(training, learner, sizes, mode, self._seed(), device)
         if model.classifier.note:
             warnings.warn(model.classifier.note, UserWarning, stacklevel=2)
-        return self._holding(model, classes)
+        return self._holding(model, classes[order])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to a safetensors file, which `load`, `hardmax predict` and `hardmax explain` take.
@@ -149,9 +150,11 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         path : str or path
-            A file from `save` or from `hardmax fit`, or one of a study's `models` folder.
+            A file from `save` or from `hardmax fit`, or a study's folder for its winner.
         """
-        model = Model.load(Path(path))
+        from pipeline.analysis import load_model  # slow, and of no use in fitting
+
+        model = load_model(Path(path), "path")
         classifier, layout = cls()._holding(model, _as_labels(model)), model.layout
         if not layout.text:
             classifier.n_features_in_ = len(layout.columns) or (
@@ -189,7 +192,10 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         else:
             if isinstance(X, pd.DataFrame) and "O" in {dtype.kind for dtype in X.dtypes}:
                 X = X.mask(X.isna(), np.nan)  # pandas.NA is no float
-            samples = _as_samples(validate_data(self, X, reset=False, **_CHECKS))
+            is_table = getattr(X, "ndim", 2) != 3  # of sequences, the check below says more
+            samples = _as_samples(
+                validate_data(self, X, reset=False, **_CHECKS) if is_table else check_array(X, **_CHECKS)
+            )
         if (shape := samples.cells.shape[1:]) != (expected := (layout.seq_len, layout.n_cells)):
             raise InputError(f"X has samples of shape {shape}; give it the {expected} of the fit")
         return torch.from_numpy(with_two_tokens(self._preprocessor(samples.cells, samples.layout)))
@@ -219,9 +225,14 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         super().__setstate__({"embedding": None} | state)  # up to 0.4.0 there was none
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
-        """The encoders are kept as modules, which a user may train further."""
-        self.classes_, self._preprocessor = classes, model.preprocessor
-        self.encoders_ = [SparseEncoder(weights) for weights in model.encoders]
+        """The encoders are kept as modules, which a user may train further. scikit-learn needs the classes sorted."""
+        order = np.argsort(classes).tolist()
+        if model.encoders[1:]:
+            encoders = [model.encoders[place] for place in order]
+        else:
+            encoders = [model.encoders[0].complement() if order[0] else model.encoders[0]]
+        self.classes_, self._preprocessor = classes[order], model.preprocessor
+        self.encoders_ = [SparseEncoder(weights) for weights in encoders]
         return self
 
     def _seed(self) -> int:
@@ -254,11 +265,13 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _as_labels(model: Model) -> np.ndarray:
-    """A text file's labels are stored as they were written. Whole numbers come back as pandas would read them."""
-    with suppress(ValueError):
-        if model.layout.label and all(str(int(label)) == label for label in model.classes):
-            return np.array([int(label) for label in model.classes])
-    return np.array(model.classes)
+    """A text file's labels are stored as they were written. They come back as pandas would read them."""
+    labels = np.array(model.classes)
+    if model.layout.label and labels.dtype.kind == "U":
+        column = StringIO(pd.Series(labels).to_csv(index=False))
+        if (read := pd.read_csv(column, na_filter=False).iloc[:, 0]).is_unique and read.dtype.kind in "bif":
+            return read.to_numpy()
+    return labels
 
 
 def _as_texts(X: ArrayLike, is_wanted: bool) -> Any:

@@ -75,6 +75,7 @@ class Failed:
     n_trials: int
     logs: Path
     can_retry: bool
+    scripts: Sequence[str]  # the user's Python files, which may not change within a study
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ def run_study(
             config = Path(scratch, "study.yaml")
         suite = load_suite(os.fspath(config), changes)
     folder = Path(out or usual_folder(suite.name)).absolute()
-    _run_in_a_process((suite, folder, tracking_uri, address, workers, retry_failed))
+    _run_in_a_process((suite, folder, tracking_uri and str(tracking_uri), address, workers, retry_failed))
     tables = {member: _tables(StudyFolder(folder / member)) for member in suite.configs}
     trials, sizes, slopes = tables.get("") or (
         pd.concat(parts, keys=list(tables), names=["study"]).reset_index(level=0).reset_index(drop=True)
@@ -106,9 +106,10 @@ def _as_json(value: Any) -> str:
 
 
 def _anchored(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """A config's paths would start at its own folder."""
+    """A config's paths would start at its own folder. The options of a user's learner are none of ours."""
     return {
-        key: _anchored(value) if isinstance(value, Mapping) else _absolute(key, value) for key, value in keys.items()
+        key: _anchored(value) if isinstance(value, Mapping) and key != "options" else _absolute(key, value)
+        for key, value in keys.items()
     }
 
 

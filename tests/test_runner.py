@@ -1,6 +1,7 @@
 """A user's table from `run_study` to a served model, on real Ray, Optuna and MLflow."""
 
 import json
+import logging
 import os
 import re
 import subprocess
@@ -17,7 +18,7 @@ import pytest
 from servers import free_port, started, wait_until
 from support import SPLINES, TINY, hardmax, shops
 
-from pipeline import run_study
+from pipeline import InputError, StudyError, run_study
 from pipeline.cluster._local import local_cluster
 from pipeline.study import Resources
 
@@ -74,7 +75,7 @@ def winner(finished, monkeypatch):
 
 
 def test_a_study_runs_beside_the_callers_ray(finished):
-    assert finished[1].stdout.startswith("4 still here\n")
+    assert finished[1].stdout.startswith("9 still here\n")
     assert not re.search("Warning|\x1b", finished[1].stderr)
 
 
@@ -96,7 +97,7 @@ def test_the_results_are_the_folders(finished, monkeypatch):
     assert results.folder == finished[0] / "runs/tiny"
     by_phase = results.trials.set_index("phase").misclassification_risk
     errors = results.sizes.set_index("setting").misclassification_risk
-    assert errors.to_dict() == {"best": by_phase["refit"], "logistic": by_phase["baseline"]}
+    assert errors.to_dict() == {"best": by_phase["refit"], "open": by_phase["open"], "logistic": by_phase["baseline"]}
     assert results.slopes.quantity.tolist() == ["h", "L_n", "root_l2", "excess_risk"]
 
 
@@ -104,6 +105,21 @@ def test_the_results_are_the_folders(finished, monkeypatch):
 def test_bad_input_is_a_value_error(changes, message):
     with pytest.raises(ValueError, match=message):
         run_study(CONFIG, changes)
+
+
+def test_errors_and_the_log_arrive_as_data(caplog, capsys):
+    Path("own.py").write_text(
+        "class Learner:\n def __init__(self, test): self.test = test\n def fit(self, *_): raise KeyError(self.test)"
+    )
+    learner = {"kind": "python", "path": "own.py", "options": {"test": "welch"}}
+    config = TINY | {"learner": learner, "sizes": [60], "search": {"trials": 1}, "theorem": False}
+    with pytest.raises(InputError, match="MLflow needs a database or a server; write sqlite:///"):
+        run_study(config, tracking_uri=Path("mlruns"))
+    caplog.set_level(logging.INFO, "pipeline")
+    with pytest.raises(StudyError, match=r"no winner could be trained for n = 60 .*KeyError: 'welch'"):
+        run_study(config, workers=1)
+    assert "raise KeyError(self.test)" in caplog.text
+    assert "To run them again: pass retry_failed=True" in capsys.readouterr().err
 
 
 def test_the_logged_winner_needs_only_what_it_lists(winner):

@@ -3,18 +3,20 @@
 from pipeline.analysis._bands import ProfileReading
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._contrast import Contrast, contrast, difference
+from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome, Skipped
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
 from pipeline.analysis._test_errors import Assessment, assess
 from pipeline.analysis._verdicts import Verdict
-from pipeline.analysis._winner import winning_model, winning_trial
+from pipeline.analysis._winner import load_model, winning_model, winning_trial
 
 __all__ = [
     "Assessment",
     "Comparison",
     "Contrast",
+    "Evidence",
     "Interval",
     "LearningCurve",
     "Outcome",
@@ -26,6 +28,7 @@ __all__ = [
     "assess",
     "contrast",
     "difference",
+    "load_model",
     "summarize",
     "winning_model",
     "winning_trial",

@@ -10,6 +10,7 @@ from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._test_errors import mean_test_error
 from pipeline.core import PAPER, InputError
 from pipeline.files import Label
+from pipeline.model import Model
 from pipeline.study import Study, StudyFolder
 from pipeline.trial import TrialResult
 
@@ -83,3 +84,10 @@ def winning_model(folder: StudyFolder) -> Path:
     if not path.is_file():
         raise InputError(f"{path} is missing; restore it, or name another file of {folder.models}")
     return path
+
+
+def load_model(source: Path, key: str) -> Model:
+    """A model's file, or a study's folder, which stands for its winner. `key` is the argument that named it."""
+    if not source.exists():
+        raise InputError(f"{key}: there is no {source}; give a file that `hardmax fit` wrote, or a study's folder")
+    return Model.load(winning_model(StudyFolder(source)) if source.is_dir() else source)

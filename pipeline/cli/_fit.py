@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.analysis import Assessment, assess
-from pipeline.cli._output import say, warn
-from pipeline.cli._stored import refuse_to_replace
+from pipeline.cli._output import refuse_to_replace, say, warn
 from pipeline.cli._terminal import print_assessment
 from pipeline.core import NO_LIMIT, OPEN_SIZES, InputError, Mode, heed_signals, write_atomically
 from pipeline.data import TEST_SHARE, describe, split, split_at

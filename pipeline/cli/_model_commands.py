@@ -126,7 +126,7 @@ def explain(
     as_json: _Json = False,
 ) -> None:
     """Print a model as a formula in the data's own columns, with the inputs that it uses and its circuit."""
+    from pipeline.analysis import load_model
     from pipeline.cli._explain import print_explanation
-    from pipeline.cli._stored import load_model
 
-    print_explanation(load_model(model), out, as_json)
+    print_explanation(load_model(model, "MODEL"), out, as_json)

@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from rich.console import Console
 
-from pipeline.core import redact
+from pipeline.core import InputError, redact
 
 # Without markup, so that brackets in a user's names and paths stay text.
 stdout = Console(markup=False, highlight=False, emoji=False)
@@ -47,3 +48,16 @@ def job_command(verb: str, job_id: str, address: str | None) -> str:
 
 def _command(*arguments: str) -> str:
     return shlex.join([program(), *(redact(argument, argument) for argument in arguments)])
+
+
+def refuse_to_replace(out: Path, *inputs: Path | None) -> None:
+    """Before the work, which a bad --out would waste."""
+    if out.is_dir():
+        raise InputError(f"--out: {out} is a folder; name a file")
+    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"--out: {out} is an input, and would be lost; name another file")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise InputError(f"--out: cannot write to {out.parent} ({error.strerror}); choose another") from None

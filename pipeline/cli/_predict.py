@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.cli._output import warnings_as_lines
-from pipeline.cli._stored import load_model, refuse_to_replace
+from pipeline.analysis import load_model
+from pipeline.cli._output import refuse_to_replace, warnings_as_lines
 from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
 from pipeline.learners import likeliest
@@ -23,7 +23,7 @@ _TAILS = np.array([f"{rest:04}," for rest in range(10_000)], "S5")
 
 
 def predict_file(source: Path, data: Path, reading: Reading, out: Path | None, embedding: str | None) -> None:
-    model = load_model(source)
+    model = load_model(source, "MODEL")
     if embedding:
         model = model.embedding_by(anchored(embedding, Path()), "--embedding")
     if out:

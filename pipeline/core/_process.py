@@ -1,5 +1,6 @@
 """Changing this process's environment and output streams for a while."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -30,11 +31,19 @@ def output_to(stream: IO[str]) -> Iterator[None]:
     target = _STDERR
     with suppress(OSError):  # a notebook's stream may be no file
         target = stream.fileno()
-    sys.stdout.flush()
+    _flush()
     with ExitStack() as restoring, redirect_stdout(stream), redirect_stderr(stream):
         for descriptor in {_STDOUT, _STDERR} - {target}:
             original = os.dup(descriptor)
             restoring.callback(os.close, original)
             restoring.callback(os.dup2, original, descriptor)
             os.dup2(target, descriptor)
+        restoring.callback(_flush)
         yield
+
+
+def _flush() -> None:
+    """What still waited in a buffer would come out in the wrong place."""
+    if sys.__stdout__:
+        sys.__stdout__.flush()
+    ctypes.CDLL(None).fflush(None)

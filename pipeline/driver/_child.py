@@ -12,7 +12,7 @@ from threading import Lock
 from typing import Any
 
 from pipeline.cluster import Cluster
-from pipeline.core import INTERRUPTED, InputError, StudyError, insist_on_stopping, stop_on_signals
+from pipeline.core import INTERRUPTED, InputError, StudyError, insist_on_stopping, one_line, stop_on_signals
 from pipeline.driver._logs import logging_to
 from pipeline.driver._running import Request, describe_os_error, run_suite
 from pipeline.tracking import Store
@@ -33,8 +33,8 @@ class _Parent(QueueHandler):
         self.send(record)
 
     def format(self, record: logging.LogRecord) -> str:
-        """The parent's handlers have formats of their own."""
-        return record.getMessage()
+        """The message and any traceback. The parent's handlers add the time and the level as they like."""
+        return logging.Formatter().format(record)
 
 
 def main() -> None:
@@ -53,3 +53,6 @@ def main() -> None:
         parent.send(error)
     except OSError as error:
         parent.send(StudyError(f"{describe_os_error(error, root)}. Finished trials are kept; mend that, then resume."))
+    except Exception as error:
+        parent.send(StudyError(f"the study was cut short by {one_line(error, 500)}; finished trials are kept"))
+        raise

@@ -13,7 +13,7 @@ from pipeline.driver._logs import LogFile, logging_to
 from pipeline.driver._reports import Report, report_on, write_findings
 from pipeline.events import Advanced, Embedded, Failed, Listener, Resumed, Started, Tracked, Tracking, Warned
 from pipeline.report import Findings
-from pipeline.search import Search, can_be_retried
+from pipeline.search import Search, worth_retrying
 from pipeline.study import Executor, Study, StudyFolder, Suite, check_pretrained, prepare, with_states
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import Curve, TrialRunner, TrialSpec
@@ -53,8 +53,10 @@ def run_suite(request: Request, listener: Listener, on_report: Callable[[Report]
         on_report(report_on([folder.path for folder in studies], request.root, lambda text: listener(Warned(text))))
     for folder, findings in found.items():
         if failed := [result for result in findings.results if result.status == "failed"]:
-            can_retry = any(can_be_retried(findings.study, result) for result in failed)
-            listener(Failed([result.note for result in failed], len(findings.results), folder.logs, can_retry))
+            study, notes = findings.study, [result.note for result in failed]
+            can_retry = bool(worth_retrying(study, findings.results))
+            scripts = [path.name for path in study.config.files.values() if path.suffix == ".py"]
+            listener(Failed(notes, len(findings.results), folder.logs, can_retry, scripts))
     if problems := [problem for folder, findings in found.items() if (problem := _lack_of_winners(folder, findings))]:
         raise StudyError(" ".join(problems))
 
@@ -100,7 +102,7 @@ class _StudyRun:
             findings = write_findings(folder, study, search.results, self._warn)
             folder.write_costs(study)
         except (KeyboardInterrupt, Exception) as error:
-            _log.info("the study was cut short by %s", type(error).__name__)
+            _log.info("the study was cut short by %s", type(error).__name__, exc_info=isinstance(error, Exception))
             mirror.update(search.results)
             mirror.close({}, [], "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise

@@ -68,6 +68,12 @@ class SparseWeights:
         dtype = np.result_type(*(array for name, array in dense.items() if name != "b"))
         return cls(architecture, indices, values.astype(dtype if dtype.kind == "f" else np.float64))
 
+    def complement(self) -> "SparseWeights":
+        """The encoder whose output is 1 less this one's."""
+        entries = dict(zip(self.coordinates(), self.values.tolist(), strict=True))
+        readout = {(name, index): -value for (name, index), value in entries.items() if name == "w"}
+        return self.from_entries(self.architecture, entries | readout | {("b", ()): 1 - entries.get(("b", ()), 0.0)})
+
     def to_dense(self) -> dict[str, np.ndarray]:
         dense = {name: np.zeros(shape, self.values.dtype) for name, shape in self.architecture.shapes.items()}
         for (name, index), value in zip(self.coordinates(), self.values, strict=True):

@@ -1,6 +1,7 @@
 """Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
 from pipeline.files._frames import from_frame
+from pipeline.files._labels import class_order
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Cells, Label, Layout, Samples
 from pipeline.files._source import FLAGS, KEYS, Spelling
@@ -16,6 +17,7 @@ __all__ = [
     "Reading",
     "Samples",
     "Spelling",
+    "class_order",
     "from_frame",
     "read_pair",
     "read_samples",

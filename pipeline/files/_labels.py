@@ -31,6 +31,12 @@ def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.nd
     return labels, tuple(classes)
 
 
+def class_order(classes: Sequence[Label]) -> list[int]:
+    """The places of these distinct labels, in the order that a file's classes would have."""
+    texts = [label for label in classes if isinstance(label, str)]
+    return sorted(range(len(classes)), key=_keys(texts).__getitem__) if texts else list(range(len(classes)))
+
+
 def _keys(texts: list[str]) -> list[Any]:
     """1 and 1.0 are one class, but the codes 1 and 01 are two, as are 3.1 and 3.10."""
     if all(re.fullmatch(NUMBER, text) for text in texts):

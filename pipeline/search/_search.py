@@ -1,8 +1,9 @@
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from threadpoolctl import threadpool_limits
 
+from pipeline.analysis import Evidence
 from pipeline.core import InputError
 from pipeline.events import Progress
 from pipeline.search._journal import Journal
@@ -24,7 +25,7 @@ class Search:
         self._journal = Journal(folder.journal)
         recorded = self._journal.read()
         # The journal keeps a failure until its retry has ended, so an interruption loses nothing.
-        retries = {one.key: one.spec for one in recorded if retry_failed and can_be_retried(study, one)}
+        retries = {one.key: one.spec for one in worth_retrying(study, recorded)} if retry_failed else {}
         self.n_retried = len(retries)
         self.results = [result for result in recorded if result.key not in retries]
         self._scheduler = Scheduler(study, self.results, retries.values())
@@ -73,11 +74,24 @@ class Search:
             self._record(self._folder.read_files(original)._replace(result=twin))
 
 
-def can_be_retried(study: Study, result: TrialResult) -> bool:
-    """Whether a trial has failed, and the present config still has a place for it."""
-    if result.status != "failed" or study.size_of(result) not in study.sample_sizes:
+def worth_retrying(study: Study, results: Sequence[TrialResult]) -> list[TrialResult]:
+    """The failed trials for which the present config, and the present winners, still have a place."""
+    failed = [result for result in results if result.status == "failed"]
+    evidence = {n: Evidence(study, results, n) for n in set(map(study.size_of, failed)) & set(study.sample_sizes)}
+    return [result for result in failed if (at := evidence.get(study.size_of(result))) and _is_wanted(result, at)]
+
+
+def _is_wanted(result: TrialResult, evidence: Evidence) -> bool:
+    study, config, setting = evidence.study, evidence.study.config, result.setting
+    if (result.seed or 0) >= config.seeds:
         return False
-    if result.phase == "search" and not study.is_candidate(result.setting, result.n_samples):
+    if result.baseline:
+        return result.baseline in (config.baselines or ())
+    if study.skip(result.n_samples, result.sizes):
         return False
-    is_affordable = result.baseline or not study.skip(result.n_samples, result.sizes)
-    return bool(is_affordable) and (result.seed or 0) < study.config.seeds
+    if result.phase == "search":
+        return study.is_candidate(setting, result.n_samples)
+    if result.phase == "profile":
+        return study.is_profiled(result.n_samples)
+    wanted = {"refit": evidence.best, "theorem": evidence.prescribed, "open": study.open_setting}
+    return setting == wanted.get(result.phase, evidence.best if config.final_fit else None)

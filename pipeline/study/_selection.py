@@ -1,9 +1,13 @@
-"""Which of a search's complete trials wins. docs/method.md gives the reasons."""
+"""Which of a search's complete trials wins. docs/method.md gives the reasons.
+
+A winner is found anew whenever a study is read, so a change here would change the winners of stored studies.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from pipeline.core import Setting
 from pipeline.trial import TrialResult
 
 _STANDARD_ERRORS = 2.5  # one-sided, about 1%: a search makes some twenty comparisons
@@ -13,7 +17,7 @@ _NEGLIGIBLE = 1e-4  # as a Brier score: that of probabilities which are off by 0
 
 def lowest_score(trials: Sequence[TrialResult]) -> TrialResult:
     """Sizes that are not used up tie, and then the smallest win."""
-    return min(trials, key=lambda trial: (trial.score, trial.setting))
+    return min(trials, key=lambda trial: (trial.score, _size_order(trial)))
 
 
 def sparsest_of_the_best(trials: Sequence[TrialResult]) -> TrialResult:
@@ -23,14 +27,19 @@ def sparsest_of_the_best(trials: Sequence[TrialResult]) -> TrialResult:
     better, and a tie has to be shown too: a large difference that is merely uncertain is none.
     """
     if default := next((trial for trial in trials if trial.open_sizes and not trial.penalty), None):
-        leader = min(trials, key=lambda trial: (_behind_at_worst(trial, default), trial is not default, trial.setting))
+        leads = {trial.key: -_behind_at_worst(trial, default) for trial in trials}
+        ahead = (trial for trial in trials if leads[trial.key] > _NEGLIGIBLE)
+        leader = min(ahead, key=lambda trial: (-leads[trial.key], _size_order(trial)), default=default)
     else:
         leader = lowest_score(trials)
     margin = _NEGLIGIBLE_SHARE * leader.score + _NEGLIGIBLE
     ties = (trial for trial in trials if _behind_at_worst(trial, leader) <= margin)
-    return min(
-        ties, key=lambda trial: (trial.nnz_total or trial.nnz or 0, trial is not leader, trial.score, trial.setting)
-    )
+    return min(ties, key=lambda one: (one.nnz_total or one.nnz or 0, one is not leader, one.score, _size_order(one)))
+
+
+def _size_order(trial: TrialResult) -> Setting:
+    """Sorts settings, some of which have a penalty and some none."""
+    return trial.setting._replace(penalty=trial.penalty or 0.0)
 
 
 def _behind_at_worst(trial: TrialResult, other: TrialResult) -> float:

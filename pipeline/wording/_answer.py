@@ -108,8 +108,8 @@ def _of_the_final_fit(summary: Summary) -> Iterator[Statement]:
     if (model := summary.winning_model) and model.is_final_fit:
         yield Statement(
             f"The model to use is the best setting, fitted again on all {model.n_samples:,} rows outside the test "
-            f"part. It has {counted(model.nnz_total or 0, 'nonzero weight')} and a Brier score of {error(model.brier)}, "
-            f"and misclassifies {_estimate(model.test_error, '.2%')}."
+            f"part. It has {counted(model.nnz_total or 0, 'nonzero weight')} and a Brier score of "
+            f"{error(model.brier)}, and misclassifies {_estimate(model.test_error, '.2%')}."
         )
 
 

@@ -91,4 +91,6 @@ def _of_failures(event: Failed, how_to_retry: str) -> Iterator[str]:
     yield from (f"  {count} x {note}" for note, count in causes[:_CAUSES_SHOWN])
     if others := sum(count for _, count in causes[_CAUSES_SHOWN:]):
         yield f"  {others} for other causes"
+    if event.scripts:
+        yield f"If the cure is to edit {' or '.join(event.scripts)}, that makes another study: give it another --out."
     yield f"Their tracebacks are in {event.logs}." + f" To run them again: {how_to_retry}" * event.can_retry

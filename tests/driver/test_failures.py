@@ -5,7 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import assert_recorded_once, hardmax, mlflow_runs, write_config
+from support import assert_recorded_once, hardmax, mlflow_runs, result_of, tiny, write_config, write_table
+
+from pipeline.core import Setting, Sizes
+from pipeline.search import worth_retrying
+from pipeline.trial import TrialSpec
 
 pytest_plugins = ["stores"]
 
@@ -60,7 +64,8 @@ def test_a_failure_leaves_its_traceback_and_the_last_lines_say_why(run, store):
     done = run("h=9 nan=2")
     trials = assert_recorded_once(OUT, store.uri)
     assert (done.returncode, statuses(trials)) == (0, {2: "failed", 3: "complete", 9: "failed", 10**5: "stopped"})
-    count, *causes, advice = done.stderr.splitlines()[-4:]
+    count, *causes, on_editing, advice = done.stderr.splitlines()[-5:]
+    assert "to edit own.py, that makes another study" in on_editing
     assert count == "2 of 5 trials failed:"
     assert (
         sorted("diverged" in cause or "own.py, line 16 (RuntimeError: this is no" in cause for cause in causes)
@@ -96,6 +101,22 @@ def test_failed_trials_run_again_only_when_asked_and_still_stand_once(run, store
     assert json.loads((OUT / "summary.json").read_text())["sizes"][0]["best"]["h"] == 9
     assert {run.info.status for run in mlflow_runs(store.uri)[1]} == {"FINISHED", "KILLED"}
     assert not any("Traceback" in path.read_text() for path in (OUT / "logs").glob("search-*"))
+
+
+def test_a_failure_that_the_config_has_no_place_for_is_not_retried(run):
+    assert "1 of 5 trials failed" in run("h=2").stderr
+    done = run("", "--set", "space.h=[3, 9]", "--retry-failed")
+    assert ("Running" in done.stderr, "To run them again" in done.stderr) == (False, False)
+    study = tiny(task={"kind": "file", "path": write_table("t.csv")}, sizes=[100], baselines=["constant"])[0]
+    winner, other = (Setting(Sizes(h, 1, 1, 20, 8)) for h in (1, 2))
+    wanted = [
+        study.final_trial(winner),
+        TrialSpec.of("refit", 100, winner, 1),
+        TrialSpec.of_baseline("constant", 100, 0),
+    ]
+    stale = [study.final_trial(other), TrialSpec.of("refit", 100, other, 1), TrialSpec.of_baseline("logistic", 100, 0)]
+    results = [result_of(TrialSpec.of("search", 100, winner), 0.1), *(result_of(spec, None) for spec in wanted + stale)]
+    assert [result.spec for result in worth_retrying(study, results)] == wanted
 
 
 def test_one_sample_size_without_a_winner_gives_exit_code_1(run):

@@ -26,7 +26,7 @@ def test_the_example_is_searched_and_its_folder_serves_as_a_model(store):
     assert summary["winning_model"]["test_error"]["estimate"] < 0.15
     assert 0.1 <= summary["sizes"][0]["penalty"] <= 100
     assert hardmax("predict", "runs/hinges", "t.csv").stdout.count("\n") == 301
-    model = SparseEncoderClassifier.load(f"runs/hinges/models/{summary['winning_model']['key']}.safetensors")
+    model = SparseEncoderClassifier.load("runs/hinges")
     assert model.encoder_.nnz == summary["winning_model"]["nnz_total"]
     assert "RandomHinges(knots=4), as hinges.py defines it" in Path("runs/hinges/report.html").read_text()
 

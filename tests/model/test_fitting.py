@@ -87,3 +87,35 @@ def test_further_training_is_saved_and_explained():
     model.save("model")
     np.testing.assert_array_equal(SparseEncoderClassifier.load("model").predict_proba(X), model.predict_proba(X))
     assert "width" in json.loads(hardmax("explain", "model", "--json").stdout)["columns"]
+
+
+@pytest.mark.parametrize("labels", [["no", "Yes"], ["2", "10"], ["b", "C", "a"]])
+def test_labels_that_a_file_sorts_otherwise_give_the_same_model_and_sorted_classes(labels):
+    X, _ = table("numbers")
+    y = np.array(labels)[np.digitize(X.width + 40_000 * X.depth.fillna(0), [5000, 6500][: len(labels) - 1])]
+    X.assign(y=y).to_parquet("t.parquet")
+    hardmax("fit", "t.parquet", "--out", "model", "--test-share", 0)
+    fitted, loaded = (
+        SparseEncoderClassifier(random_state=0, device="cpu").fit(X, y),
+        SparseEncoderClassifier.load("model"),
+    )
+    said = pd.read_csv(StringIO(hardmax("predict", "model", "t.parquet").stdout))
+    for model in (fitted, loaded):
+        assert model.classes_.tolist() == sorted(model.classes_.tolist())
+        columns = [f"probability_{label}" for label in model.classes_]
+        np.testing.assert_allclose(model.predict_proba(X), said[columns], atol=1e-6)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0.0, 1.0], [False, True], ["NA", "x,y"]])
+def test_a_files_labels_come_back_as_pandas_reads_them(labels):
+    X, _ = table("numbers", 80)
+    X.assign(y=np.array(labels)[(X.width > 5000).to_numpy(int)]).to_csv("t.csv", index=False)
+    hardmax("fit", "t.csv", "--out", "model", "--test-share", 0, "--categorical", "y")
+    assert SparseEncoderClassifier.load("model").score(X, pd.read_csv("t.csv", keep_default_na=False).y) > 0.9
+
+
+def test_sequences_of_one_token_are_loaded_too():
+    X = np.random.default_rng(0).normal(size=(60, 1, 3))
+    model = SparseEncoderClassifier(max_nonzeros=12, random_state=0).fit(X, X[:, 0, 0] > 0)
+    model.save("model")
+    np.testing.assert_array_equal(SparseEncoderClassifier.load("model").predict(X), model.predict(X))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.core import OPEN_SIZES, Sizes
-from pipeline.study._selection import sparsest_of_the_best
+from pipeline.study._selection import lowest_score, sparsest_of_the_best
 from pipeline.trial import TrialResult, TrialSpec
 
 ROWS = np.random.default_rng(0).uniform(0.05, 0.25, 20)
@@ -39,3 +39,10 @@ def test_the_open_size_fit_yields_to_evidence_and_not_to_luck():
 def test_limits_that_change_nothing_do_not_displace_it():
     default = trial(100, ROWS)
     assert sparsest_of_the_best([trial(100, ROWS, h=64), default]) is default
+
+
+def test_open_sizes_with_equal_scores_and_different_penalties_are_ranked():
+    default, *others = (trial(90, [1e-20] * 20, penalty=penalty) for penalty in (None, 0.6, 0.35))
+    for rule in (sparsest_of_the_best, lowest_score):
+        assert rule([*others, default]) is default
+    assert sparsest_of_the_best([trial(120, [1e-26] * 20, h=7), *others, default]) is default
