@@ -11,9 +11,8 @@ from pipeline.tasks._composition import CompositionTask
 from pipeline.tasks._formulas import FormulaTask
 from pipeline.tasks._python import PythonTask
 from pipeline.tasks._real import DigitsTask, FileTask
-from pipeline.tasks._rough import RoughTask, TwoLevelTask
+from pipeline.tasks._rough import RoughTask, SmoothTask, TwoLevelTask
 from pipeline.tasks._semi_synthetic import SemiSyntheticTask
-from pipeline.tasks._smooth import SmoothTask
 from pipeline.tasks._worst_case import WorstCaseTask
 
 Task = Annotated[

@@ -1,6 +1,6 @@
 """Posteriors that are exactly as rough as they are said to be."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -64,3 +64,21 @@ class TwoLevelTask(MovableTask):
             f"m = 1/2 + 0.2 (U + V) + 0.08 U V, with U = F({first})/{AMPLITUDE}, V = F(-{second})/{AMPLITUDE} "
             f"and F(t) = {Series(1, 1).formula('t')}"
         )
+
+
+class SmoothTask(MovableTask):
+    """The negative control. If a study finds the exponents of p on a sine too, it is not measuring p."""
+
+    kind: Literal["smooth"]
+    smoothness: Smoothness = Field(1.0, alias="p")  # what it is judged against; the posterior does not depend on it
+
+    control: ClassVar[bool] = True
+
+    def hierarchy(self, n_samples: int, replicate: int) -> Node:
+        return Node(lambda x: 0.5 + AMPLITUDE * np.sin(np.pi * x), self.smoothness, self.arguments)
+
+    def describe(self) -> str:
+        return f"A negative control: a sine of one input, far smoother than its label p = {self.smoothness:g}"
+
+    def formula(self) -> str:
+        return f"m = 1/2 + {AMPLITUDE} sin(π {spell(self.arguments[0])})"

@@ -12,7 +12,7 @@ from pipeline.core import Dataset, InputError, Tokens, derive_seed, did_you_mean
 from pipeline.data import TableSource
 from pipeline.files import KEYS, Reading, Samples, read_samples
 from pipeline.schema import Text
-from pipeline.tasks._components import Component, refuse_large_trees, tag
+from pipeline.tasks._composition import Component, refuse_large_trees, tag
 from pipeline.tasks._known import REFERENCE_SIZE, KnownSource, Probabilities, Unlabelled
 from pipeline.tasks._real import InAFile
 from pipeline.tasks._synthetic import Draws, mention_draws

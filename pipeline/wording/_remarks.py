@@ -37,6 +37,8 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
             "The open-size fit chooses its own sizes, as hardmax fit does; its row shows the largest that it chose. "
             "Open sizes may win although they are outside the space; search.open_sizes: false leaves them out."
         )
+    if any(row.best_is_open and row.penalty for row in summary.sizes):
+        yield "The penalty is a multiple of the learner's usual penalty on complexity. A lower one admits more terms."
     if config.embedding or config.learner.is_pretrained:
         yield "The nonzeros are those that were trained. A pretrained model's frozen weights are not among them."
     if facts.n_encoders > 1 and config.learner.has_sizes:

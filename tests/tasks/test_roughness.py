@@ -8,9 +8,8 @@ import pytest
 from scipy.interpolate import BSpline
 from scipy.optimize import minimize
 
-from pipeline.tasks._rough import RoughTask
+from pipeline.tasks._rough import RoughTask, SmoothTask
 from pipeline.tasks._series import Series
-from pipeline.tasks._smooth import SmoothTask
 
 GRID_POINTS = {1: 2048, 2: 192, 3: 40}
 PER_AXIS = {1: [8, 12, 16, 24, 32, 48, 64], 2: [8, 10, 12, 16, 20, 24], 3: [8, 10, 12, 14, 16]}
