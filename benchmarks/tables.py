@@ -39,9 +39,10 @@ def compare(table, seed, out):
     winner = f"open, penalty {row['penalty'] or 1:g}" if row["best_is_open"] else "limited"
     briers = model["brier"], fitted["brier"]["encoder"], fitted["brier"]["logistic"], fitted["brier"]["boosting"]
     errors = model["test_error"]["estimate"], fitted["errors"]["encoder"]["estimate"]
-    figures = [*(f"{brier:.4f}" for brier in briers), f"{briers[0] / briers[1]:.2f}", *(f"{one:.1%}" for one in errors)]
+    ratio = (briers[0] + 1e-9) / (briers[1] + 1e-9)  # both may be exactly 0
+    figures = [*(f"{brier:.4f}" for brier in briers), f"{ratio:.2f}", *(f"{one:.1%}" for one in errors)]
     print("|", " | ".join([name, str(fitted["n_test"]), winner, str(model["nnz_total"]), *figures]), "|", flush=True)
-    return briers[0] / briers[1]
+    return ratio
 
 
 def main():

@@ -42,11 +42,11 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Advanced:
-    """Sent twice a second while trials run, and once more after the last."""
+    """Sent before the first trial, twice a second while they run, and after the last."""
 
     sizes: Sequence[Progress]
     score_name: str
-    slots: int  # how many trials can run at once
+    slots: int | None  # how many trials can run at once; None while Ray starts
     seconds: float  # since the first was started
     is_last: bool = False
 

@@ -150,6 +150,7 @@ class _StudyRun:
             mirror.update(search.results)
             mirror.follow(spec, curve)
 
+        self._listener(Advanced(search.progress(), score_name, None, 0.0))
         search.run(self._request.executor, runner, on_curve, on_beat)
         self._listener(Advanced(search.progress(), score_name, 0, time.monotonic() - began, is_last=True))
 

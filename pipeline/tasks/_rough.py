@@ -1,4 +1,4 @@
-"""Posteriors that are exactly as rough as they are said to be."""
+"""Posteriors that are exactly as rough as they are said to be, and the control that is not."""
 
 from typing import Annotated, ClassVar, Literal
 

@@ -40,7 +40,7 @@ class EventLines:
             case Advanced(is_last=True):
                 self._last, self._advanced_at = None, -math.inf
                 yield f"{trials_done(event)} in {clock(event.seconds)}"
-            case Advanced() if now - self._advanced_at > _SECONDS_BETWEEN_LINES and self._is_news(event):
+            case Advanced(slots=int()) if now - self._advanced_at > _SECONDS_BETWEEN_LINES and self._is_news(event):
                 self._last, self._advanced_at = event, now
                 best = [f"{size.best.score:.4f} at n={size.n_samples}" for size in event.sizes if size.best]
                 so_far = f", best {event.score_name} so far {best[-1]}" if best else ""
@@ -69,9 +69,9 @@ def trials_done(event: Advanced) -> str:
 
 def time_left(event: Advanced, seconds_since: float = 0.0) -> str:
     work = [size.work_left for size in event.sizes if size.work_left is not None]
-    if not event.slots:
+    if event.slots == 0:
         return "waiting for a node that can run a trial"
-    if not work:
+    if not work or not event.slots:
         return "waiting for the first worker"
     return f"about {clock(max(sum(work) / event.slots - seconds_since, 1))} left with {event.slots} at a time"
 
