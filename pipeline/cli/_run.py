@@ -2,8 +2,9 @@
 
 import logging
 import shlex
+import sys
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, redirect_stdout
 from functools import partial
 
 from rich.console import Group, RenderableType
@@ -14,7 +15,7 @@ from rich.table import Table
 from pipeline.cli._output import program, say, stderr
 from pipeline.cli._terminal import print_report
 from pipeline.core import INTERRUPTED, StudyError, insist_on_stopping
-from pipeline.driver import Request, describe_os_error, logging_to, run_suite
+from pipeline.driver import Report, Request, describe_os_error, logging_to, run_suite
 from pipeline.events import Advanced, Event, Failed, Started, Tracked, Warned
 from pipeline.tracking import Store
 from pipeline.wording import EventLines, phrases, time_left, trials_done
@@ -35,9 +36,16 @@ def run_and_show(request: Request, command: str, as_json: bool, verbose: bool, t
     farewell = partial(tell, f"Stopped; finished trials are kept. To resume: {command}", None)
     insist_on_stopping(farewell)
     display = _Display(request.store, EventLines(tell, command + _RETRY * (not request.retry_failed)))
+    results = sys.stdout
+
+    def on_report(report: Report) -> None:
+        with redirect_stdout(results):
+            print_report(report, as_json)
+
     try:
-        with logging_to(_Verbose()) if verbose else nullcontext(), closing(display):
-            run_suite(request, display, partial(print_report, as_json=as_json))
+        # Ray prints some news of a cluster to stdout, which is for results alone.
+        with logging_to(_Verbose()) if verbose else nullcontext(), closing(display), redirect_stdout(sys.stderr):
+            run_suite(request, display, on_report)
     except KeyboardInterrupt:
         farewell()
         return INTERRUPTED

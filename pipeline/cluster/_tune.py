@@ -4,6 +4,7 @@ Tune keeps no state that matters. It has no checkpoints and no loggers, and is n
 """
 
 import logging
+import pickle
 import time
 from collections import Counter, deque
 from collections.abc import Callable
@@ -131,7 +132,7 @@ class _Dispatcher(tune.Callback):
             self._again.append(spec)
         else:
             note = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
-            if isinstance(error := getattr(trial.get_pickled_error(), "cause", None), LostDevice):
+            if isinstance(error := _cause_of(trial), LostDevice):
                 note = f"it left its GPU unusable {_RETRIES + 1} times: {error}"
             failed = TrialResult.of(spec, status="failed", note=note, device=self._device)
             self._finished.append(Finished(failed, log=log))
@@ -151,6 +152,11 @@ class _Dispatcher(tune.Callback):
     def __getstate__(self) -> dict[str, Any]:
         # Tuner pickles its arguments for a restore that is never made; locks and threads would not pickle.
         return {}
+
+
+def _cause_of(trial: Trial) -> BaseException | None:
+    """What a worker raised, if it lived to do so. Tune tells no callback, but writes it to its scratch folder."""
+    return getattr(pickle.loads(Path(file).read_bytes()), "cause", None) if (file := trial.pickled_error_file) else None
 
 
 class _Relay(Searcher):

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from pydantic import Field, JsonValue, PrivateAttr
 
 from pipeline.core import Dataset, InputError, Mode, Setting, Sizes, Tokens, Verbatim
+from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.learners._base import Cost, TwoClassLearner, Workload
 from pipeline.learners._classifier import Classifier, EncoderClassifier, with_two_tokens
 from pipeline.schema import Number
@@ -56,7 +57,10 @@ class PythonLearner(TwoClassLearner):
         return learner
 
     def warm_up(self, device: str) -> None:
+        """It may well make encoders, so the engine is loaded too."""
         self._instance()
+        constant = SparseWeights.from_entries(Architecture.of(Sizes(1, 1, 1, 1, 1), Block(2, 1)), {("b", ()): 0.5})
+        EncoderClassifier(constant, 0, device=device).decision_function(np.zeros((1, 2, 1)))
 
     def describe(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())

@@ -127,9 +127,8 @@ def test_a_broken_node_ends_the_study_and_costs_no_trial(method, message, cluste
         raise RuntimeError("Failed to find C compiler")
 
     faults = {"__reduce__": lambda _: (__import__, ("missing",)), "fit": lambda *_: __import__("missing")}
-    Broken = type(
-        "Broken", (Spline,), {method: (faults | {"warm_up": lack_a_compiler})[method], "__module__": __name__}
-    )
+    sound = {"warm_up": lambda *_: None, "with_setting": lambda self, setting: self}
+    Broken = type("Broken", (), sound | {method: (faults | {"warm_up": lack_a_compiler})[method]})
     monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 0)
     done = run_with(Broken(), cluster, monkeypatch)
     assert (done.returncode, len(pd.read_csv(OUT / "trials.csv"))) == (2, 0)
@@ -138,7 +137,13 @@ def test_a_broken_node_ends_the_study_and_costs_no_trial(method, message, cluste
 
 
 def test_a_worker_that_dies_or_loses_its_gpu_is_replaced(cluster, monkeypatch, tmp_path):
-    class Faulty(Spline):
+    class Faulty:
+        def warm_up(self, device):
+            """It has no kernels."""
+
+        def with_setting(self, setting):
+            return self
+
         def fit(self, data, sizes, seed, *others):
             import pipeline.trial._runner as runner
 
@@ -150,11 +155,11 @@ def test_a_worker_that_dies_or_loses_its_gpu_is_replaced(cluster, monkeypatch, t
                     os._exit(1)
                 runner.device_works = lambda device: False
                 raise RuntimeError("CUDA error: device-side assert triggered")
-            return super().fit(data, sizes, seed)
+            return Spline(inputs=((0, 0),)).fit(data, sizes, seed)
 
     monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 1)
     changes = {"space": SPLINES["space"] | {"h": [2, 3, 4, 5]}, "search": {"sampler": "grid"}, "theorem": False}
-    done = run_with(Faulty(inputs=((0, 0),)), cluster, monkeypatch, sizes=[100], **changes)
+    done = run_with(Faulty(), cluster, monkeypatch, sizes=[100], **changes)
     assert done.returncode == 0, done.stderr
     trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
     search = trials[trials.phase == "search"].reset_index().set_index("h")
@@ -170,6 +175,7 @@ def test_a_users_learner_travels_to_the_workers_and_their_output_comes_back(clus
     learner = {"kind": "python", "path": "own.py", "class": "RandomHinges"}
     config = write_config(learner=learner, sizes=[100], search={"trials": 2}, theorem=False, seeds=1)
     done = hardmax("run", config, "--address", cluster.address, "--json", "--verbose")
+    assert done.stdout.startswith("{"), done.stdout + done.stderr
     assert json.loads(done.stdout)["trials"] == {"complete": 3, "failed": 0, "stopped": 0}
     assert len(re.findall(r"^seed \d+", done.stderr, re.MULTILINE)) == 3
     assert len([path for path in (OUT / "logs").iterdir() if path.read_text().startswith("seed ")]) == 3

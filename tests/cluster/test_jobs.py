@@ -127,7 +127,7 @@ def test_a_wrong_token_address_or_job_gets_one_line(cluster, on_cluster):
         (hardmax("submit", "quick", "--address", closed), "give the URL of the head's dashboard"),
         (hardmax("run", "--address", closed), "nothing answers"),
         (hardmax("run", "--address", cluster.url), "use hardmax submit"),
-        (hardmax("run", "--wait-for-nodes"), "give --address too"),
+        (hardmax("run", "--wait-for-nodes", on_ray=True), "give --address too"),
         (on_cluster("submit", "quick", "--set", "sede=1"), "did you mean seed"),
         (on_cluster("job", "stop", "nothing"), "the cluster knows no job nothing"),
     ):

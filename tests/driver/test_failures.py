@@ -126,7 +126,8 @@ def test_one_sample_size_without_a_winner_gives_exit_code_1(run):
     assert run("", "--set", "sizes=[100, 200]", "--retry-failed").returncode == 0
 
 
-def test_what_a_user_prints_never_reaches_the_json(run, capfd):
+def test_what_a_user_prints_never_reaches_the_json(run, capfd, monkeypatch):
+    monkeypatch.setattr("pipeline.study.InProcess.check", lambda *_: print("news from a library"))
     quiet, verbose = run("", "--json"), run("", "--json", "--verbose", "--set", "seeds=2")
     assert [json.loads(done.stdout)["name"] for done in (quiet, verbose)] == ["tiny"] * 2
     assert ("loading" in quiet.stderr, "fitting" in quiet.stderr, "fitting 9" in verbose.stderr) == (True, False, True)

@@ -20,7 +20,7 @@ from pipeline.learners import Dense
 from pipeline.model import Model
 from pipeline.search import Search
 from pipeline.study import StudyFolder, load_suite, prepare
-from pipeline.trial import TrialSpec
+from pipeline.trial import Finished, TrialSpec
 
 SIZES = Sizes(n_heads=3, n_copies=1, n_layers=2, max_nonzeros=60, d_ff=5)
 SHAPE = Architecture.of(SIZES, Block(4, 2))
@@ -134,7 +134,7 @@ def test_only_the_papers_variant_is_called_the_theorems_estimator():
     with folder.claimed(study):
         search = Search(study, folder)
         for result in results:
-            search._record(result, None)
+            search._record(Finished(result))
         assert Search(study, folder).is_done
     assert folder.read_study().config.space == study.config.space
     assert {result.variant for result in folder.read_results() if result.phase == "theorem"} == {"paper"}
@@ -152,7 +152,7 @@ def test_only_the_papers_variant_is_called_the_theorems_estimator():
 def test_dense_weights_that_would_not_fit_are_refused_before_they_are_made():
     study = dense_study()[0]
     assert not study.skip(60, SIZES)
-    assert "limits." in study.skip(60, Sizes(256, 16, 8, 100, 16))
+    assert "limits." in str(study.skip(60, Sizes(256, 16, 8, 100, 16)))
 
 
 @pytest.mark.parametrize(
