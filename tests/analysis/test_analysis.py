@@ -131,6 +131,7 @@ def slopes_in(world, study):
     ]
 
 
+@pytest.mark.slow
 def test_the_intervals_cover_the_slope_of_endless_seeds_about_95_times_in_100():
     study = rate_study(space=SPACE | {"L_n": 4096})
     truths, worlds = slopes_in(None, study), [slopes_in(world, study) for world in range(200)]

@@ -99,6 +99,7 @@ def test_table_1_has_five_classifiers_and_five_seeds_on_files_in_the_current_fol
     assert [(size["trials"]["refit"], size["skipped"]) for one in plans for size in one["sizes"]] == [(5, [])] * 5
 
 
+@pytest.mark.slow
 def test_classifiers_of_texts_are_searched_tracked_and_set_side_by_side(tiny_bert, tmp_path, monkeypatch):
     import mlflow
 
