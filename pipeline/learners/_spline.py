@@ -71,6 +71,10 @@ class Spline(TwoClassLearner):
         told.inputs_within(seq_len, d_token)  # refuses now what every trial would
         return told
 
+    def warm_up(self, device: str) -> None:
+        x = np.linspace(-1, 1, 20).reshape(-1, 1, 1)
+        Spline(inputs=((0, 0),)).fit_at_most(Dataset(x, (x[:, 0, 0] > 0).astype(np.float64)), 4)
+
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
         """A row meets three basis functions of each input, and adds all their products to a banded Gram matrix."""
         functions, met = min(sizes.n_heads, sizes.max_nonzeros, MAX_SPLINE_SIZE), 3 ** len(self.inputs or ())
