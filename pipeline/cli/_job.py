@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +12,7 @@ from rich.table import Table
 from pipeline.cli._job_spec import Tag, as_shown, read_line
 from pipeline.cli._output import say, stdout, warn
 from pipeline.cluster import Job, Jobs
-from pipeline.core import InputError
+from pipeline.core import InputError, clock
 from pipeline.study import StudyFolder, take_in, usual_folder
 
 
@@ -28,13 +28,7 @@ def print_status(address: str | None, job_id: str | None, as_json: bool) -> None
     table.columns[0].no_wrap = True
     for job in found:
         started = datetime.fromtimestamp(job.started).strftime("%Y-%m-%d %H:%M")
-        table.add_row(
-            job.id,
-            job.study,
-            job.state,
-            started,
-            str(timedelta(seconds=round((job.ended or time.time()) - job.started))),
-        )
+        table.add_row(job.id, job.study, job.state, started, clock((job.ended or time.time()) - job.started))
     stdout.print(table)
     if job_id:
         print(last_words(jobs, found[0]))

@@ -14,11 +14,11 @@ from rich.table import Table
 
 from pipeline.cli._output import program, say, stderr
 from pipeline.cli._terminal import print_report
-from pipeline.core import INTERRUPTED, StudyError, insist_on_stopping
+from pipeline.core import INTERRUPTED, StudyError, clock, insist_on_stopping
 from pipeline.driver import Report, Request, describe_os_error, logging_to, run_suite
 from pipeline.events import Advanced, Event, Failed, Started, Tracked, Warned
 from pipeline.tracking import Store
-from pipeline.wording import EventLines, phrases, time_left, trials_done
+from pipeline.wording import EventLines, time_left, trials_done
 
 _STYLES = {Started: "bold", Warned: "yellow", Failed: "yellow"}
 _RETRY = " --retry-failed"
@@ -105,7 +105,7 @@ class _Display:
             best = (f"{size.best.score:.4f}", str(size.best.setting)) if size.best else ()
             table.add_row(f"{size.n_samples:,}", ProgressBar(total, size.done, width=12), f"{size.done}/{total}", *best)
         left = time_left(event, event.seconds - self._changed_at)
-        return Group(table, f"{trials_done(event)} in {phrases.clock(event.seconds)}, {left}")
+        return Group(table, f"{trials_done(event)} in {clock(event.seconds)}, {left}")
 
     def _how_to_browse(self) -> str:
         uri = self._store.redact(self._store.uri)

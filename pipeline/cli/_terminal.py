@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from pipeline.analysis import Assessment
 from pipeline.cli._output import stdout
+from pipeline.core import printable
 from pipeline.report import Findings, Lineup, errors_side_by_side
 from pipeline.wording import (
     answer,
@@ -131,8 +132,7 @@ def _fold(text: str, indent: str = "", hanging: str = "", style: str | None = No
 
 
 def _print(line: str, style: str | None = None) -> None:
-    """A control character in a name or a note would be a command to the terminal."""
-    stdout.print("".join(one if one.isprintable() else "?" for one in line), style=style, soft_wrap=True)
+    stdout.print(printable(line), style=style, soft_wrap=True)
 
 
 def within(width: int, table: phrases.Rows) -> phrases.Rows:

@@ -9,11 +9,12 @@ cite an equation:
 """
 
 from pipeline.core._caches import cache_variables, cached_kernel
+from pipeline.core._clock import clock
 from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
 from pipeline.core._errors import InputError, StudyError, WorkerError, did_you_mean, one_line
 from pipeline.core._files import write_atomically
 from pipeline.core._process import environment, output_to
-from pipeline.core._sanitizing import Verbatim, inert, redact
+from pipeline.core._sanitizing import Verbatim, inert, printable, redact
 from pipeline.core._scaling import Scaling
 from pipeline.core._seeds import derive_seed
 from pipeline.core._signals import INTERRUPTED, heed_signals, insist_on_stopping, stop_on_signals
@@ -53,6 +54,7 @@ __all__ = [
     "__version__",
     "cache_variables",
     "cached_kernel",
+    "clock",
     "derive_seed",
     "did_you_mean",
     "environment",
@@ -61,6 +63,7 @@ __all__ = [
     "insist_on_stopping",
     "one_line",
     "output_to",
+    "printable",
     "redact",
     "stop_on_signals",
     "write_atomically",

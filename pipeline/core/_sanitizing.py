@@ -30,3 +30,8 @@ def redact(text: str, *addresses: str) -> str:
 def inert(text: str) -> str:
     """With an apostrophe in front, if a spreadsheet would run it as a formula. A number such as -1 is harmless."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else text
+
+
+def printable(line: str) -> str:
+    """A control character in a name or a note would be a command to the terminal."""
+    return "".join(one if one.isprintable() else "?" for one in line)

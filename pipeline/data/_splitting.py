@@ -1,5 +1,7 @@
 """Setting rows aside: in the classes' proportions, and with each group on one side."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from pipeline.core import InputError, derive_seed
@@ -74,7 +76,7 @@ def set_aside(
     return kept[_stratified_order(samples.labels[kept], rng)], aside[np.argsort(places[is_aside], kind="stable")]
 
 
-def folds(samples: Samples, rows: np.ndarray, n_folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+def folds(samples: Samples, rows: np.ndarray, n_folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For cross-validation: the kept and the held-out rows of each fold. Few groups may give fewer folds."""
     assert samples.labels is not None
     order, rng = _shuffled(samples, rows, seed), np.random.default_rng(seed)
@@ -83,10 +85,12 @@ def folds(samples: Samples, rows: np.ndarray, n_folds: int, seed: int) -> list[t
         _, firsts, groups = np.unique(samples.groups[order], return_index=True, return_inverse=True)
         places = firsts[groups]
     fold_of = places * n_folds // len(order)
-    parts = [(order[fold_of != fold], order[fold_of == fold]) for fold in np.unique(fold_of)]
-    if len(parts) == 1:  # one group is nearly all rows
-        return [set_aside(samples, rows, len(rows) // n_folds, seed)]
-    return [(kept[_stratified_order(samples.labels[kept], rng)], aside) for kept, aside in parts]
+    if not np.ptp(fold_of):  # one group is nearly all rows
+        yield set_aside(samples, rows, len(rows) // n_folds, seed)
+        return
+    for fold in np.unique(fold_of):
+        kept = order[fold_of != fold]
+        yield kept[_stratified_order(samples.labels[kept], rng)], order[fold_of == fold]
 
 
 def _shuffled(samples: Samples, rows: np.ndarray, seed: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from hashlib import sha256
+from itertools import islice
 from statistics import fmean, median_low
 from typing import Self
 
@@ -76,7 +77,8 @@ class TableSource:
 
     def folds(self, n_samples: int, draw: int, count: int) -> Iterator[tuple[Dataset, Dataset]]:
         """The training and the validation data of this many of the `N_FOLDS`. No two validate on the same row."""
-        for kept, aside in folds(self._samples, self._rest, N_FOLDS, derive_seed(self._seed, "folds", draw))[:count]:
+        each = folds(self._samples, self._rest, N_FOLDS, derive_seed(self._seed, "folds", draw))
+        for kept, aside in islice(each, count):
             yield self._take(kept[:n_samples]), self._take(aside)
 
     def outside_test(self) -> Dataset:

@@ -7,6 +7,7 @@ from pipeline.core import Dataset, InputError, Mode, Sizes
 from pipeline.learners import Learner, Milestone
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import Preprocessor, UserDataset
+from pipeline.pretrained import resolved
 
 ModelMonitor = Callable[[Milestone, Model], bool]
 """Sees the model at each milestone of a learner that takes steps, and says whether the fit should go on."""
@@ -42,4 +43,4 @@ def choose_device(given: object, key: str) -> str:
         raise InputError(f"{key} is {device!r}, but PyTorch finds no GPU; choose 'cpu', or install a CUDA build")
     if device not in (choices := ["auto", "cpu", "cuda", *gpus]):
         raise InputError(f"{key} is {device!r}; choose from {', '.join(map(repr, choices))}")
-    return str(device) if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+    return resolved(str(device))

@@ -2,7 +2,7 @@
 
 from pipeline.pretrained._embedding import MAX_SEGMENTS, Embedder, Embedding, GivenEmbedding, Progress, States
 from pipeline.pretrained._halves import Halves, halves
-from pipeline.pretrained._loading import ModelName, anchored
+from pipeline.pretrained._loading import ModelName, anchored, resolved
 
 __all__ = [
     "MAX_SEGMENTS",
@@ -15,4 +15,5 @@ __all__ = [
     "States",
     "anchored",
     "halves",
+    "resolved",
 ]

@@ -159,7 +159,7 @@ class _Cell:
         config, space = self.study.config, self.study.space_at(self.n_samples)
         handed_on = self._smaller._best if self._smaller and not self._awaits_smaller() else None
         firsts = [*self.study.open_candidates, *self.study.starts(self.n_samples, handed_on)]
-        starts = [start for start in firsts if start and start not in self._history]
+        starts = [start for start in firsts if start not in self._history]
         in_space = self._history
         if self.study.open_setting:  # which no sampler could propose
             in_space = {setting: result for setting, result in in_space.items() if setting.sizes != OPEN_SIZES}

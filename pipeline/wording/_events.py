@@ -5,8 +5,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from pipeline.core import clock, printable
 from pipeline.events import Advanced, Embedded, Event, Failed, Resumed, Started, Tracked, Tracking, Warned
-from pipeline.wording._phrases import clock, counted
+from pipeline.wording._phrases import counted
 
 _SECONDS_BETWEEN_LINES = 10
 _CAUSES_SHOWN = 3
@@ -24,8 +25,7 @@ class EventLines:
 
     def __call__(self, event: Event) -> None:
         for line in self._lines(event):
-            # A control character in a name or a note would be a command to the terminal.
-            self._say("".join(one if one.isprintable() else "?" for one in line), event)
+            self._say(printable(line), event)
 
     def _lines(self, event: Event) -> Iterator[str]:
         now = time.monotonic()
