@@ -17,6 +17,7 @@ from pipeline.learners._classifier import (
     with_two_tokens,
 )
 from pipeline.learners._dense import Dense
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 from pipeline.learners._gradient import Gradient
 from pipeline.learners._grow import Grow
 from pipeline.learners._python import PythonLearner
@@ -39,6 +40,8 @@ __all__ = [
     "Cost",
     "Dense",
     "EncoderClassifier",
+    "GpuUse",
+    "GpuWork",
     "Gradient",
     "Grow",
     "Learner",

@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.core import PAPER, Dataset, Mode, Setting, Sizes
 from pipeline.encoder import Architecture, Block
 from pipeline.learners._classifier import Classifier, OneAgainstRest
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 from pipeline.schema import Schema
 
 LIBRARY_GIGABYTES = 0.55
@@ -118,6 +119,10 @@ class Learner(Schema):
     @abstractmethod
     def describe(self) -> str:
         """For the report: what it does, with its hyperparameters."""
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        """What a GPU does for such a fit. A study warns if it reserves one that would idle."""
+        return GpuUse(GpuWork.unknown)
 
     def deviations(self) -> Iterator[str]:
         """For the report: where it departs from the paper."""

@@ -19,6 +19,7 @@ from pipeline.learners._base import (
     TwoClassLearner,
     Workload,
 )
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 from pipeline.schema import Whole
 
 if TYPE_CHECKING:
@@ -74,6 +75,9 @@ class Spline(TwoClassLearner):
     def warm_up(self, device: str) -> None:
         x = np.linspace(-1, 1, 20).reshape(-1, 1, 1)
         Spline(inputs=((0, 0),)).fit_at_most(Dataset(x, (x[:, 0, 0] > 0).astype(np.float64)), 4)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        return GpuUse(GpuWork.nothing)
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
         """A row meets three basis functions of each input, and adds all their products to a banded Gram matrix."""

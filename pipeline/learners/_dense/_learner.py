@@ -1,6 +1,6 @@
 import math
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr
 
@@ -13,6 +13,7 @@ from pipeline.learners._base import (
     SteppingLearner,
     Workload,
 )
+from pipeline.learners._gpu_use import GpuUse
 from pipeline.schema import Count, Number
 
 _MILESTONES = 27
@@ -52,13 +53,13 @@ class Dense(SteppingLearner):
             yield PENALISED
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
-        """Of the standard variant, which is the largest. Every weight acts at every position, whatever L_n is."""
-        shape = Architecture.of(sizes, Block(max(workload.seq_len, 2), workload.d_token))
-        weights = sum(map(math.prod, shape.shapes_of(VARIANTS["standard"]).values()))
-        per_token = 10 * shape.d_model + 3 * shape.n_heads * shape.seq_len + 2 * shape.d_ff
-        states = shape.n_layers * shape.seq_len * per_token
-        per_step = 1e-3 * (1 + shape.n_layers) + self.batch_size * (1e-10 * weights * shape.seq_len + 1e-8 * states)
-        return Cost(self.steps * per_step, 4e-8 * weights + 8e-9 * self.batch_size * states)
+        step = _Step.of(workload, sizes)
+        seconds = self.steps * (step.overhead + self.batch_size * step.per_row)
+        return Cost(seconds, 4e-8 * step.weights + 8e-9 * self.batch_size * step.states)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        step = _Step.of(workload, sizes)
+        return GpuUse.of_steps(self.batch_size, step.overhead, step.per_row)
 
     def _curve(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> Progression:
         """The budget holds from three quarters of the steps on."""
@@ -73,6 +74,24 @@ class Dense(SteppingLearner):
                 network.prune(_surplus(step / self.steps))
             if step in milestones:
                 yield step, network.train_mse(), network.classifier(is_final=step == self.steps)
+
+
+class _Step(NamedTuple):
+    """What a step of the standard variant takes, which is the largest."""
+
+    weights: int
+    states: int  # numbers for each row
+    overhead: float  # seconds of Python
+    per_row: float  # seconds of arithmetic
+
+    @classmethod
+    def of(cls, workload: Workload, sizes: Sizes) -> "_Step":
+        """Every weight acts at every position, whatever L_n is."""
+        shape = Architecture.of(sizes, Block(max(workload.seq_len, 2), workload.d_token))
+        weights = sum(map(math.prod, shape.shapes_of(VARIANTS["standard"]).values()))
+        per_token = 10 * shape.d_model + 3 * shape.n_heads * shape.seq_len + 2 * shape.d_ff
+        states = shape.n_layers * shape.seq_len * per_token
+        return cls(weights, states, 1e-3 * (1 + shape.n_layers), 1e-10 * weights * shape.seq_len + 1e-8 * states)
 
 
 def _pace(progress: float) -> float:

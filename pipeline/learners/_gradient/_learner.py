@@ -8,6 +8,7 @@ from pipeline.core import Dataset, Mode, Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.learners._base import NONZEROS_PER_TERM, PENALISED, Cost, Progression, SteppingLearner, Workload
 from pipeline.learners._classifier import EncoderClassifier, with_two_tokens
+from pipeline.learners._gpu_use import GpuUse
 from pipeline.learners._gradient._rewiring import filled, rewired
 from pipeline.learners._gradient._schedule import rounds
 from pipeline.learners._gradient._wiring import BIAS, Entries
@@ -15,6 +16,7 @@ from pipeline.schema import Count, Number
 
 _TOLERANCE = 0.1  # a round whose squared error is this far above the constant's has diverged
 _SLOWDOWN = 4
+_OVERHEAD = 1.4e-3  # seconds of a step that are Python, with its share of the rewiring
 
 
 class Gradient(SteppingLearner):
@@ -39,13 +41,13 @@ class Gradient(SteppingLearner):
             yield PENALISED
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
-        """A step costs the same at any n. Each weight acts at every position, and each head compares every pair."""
-        sizes, seq_len = _chosen(sizes, workload.n_samples, mode), max(workload.seq_len, 2)
-        d_model = sizes.n_heads * sizes.n_copies * (workload.d_token + seq_len + 4)
-        weights = min(sizes.max_nonzeros, sizes.n_layers * d_model * (d_model + 2 * sizes.d_ff))
-        heads = min(sizes.n_heads * sizes.n_layers, weights / NONZEROS_PER_TERM)
-        per_row = 7e-10 * weights * seq_len + 2e-9 * heads * seq_len**2
-        return Cost(self.steps * (1.4e-3 + self.batch_size * per_row), 2e-6 * weights)
+        """A step costs the same at any n."""
+        weights, per_row = _arithmetic(workload, sizes, mode)
+        return Cost(self.steps * (_OVERHEAD + self.batch_size * per_row), 2e-6 * weights)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        _, per_row = _arithmetic(workload, sizes, mode)
+        return GpuUse.of_steps(self.batch_size, _OVERHEAD, per_row)
 
     def _curve(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> Progression:
         """The budget holds at every step."""
@@ -85,6 +87,15 @@ def _chosen(sizes: Sizes, n_samples: int, mode: Mode) -> Sizes:
     """An open budget follows the number of samples. The penalty keeps its spare weights near zero."""
     usual = Sizes(n_heads=8, n_copies=1, n_layers=3, max_nonzeros=round(5 * n_samples**0.5), d_ff=32)
     return sizes if mode is Mode.use_up else usual._replace(**sizes.given)
+
+
+def _arithmetic(workload: Workload, sizes: Sizes, mode: Mode) -> tuple[int, float]:
+    """The weights, and a step's seconds for each row. A weight acts at every position, and a head on every pair."""
+    sizes, seq_len = _chosen(sizes, workload.n_samples, mode), max(workload.seq_len, 2)
+    d_model = sizes.n_heads * sizes.n_copies * (workload.d_token + seq_len + 4)
+    weights = min(sizes.max_nonzeros, sizes.n_layers * d_model * (d_model + 2 * sizes.d_ff))
+    heads = min(sizes.n_heads * sizes.n_layers, weights / NONZEROS_PER_TERM)
+    return weights, 7e-10 * weights * seq_len + 2e-9 * heads * seq_len**2
 
 
 def _classifier(shape: Architecture, entries: Entries, gain: float, note: str, device: str) -> EncoderClassifier:

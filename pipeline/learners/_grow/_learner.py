@@ -16,6 +16,7 @@ from pipeline.learners._base import (
     Workload,
 )
 from pipeline.learners._classifier import EncoderClassifier
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 
 _OPEN_SIZES = Sizes(n_heads=256, n_copies=24, n_layers=96, max_nonzeros=2000, d_ff=256)
 _USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that is not made to fill its sizes
@@ -73,6 +74,10 @@ class Grow(TwoClassLearner, EncoderLearner):
             reason = f"L_n = {limits.max_nonzeros} is too small for any term" if is_full else "no term is worth adding"
             note = f"constant classifier: {reason}"
         return EncoderClassifier(compile_weights(model, used._replace(**given)), used.n_heads, note, device)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        """A card takes only the largest matrix products, which are a small part of a fit."""
+        return GpuUse(GpuWork.nothing)
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
         """A round scans the rows, sums their Gram matrix and solves that."""

@@ -11,6 +11,7 @@ from pipeline.learners._base import (
     Workload,
 )
 from pipeline.learners._classifier import Classifier
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 from pipeline.learners._text._base import SECONDS_PER_PRODUCT, TextLearner, describe_epochs, n_passes, n_scored
 from pipeline.pretrained import Halves, ModelName, halves
 from pipeline.schema import Count, Number
@@ -58,6 +59,10 @@ class Bert(TextLearner):
 
     def load(self, device: str = "cpu") -> Halves:
         return halves(self.model, self.layers, self.tokens, device)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        """A single text takes large matrix products, so any batch is worth a card."""
+        return GpuUse(GpuWork.batches, self.batch_size)
 
     def fit(
         self,

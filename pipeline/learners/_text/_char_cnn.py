@@ -7,6 +7,7 @@ from pydantic import Field
 from pipeline.core import Dataset, Mode, Sizes
 from pipeline.learners._base import LIBRARY_GIGABYTES, Cost, Monitor, Workload
 from pipeline.learners._classifier import Classifier
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 from pipeline.learners._text._base import SECONDS_PER_PRODUCT, TextLearner, describe_epochs, n_passes
 from pipeline.schema import Count, Number
 
@@ -43,6 +44,10 @@ class CharCnn(TextLearner):
         products = states * (7 * 70 + 3.7 * self.filters + self.hidden / 27) + self.hidden**2
         seconds = SECONDS_PER_PRODUCT * n_passes(workload, self.epochs) * products
         return Cost(seconds, LIBRARY_GIGABYTES + 3e-8 * max(self.batch_size, 128) * states)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        """A single text takes large matrix products, so any batch is worth a card."""
+        return GpuUse(GpuWork.batches, self.batch_size)
 
     def fit(
         self,

@@ -16,6 +16,7 @@ from pydantic import Field
 from pipeline.core import Dataset, Mode, Sizes, Texts
 from pipeline.learners._base import LIBRARY_GIGABYTES, Cost, Monitor, Workload
 from pipeline.learners._classifier import Classifier
+from pipeline.learners._gpu_use import GpuUse, GpuWork
 from pipeline.learners._text._base import TextClassifier, TextLearner, n_scored
 from pipeline.schema import Count, Number
 
@@ -52,6 +53,9 @@ class Tfidf(TextLearner):
         weights = min(self.features, grams) * workload.n_encoders
         seconds = 1 + 2e-6 * n_scored(workload) * per_text + 2e-6 * (weights + grams * workload.n_encoders / 4)
         return Cost(seconds, LIBRARY_GIGABYTES + 1e-7 * weights + 2e-8 * grams)
+
+    def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
+        return GpuUse(GpuWork.nothing)
 
     def fit(
         self,
