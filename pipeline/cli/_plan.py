@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.table import Table
 
-from pipeline.cli._output import stdout
+from pipeline.cli._output import stdout, warn
 from pipeline.cluster import count_slots
 from pipeline.core import InputError
 from pipeline.planning import Plan, SizePlan, plan
-from pipeline.study import Dimension, Range, Study, load_suite, prepare
+from pipeline.study import Dimension, Range, Study, idle_gpu, load_suite, prepare
 from pipeline.theory import Constraint
+from pipeline.wording import on_idling
 
 _SKIPS_SHOWN = 3  # of a search, at each n
 _SEVERAL = (
@@ -30,6 +31,9 @@ def print_plan(name: str, overrides: Sequence[str], as_json: bool) -> None:
     studies = [prepare(config)[0] for config in suite.configs.values()]
     machines = [_slots(study) for study in studies]
     plans = [plan(study, slots) for study, (slots, _) in zip(studies, machines, strict=True)]
+    for study in studies:
+        if idle := idle_gpu(study):
+            warn(f"{study.config.name}: {on_idling(idle)}")
     if as_json:
         print(json.dumps({"name": suite.name, "studies": [one.model_dump(mode="json") for one in plans]}, indent=2))
         return

@@ -14,10 +14,10 @@ from pipeline.driver._reports import Report, report_on, write_findings
 from pipeline.events import Advanced, Embedded, Failed, Listener, Resumed, Started, Tracked, Tracking, Warned
 from pipeline.report import Findings
 from pipeline.search import Search, worth_retrying
-from pipeline.study import Executor, Study, StudyFolder, Suite, check_pretrained, prepare, with_states
+from pipeline.study import Executor, Study, StudyFolder, Suite, check_pretrained, idle_gpu, prepare, with_states
 from pipeline.tracking import Mirror, Store
 from pipeline.trial import Curve, TrialRunner, TrialSpec
-from pipeline.wording import phrases
+from pipeline.wording import on_idling, phrases
 
 _SECONDS_BETWEEN_EVENTS = 0.5
 
@@ -131,6 +131,8 @@ class _StudyRun:
                 f"hardmax 0.1.0 trained some of them. This is {__version__}, whose learner gives other "
                 "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
             )
+        if not search.is_done and (idle := idle_gpu(self._study)):
+            self._warn(on_idling(idle))
         if self._request.executor.address and not store.front_page:
             self._listener(Tracking(store.redact(store.uri), False))
 

@@ -4,6 +4,7 @@ from pipeline.study._config import Resources, Sampler, StudyConfig
 from pipeline.study._copies import take_in
 from pipeline.study._execution import Executor, InProcess, Work
 from pipeline.study._folder import StudyFolder, usual_folder
+from pipeline.study._idling import IdleGpu, idle_gpu
 from pipeline.study._loading import Suite, load_config, load_suite
 from pipeline.study._profiles import NEAR_OPTIMAL, SUFFICIENT, Profile, Profiles, Rung, usual_profile_trials
 from pipeline.study._resolving import prepare
@@ -16,6 +17,7 @@ __all__ = [
     "SUFFICIENT",
     "Dimension",
     "Executor",
+    "IdleGpu",
     "InProcess",
     "Limit",
     "Profile",
@@ -34,6 +36,7 @@ __all__ = [
     "Suite",
     "Work",
     "check_pretrained",
+    "idle_gpu",
     "load_config",
     "load_suite",
     "prepare",

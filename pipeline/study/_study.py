@@ -82,14 +82,14 @@ class Study:
         axes = self.space_at(n_samples).axes()
         return bool(self.config.profile) and (self.profiling.widen > 1 or any(axes[symbol][1:] for symbol in SYMBOLS))
 
-    def cost(self, n_samples: int, sizes: Sizes) -> Cost:
-        """Of one fit, with all its encoders."""
+    def workload(self, n_samples: int) -> Workload:
         facts = self.facts
         held_out = facts.max_samples or _VALIDATION_ROWS, facts.n_test or 0
-        workload = Workload(
-            n_samples, facts.seq_len, facts.d_token, facts.n_encoders, *held_out, facts.text_length or 0
-        )
-        estimate = self.config.learner.cost(workload, sizes, self.mode)
+        return Workload(n_samples, facts.seq_len, facts.d_token, facts.n_encoders, *held_out, facts.text_length or 0)
+
+    def cost(self, n_samples: int, sizes: Sizes) -> Cost:
+        """Of one fit, with all its encoders."""
+        estimate = self.config.learner.cost(self.workload(n_samples), sizes, self.mode)
         return estimate or self.too_costly.get(f"n={n_samples} {sizes}", Cost(0.0, 0.0))
 
     def skip(self, n_samples: int, sizes: Sizes) -> Skip | None:

@@ -10,6 +10,7 @@ from pipeline.wording._classes import (
     on_the_intervals,
 )
 from pipeline.wording._events import EventLines, time_left, trials_done
+from pipeline.wording._idling import on_idling
 from pipeline.wording._overview import overview
 from pipeline.wording._remarks import remarks
 from pipeline.wording._tables import comparison_table, contrast_table, slope_table, slopes_side_by_side
@@ -23,6 +24,7 @@ __all__ = [
     "confusion_table",
     "contrast_table",
     "error_table",
+    "on_idling",
     "on_the_confusion",
     "on_the_intervals",
     "overview",
