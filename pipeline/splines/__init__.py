@@ -1,7 +1,8 @@
 """Private. The functions that the proof builds, stages of hinge products, and their exact encoder weights."""
 
 from pipeline.splines._compiler import compile_weights, footprint
-from pipeline.splines._evaluation import Evaluation, Plan, Variables
+from pipeline.splines._evaluation import Columns, Evaluation, Plan
+from pipeline.splines._kernels import allowed_threads
 from pipeline.splines._model import (
     FALL,
     LINE,
@@ -24,13 +25,14 @@ __all__ = [
     "LINE",
     "RISE",
     "STEP",
+    "Columns",
     "Composition",
     "Evaluation",
     "Factor",
     "Plan",
     "Product",
     "Stage",
-    "Variables",
+    "allowed_threads",
     "averaged",
     "compile_weights",
     "factors_of",

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -65,6 +64,39 @@ class Plan:
         return replace(self.model, stages=stages)
 
 
+class Columns:
+    """New terms for a composition, as tables. A term's column is its product times a weight.
+
+    A weight is the output's derivative by a value added somewhere. It is a sum of rows of the Jacobian and of the
+    pulls, which are numbered on from the Jacobian's. A product may also read `forms`, which are linear stages.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        weights: Sequence[Sequence[int]],
+        terms: Sequence[tuple[int, Product]],
+        forms: Mapping[int, Stage],
+    ) -> None:
+        self.weights, self.terms = weights, terms
+        self.weight_table = np.array([(place, row) for place, rows in enumerate(weights) for row in rows])
+        self.chosen = np.array([weight for weight, _ in terms])
+        self.lengths = np.array([len(product) for _, product in terms])
+
+        self.rows = np.arange(max([*plan.rows, *forms]) + 1)
+        """Of each variable, among the inputs, the stages and the forms."""
+        self.rows[[*plan.rows, *forms]] = plan.model.n_inputs + np.arange(len(plan.rows) + len(forms))
+        numbers = chain.from_iterable(chain.from_iterable([product for _, product in terms]))
+        self.factors = np.fromiter(numbers, np.float64).reshape(-1, 4)
+        self.factors[:, 0] = self.rows[self.factors[:, 0].astype(int)]
+
+        self.form_constants = np.array([form[()] for form in forms.values()], np.float64)
+        linear = [
+            (k, self.rows[p[0].variable], c) for k, form in enumerate(forms.values()) for p, c in form.items() if p
+        ]
+        self.form_terms = np.array(linear, np.float64).reshape(-1, 3)
+
+
 class Variables(NamedTuple):
     """The values of the inputs and of some stages."""
 
@@ -75,32 +107,15 @@ class Variables(NamedTuple):
     def of(self, variable: int) -> Values:
         return self.stages[self.rows[variable] - len(self.inputs)] if variable in self.rows else self.inputs[variable]
 
-    def including(self, forms: Mapping[int, Stage]) -> "Variables":
-        """With further stages, which are linear in these variables."""
-        stages, rows = np.vstack([self.stages, np.empty((len(forms), self.inputs.shape[1]))]), dict(self.rows)
-        for values, (name, form) in zip(stages[len(self.stages) :], forms.items(), strict=True):
-            values.fill(form[()])
-            for product, coefficient in form.items():
-                if product:
-                    _kernels.add(values, coefficient, self.of(product[0].variable))
-            rows[name] = len(self.inputs) + len(rows)
-        return Variables(self.inputs, stages, rows)
-
-    def products(self, weights: np.ndarray, wanted: Sequence[tuple[int, Product]]) -> np.ndarray:
-        """For each pair, that row of `weights` times the product."""
-        factors = np.fromiter(chain.from_iterable(chain.from_iterable([p for _, p in wanted])), np.float64)
-        rows = np.arange(max(self.rows) + 1)
-        rows[list(self.rows)] = list(self.rows.values())
-        factors[::4] = rows[factors[::4].astype(int)]
-        chosen, lengths = np.array([w for w, _ in wanted]), np.array([len(product) for _, product in wanted])
-        return _kernels.weighted_products(weights, self.inputs, self.stages, chosen, lengths, factors.reshape(-1, 4))
-
 
 class Evaluation:
+    """A composition on a batch of inputs. Its derivatives are computed when they are first asked for."""
+
     def __init__(self, plan: Plan, parameters: np.ndarray, inputs: Inputs) -> None:
         self.plan, self.parameters = plan, parameters
         stages, self._factors = _kernels.forward(plan.tables, parameters, inputs)
         self.variables = Variables(inputs, stages, plan.rows)
+        self._derived: tuple[np.ndarray, np.ndarray] | None = None
         self.output: Values = stages[-1]
         if plan.model.logistic:
             self.output = np.empty_like(self.output)
@@ -115,8 +130,24 @@ class Evaluation:
         """The output's derivative by each factor's variable, through that factor alone."""
         return self._derivatives[1]
 
-    @cached_property
-    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        seed = self.output * (1 - self.output) if self.plan.model.logistic else np.ones_like(self.output)
+    def columns(self, columns: Columns) -> tuple[Float[np.ndarray, "term sample"], Float[np.ndarray, "weight sample"]]:
+        """The columns, and the weights that they use."""
+        weights = _kernels.row_sums(*self._derivatives, len(columns.weights), columns.weight_table)
+        tables = columns.chosen, columns.lengths, columns.factors
+        return _kernels.weighted_products(weights, *self._with_forms(columns), *tables), weights
+
+    def values(self, variables: list[int], columns: Columns) -> Float[np.ndarray, "variable sample"]:
+        """Of variables that the columns could read, in single precision."""
+        return _kernels.single_rows(*self._with_forms(columns), columns.rows[variables])
+
+    def _with_forms(self, columns: Columns) -> tuple[np.ndarray, np.ndarray]:
         inputs, stages, _ = self.variables
-        return _kernels.backward(self.plan.tables, self.parameters, inputs, stages, self._factors, seed)
+        return inputs, _kernels.with_forms(inputs, stages, columns.form_constants, columns.form_terms)
+
+    @property  # not a cached_property, which in Python 3.11 lets one thread at a time compute
+    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        if self._derived is None:
+            seed = self.output * (1 - self.output) if self.plan.model.logistic else np.ones_like(self.output)
+            inputs, stages, _ = self.variables
+            self._derived = _kernels.backward(self.plan.tables, self.parameters, inputs, stages, self._factors, seed)
+        return self._derived

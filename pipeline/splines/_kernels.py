@@ -1,13 +1,22 @@
 """Compiled loops over samples. Arrays are [row, sample], and a factor is a shape, a knot and a slope."""
 
 import numpy as np
-from numba import njit
+from numba import config, get_num_threads, njit, threading_layer
 from numpy import ndarray as Array
 
 from pipeline.core import cached_kernel
 from pipeline.splines._model import FALL, LINE, RISE
 
 _kernel = cached_kernel(nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
+
+
+def allowed_threads() -> int:
+    """`numba.get_num_threads()`, but without starting Numba's threading layer, which no kernel here uses."""
+    try:
+        threading_layer()
+    except ValueError:  # not started, so nobody has set a number
+        return int(config.NUMBA_NUM_THREADS)
+    return int(get_num_threads())
 
 
 @njit(inline="always", error_model="numpy")
@@ -142,6 +151,41 @@ def _through(shape: int, own: Array, x: Array, value: Array, pull: Array, rows: 
         for i in range(len(x)):
             bell = pull[i] * value[i] * (1 - value[i])
             pull[i], by_knot[i], by_slope[i] = slope * bell, -slope * bell, (x[i] - knot) * bell
+
+
+@_kernel
+def with_forms(inputs: Array, stages: Array, constants: Array, terms: Array) -> Array:
+    """The stages, followed by linear forms. `terms` are rows of (form, variable, coefficient)."""
+    if not len(constants):
+        return stages
+    out = np.empty((len(stages) + len(constants), inputs.shape[1]))
+    for stage in range(len(stages)):
+        apply(LINE, 0.0, 0.0, stages[stage], out[stage])
+    for form in range(len(constants)):
+        out[len(stages) + form].fill(constants[form])
+    for term in terms:
+        add(out[len(stages) + int(term[0])], term[2], _row(inputs, stages, int(term[1])))
+    return out
+
+
+@_kernel
+def row_sums(first: Array, second: Array, n_sums: int, terms: Array) -> Array:
+    """Sums of rows of two arrays, which are numbered as one. `terms` are rows of (sum, row)."""
+    out = np.zeros((n_sums, first.shape[1]))
+    for term in terms:
+        add(out[term[0]], 1.0, _row(first, second, term[1]))
+    return out
+
+
+@_kernel
+def single_rows(first: Array, second: Array, rows: Array) -> Array:
+    """Rows of two arrays, which are numbered as one, in single precision."""
+    out = np.empty((len(rows), first.shape[1]), np.float32)
+    for place in range(len(rows)):
+        row = _row(first, second, rows[place])
+        for i in range(len(row)):
+            out[place, i] = row[i]
+    return out
 
 
 @_kernel

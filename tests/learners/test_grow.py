@@ -43,7 +43,7 @@ def test_the_seed_alone_decides_the_model():
     assert first == again != other
 
 
-def test_the_number_of_threads_does_not_change_the_model():
+def test_the_number_of_blas_threads_does_not_change_the_model():
     def model(threads):
         with threadpool_limits(threads):
             return serialize(Grow().fit(source("nested").training(1000, 0), Sizes(80, 1, 3, 999, 80), 0).weights)

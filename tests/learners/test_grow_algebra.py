@@ -7,10 +7,9 @@ import pytest
 from compositions import direct, random_model
 
 from pipeline.core import Dataset, Sizes
-from pipeline.learners._grow import _sample
 from pipeline.learners._grow._averaging import mallows_average
 from pipeline.learners._grow._budget import SizeBudget
-from pipeline.learners._grow._candidates import Candidate, Site, added, columns, inner_sites, opened
+from pipeline.learners._grow._candidates import Candidate, Site, added, columns_of, inner_sites, opened
 from pipeline.learners._grow._finish import in_hinges
 from pipeline.learners._grow._fit import Fit
 from pipeline.learners._grow._quadratic import Quadratic
@@ -24,18 +23,19 @@ X = [(Factor(variable),) for variable in range(4)]
 SITE = Site(4)
 
 
-def sample_of(formula, n=5000, device="cpu"):
+def sample_of(formula, n=5000):
     """Two batches, and labels without noise."""
     x = np.random.default_rng(0).uniform(-1, 1, (n, 2, 2))
-    return Sample.of(Dataset(x, formula(x.reshape(n, -1).T)), np.random.default_rng(0), device)
+    return Sample.of(Dataset(x, formula(x.reshape(n, -1).T)), np.random.default_rng(0))
 
 
 def fitted(products, sample):
     return Fit(Composition(2, 2, {4: dict.fromkeys([(), *products], 0.0)}), sample).refined(10)
 
 
-def joined(fit, values):
-    return np.concatenate([values(at, residual) for at, residual in fit.batches()], axis=-1)
+def columns(fit, candidates):
+    wanted = columns_of(fit.plan, candidates, {})
+    return np.hstack([fit.sample.host.block(fit, place).columns(wanted)[0] for place in range(len(fit.sample.batches))])
 
 
 def explained(rows, residual):
@@ -46,11 +46,11 @@ def explained(rows, residual):
 def test_the_scan_gives_each_factors_gain(shape):
     fit = fitted([X[0]], sample_of(lambda x: 0.5 + 0.2 * x[0] * np.sin(2 * x[1] + 1) + 0.2 * x[2] * np.exp(x[1]) / 3))
     parents = [Candidate(SITE, X[0]), Candidate(SITE, X[2])]  # a term of the model, and none
-    scan, residual = Scan(fit, parents, [1], {}, 0.5), joined(fit, lambda _, residual: residual)
+    scan, residual = Scan(fit, parents, [1], {}, 0.5), fit.residual()
     for place, (_, base) in enumerate(parents):
         given = [base, (*base, Factor(1))] if shape == BEND else [base] * (place == 0)
         products = [*given, (*base, scan.factor(place, 0, shape, random.Random(0)))]
-        rows = joined(fit, lambda at, _, wanted=products: columns(at, [Candidate(SITE, p) for p in wanted], {})[0])
+        rows = columns(fit, [Candidate(SITE, product) for product in products])
         expected = explained(rows, residual) - explained(rows[:-1], residual)
         assert scan.gains[place, 0, shape] == pytest.approx(expected, rel=0.05)
 
@@ -105,7 +105,7 @@ def test_a_column_is_the_derivative_by_the_term_in_its_new_stage(seed):
     x = fit.first.variables.inputs.T.reshape(x.shape)
     candidates = [Candidate(site, (Factor(0, RISE, -0.2),)) for site in inner_sites(model)]
     candidates.append(Candidate(Site(model.last, ()), (Factor(model.last, FALL, 0.4),)))
-    for candidate, column in zip(candidates, columns(fit.first, candidates, {})[0], strict=True):
+    for candidate, column in zip(candidates, columns(fit, candidates), strict=True):
         wider = opened(model, candidate, centre=0.3)
         nudged = wider.with_term(model.new_name, list(wider.stages[model.new_name])[-1], 1e-7)
         np.testing.assert_allclose((direct(nudged, x) - direct(model, x)) / 1e-7, column, rtol=1e-3, atol=1e-4)
@@ -129,11 +129,3 @@ def test_level_fits_that_err_apart_are_averaged_and_a_poor_one_is_not():
     first, second = sorted([first, second], key=lambda fit: fit.score)
     assert Fit(mallows_average([first, second], BUDGET), sample).loss < first.loss - 10
     assert mallows_average([first, both, second], BUDGET) is both.model
-
-
-def test_products_through_pytorch_are_numpys(monkeypatch):
-    monkeypatch.setattr(_sample, "_WORTH_A_DEVICE", 0)
-    grams = [
-        fitted(X, sample_of(lambda x: abs(x[0]), device=device)).normal_equations[0] for device in ("cpu", "cpu:0")
-    ]
-    np.testing.assert_allclose(*grams, rtol=1e-10, atol=1e-9)

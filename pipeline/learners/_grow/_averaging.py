@@ -43,11 +43,11 @@ def mallows_average(fits: Sequence[Fit], budget: SizeBudget) -> Composition:
     - w) D.
     """
     best, *others = sorted(fits, key=lambda fit: fit.score)
-    model, residual, score = best.model, _residual(best), best.score
+    model, residual, score = best.model, best.residual(), best.score
     members = [(1.0, best.model)]
-    rivals = [(other, _residual(other)) for other in others]
+    rivals = [(other, other.residual()) for other in others]
     while rivals and len(members) < _MOST_MEMBERS:
-        distances = np.array([np.square(residual - its).sum() for _, its in rivals]) / best.noise + 1e-100
+        distances = np.array([float(((residual - its) ** 2).sum()) for _, its in rivals]) / best.noise + 1e-100
         shares = (0.5 - np.array([rival.score - score for rival, _ in rivals]) / (2 * distances)).clip(0, 0.5)
         gains = shares**2 * distances
         if not gains[place := int(np.argmax(gains))] > _LEAST_MEMBER_GAIN:
@@ -78,7 +78,3 @@ def averaged_with_low_penalty_fits(model: Composition, search: StructureSearch) 
             break
         model = wider
     return model
-
-
-def _residual(fit: Fit) -> np.ndarray:
-    return np.concatenate([residual for _, residual in fit.batches()])

@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from pipeline.learners._grow._fit import typical
 from pipeline.splines import (
+    Columns,
     Composition,
-    Evaluation,
     Factor,
+    Plan,
     Product,
     Stage,
     factors_of,
@@ -47,12 +45,11 @@ class Site(NamedTuple):
         names = list(model.stages)
         return [] if self.is_outer else names[names.index(self.stage) :]
 
-    def weight(self, at: Evaluation) -> np.ndarray:
-        """The output's derivative by a value added here."""
+    def weight(self, plan: Plan) -> list[int]:
+        """The output's derivative by a value added here, as `Columns` takes it."""
         if not self.opens:
-            return at.jacobian[at.plan.terms[self.stage, ()]]
-        first, *others = (at.pulls[at.plan.factors[self.stage, factor]] for factor in self.opens)
-        return sum(others, first)
+            return [plan.terms[self.stage, ()]]
+        return [len(plan.parameters) + plan.factors[self.stage, factor] for factor in self.opens]
 
 
 class Candidate(NamedTuple):
@@ -102,10 +99,8 @@ def added(model: Composition, name: int, product: Product, coefficient: float, f
     return model.with_term(name, product, coefficient)
 
 
-def columns(at: Evaluation, candidates: Sequence[Candidate], forms: Forms) -> tuple[np.ndarray, np.ndarray]:
-    """What each candidate would add to the output, and the typical weight of its site."""
+def columns_of(plan: Plan, candidates: Sequence[Candidate], forms: Forms) -> Columns:
+    """What each candidate would add to the output."""
     sites: dict[Site, int] = {}
-    wanted = [(sites.setdefault(site, len(sites)), product) for site, product in candidates]
-    weights = np.array([site.weight(at) for site in sites])
-    variables = at.variables.including(forms) if forms else at.variables
-    return variables.products(weights, wanted), typical(weights)[[site for site, _ in wanted]]
+    terms = [(sites.setdefault(site, len(sites)), product) for site, product in candidates]
+    return Columns(plan, [site.weight(plan) for site in sites], terms, forms)

@@ -1,16 +1,16 @@
 """A model evaluated on its training data: its loss, its complexity penalty, and the score that adds them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 
+from pipeline.learners._grow._backend import Block, Rows, typical
 from pipeline.learners._grow._least_squares import Iterate
 from pipeline.learners._grow._penalty import StructurePenalty, steepness_penalty
-from pipeline.learners._grow._sample import SCANNED_BATCHES, Sample
-from pipeline.splines import STEP, Composition, Evaluation, Plan, Product
+from pipeline.learners._grow._sample import Sample
+from pipeline.splines import STEP, Composition, Plan, Product
 
 FLAT = 1e-6  # a stage that varies less, such as the difference of two equal columns, is rounding error
 _LEAST_NOISE = 0.7  # of the labels' variance; or an overconfident fit would accept every further term
@@ -33,9 +33,6 @@ class Fit(Iterate):
         """Overrides the score, for a model that no local search found and that the penalty would misjudge."""
         self.score = score
         return self
-
-    def scanned_batches(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
-        return islice(self.batches(), SCANNED_BATCHES)
 
     @cached_property
     def noise(self) -> float:
@@ -70,17 +67,14 @@ class Fit(Iterate):
     @cached_property
     def score(self) -> float:
         """Deviance plus complexity penalty. A scaled squared error would overrate whatever memorises a rare class."""
-        batches = zip(self.batches(), self.sample.batches, strict=True)
-        deviance = sum(self.sample.deviance(at.output, y) for (at, _), (_, y) in batches)
-        return deviance / self.sample.penalty_scale + self.penalty
+        bounds = self.sample.bounds
+
+        def add(block: Block, deviance: Rows) -> None:
+            deviance += block.deviance(bounds)
+
+        return float(self.sums(add, np.zeros(()))[0]) / self.sample.penalty_scale + self.penalty
 
 
 def unit(product: Product, spreads: Mapping[int, float]) -> float:
     """A product's size, were each variable one standard deviation from its knot."""
     return math.prod([spreads.get(factor.variable, 1.0) for factor in product if factor.shape != STEP])
-
-
-def typical(weights: np.ndarray) -> np.ndarray:
-    """The size of each row where it is large, which does not fall as a logistic saturates elsewhere."""
-    squares = np.square(weights[:, :1024])
-    return np.sqrt(np.einsum("ij,ij->i", squares, squares) / (squares.sum(axis=1) + 1e-100))

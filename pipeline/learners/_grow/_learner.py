@@ -5,7 +5,6 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import PrivateAttr
-from threadpoolctl import threadpool_limits
 
 from pipeline.core import Dataset, Mode, Setting, Sizes
 from pipeline.learners._base import (
@@ -54,13 +53,14 @@ class Grow(TwoClassLearner, EncoderLearner):
         from pipeline.learners._grow._finish import in_hinges
         from pipeline.learners._grow._sample import Sample
         from pipeline.learners._grow._search import StructureSearch
-        from pipeline.splines import compile_weights, footprint
+        from pipeline.learners._grow._threads import fitting_threads
+        from pipeline.splines import allowed_threads, compile_weights, footprint
 
         given = sizes._asdict() if mode is Mode.use_up else sizes.given
         budget = SizeBudget(limits := _OPEN_SIZES._replace(**given))
-        # On products this small more BLAS threads are slower, and their rounding would lead to another model.
-        with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-            sample = replace(Sample.of(data, np.random.default_rng(seed), device), penalty_scale=self._penalty_scale)
+        with fitting_threads(allowed_threads()) as threads:
+            sample = Sample.of(data, np.random.default_rng(seed), device, threads)
+            sample = replace(sample, penalty_scale=self._penalty_scale)
             search = StructureSearch(sample, budget, random.Random(seed))
             fit = search.best_penalized_fit()
             if mode is Mode.use_up:

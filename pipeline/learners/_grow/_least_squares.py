@@ -1,11 +1,12 @@
 """Levenberg-Marquardt on all coefficients and knots of a composition together."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from pipeline.learners._grow._backend import Block, Point, Rows
 from pipeline.learners._grow._sample import Sample
 from pipeline.splines import Evaluation, Plan
 
@@ -14,33 +15,43 @@ _DAMPINGS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4, 1e6, 1e8)
 _COEFFICIENT_SCALING = 1e-2
 _CONVERGED = 0.3  # a step that gains less than this many rows' loss ends a refinement
 _NEGLIGIBLE = 1e-5  # and so does one that gains less than this share of the loss
-_KEPT = 2**22  # rows times parameters up to which evaluations are stored, not made again
 
 
-class Iterate:
+class Iterate(Point):
     """The least-squares problem (18) at one value of a structure's parameters: loss, residuals and Jacobian."""
 
     def __init__(self, sample: Sample, plan: Plan, parameters: np.ndarray) -> None:
-        self.sample, self.plan, self.parameters = sample, plan, parameters
-        self._kept: list[tuple[Evaluation, np.ndarray]] = []
-        self.loss = 0.0
-        for at, residual in self._evaluate():
-            self.loss += float(residual @ residual)
-            if len(self._kept) * len(residual) * len(parameters) <= _KEPT:
-                self._kept.append((at, residual))
-        self.first = self._kept[0][0]
+        super().__init__(plan, parameters)
+        self.sample = sample
 
-    def batches(self) -> Iterator[tuple[Evaluation, np.ndarray]]:
-        """The model's evaluation and its residual on each batch of the sample."""
-        yield from self._kept
-        yield from self._evaluate(len(self._kept))
+        def add(block: Block, loss: Rows) -> None:
+            loss += block.residual @ block.residual
+
+        self.loss = float(self.sums(add, np.zeros(()))[0])
+
+    def sums(
+        self, add: Callable[..., None], *totals: np.ndarray, scanned: bool = False, serial: bool = False
+    ) -> tuple[np.ndarray, ...]:
+        """The `totals` after `add(block, *totals)` for each block of the sample, or of its scanned part."""
+        sample = self.sample
+        sample.backend.add_up(self, sample.n_scanned if scanned else len(sample.batches), add, totals, serial)
+        return totals
+
+    def residual(self) -> Rows:
+        return self.sample.backend.residual(self, len(self.sample.batches))
+
+    @property
+    def first(self) -> Evaluation:
+        """On the first batch, and on the host. It is enough for scales, quantiles and new starting points."""
+        return self.sample.host.block(self, 0).at
 
     @cached_property
     def normal_equations(self) -> tuple[np.ndarray, np.ndarray]:
-        gram, gradient = np.zeros((len(self.parameters),) * 2), np.zeros(len(self.parameters))
-        for at, residual in self.batches():
-            gram += self.sample.dots(at.jacobian, at.jacobian)
-            gradient += at.jacobian @ residual
+        def add(block: Block, gram: Rows, gradient: Rows) -> None:
+            gram += block.dots(block.jacobian, block.jacobian)
+            gradient += block.jacobian @ block.residual
+
+        gram, gradient = self.sums(add, np.zeros((len(self.parameters),) * 2), np.zeros(len(self.parameters)))
         diagonal = gram.reshape(-1)[:: len(gram) + 1]
         diagonal += RIDGE * diagonal + RIDGE**2 * diagonal.max() + 1e-100
         return gram, gradient
@@ -82,8 +93,3 @@ class Iterate:
         scaling = np.where(np.isinf(reach), _COEFFICIENT_SCALING * gram.diagonal(), self.loss / reach)
         _, change, failed = dposv(gram + np.diag(damping * scaling), gradient)
         return self if failed else Iterate(self.sample, self.plan, self.parameters + change)
-
-    def _evaluate(self, start: int = 0) -> Iterator[tuple[Evaluation, np.ndarray]]:
-        for inputs, y in self.sample.batches[start:]:
-            at = Evaluation(self.plan, self.parameters, inputs)
-            yield at, y - at.output

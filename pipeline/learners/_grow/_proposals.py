@@ -14,7 +14,7 @@ import numpy as np
 
 from pipeline.learners._grow import _scan, _screening
 from pipeline.learners._grow._budget import SizeBudget
-from pipeline.learners._grow._candidates import Candidate, Forms, Site, columns, inner_sites
+from pipeline.learners._grow._candidates import Candidate, Forms, Site, columns_of, inner_sites
 from pipeline.learners._grow._fit import FLAT, Fit
 from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product, Stage, factors_of, summed
 
@@ -83,25 +83,19 @@ class Proposals:
 
     def _screened(self, site: Site, thorough: bool) -> list[Candidate]:
         """The parents that interaction screening suggests."""
-        signals = [(site.weight(at) * residual).astype(np.float32) for at, residual in self.fit.scanned_batches()]
-        products = _screening.screen_pairs(self.fit.sample, signals, self.rng, thorough)
+        weight = columns_of(self.fit.plan, [Candidate(site, ())], {})
+        products = _screening.screen_pairs(self.fit, weight, self.rng, thorough)
         if thorough:
-            products += _screening.screen_triples(self.fit.sample, signals, self.rng)
+            products += _screening.screen_triples(self.fit, weight, self.rng)
         if thorough and len(self.fit.sample.varying) >= 4:
-            products += _screening.screen_quadruples(self.fit.sample, signals, self.rng)
+            products += _screening.screen_quadruples(self.fit, weight, self.rng)
         return [Candidate(site, product) for product in products]
 
     def _variables(self, parents: list[Candidate]) -> list[int]:
         """The variables to scan: all stages, and of many inputs some in use and those that look best with a parent."""
-        sample, inputs = self.fit.sample, self.fit.sample.varying
+        inputs = self.fit.sample.varying
         if len(inputs) > _VARIABLES:
-            fits, squares = 0.0, 1e-30
-            for (at, residual), contrasts in zip(self.fit.scanned_batches(), sample.contrasts, strict=True):
-                rows = columns(at, parents, {})[0]
-                squares += np.einsum("ij,ij->i", rows, rows)[:, None]
-                rows = np.multiply(rows, residual, out=np.empty(rows.shape, np.float32))
-                fits += sample.dots(rows, contrasts.reshape(-1, len(residual)))
-            gains = (np.square(fits) / squares).reshape(-1, len(inputs)).max(axis=0)
+            gains = _screening.screen_inputs(self.fit, columns_of(self.fit.plan, parents, {}))
             used = self._some(self.fit.structure.inputs, _VARIABLES // 2)
             inputs = list(dict.fromkeys(used + [inputs[best] for best in np.argsort(-gains)]))[:_VARIABLES]
         return inputs + list(self.model.stages)

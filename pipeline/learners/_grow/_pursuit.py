@@ -31,7 +31,8 @@ class Pursuit:
     """Searches for each kind of summary among the inputs that `guide` uses, and others drawn at random."""
 
     def __init__(self, fit: Fit, guide: Fit, rng: random.Random) -> None:
-        sample, (at, residual) = fit.sample, next(fit.batches())
+        sample, at = fit.sample, fit.first
+        residual = sample.batches[0].y - at.output
         inputs = dict.fromkeys(guide.structure.inputs + rng.sample(sample.varying, len(sample.varying)))
         self._inputs, self._seed = list(inputs)[:_MOST_INPUTS], rng.getrandbits(32)
         self._spreads = np.array([sample.spreads[variable] for variable in self._inputs])

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from pipeline.learners._grow import _penalty
+from pipeline.learners._grow._backend import Block, Rows
 from pipeline.learners._grow._budget import SizeBudget
-from pipeline.learners._grow._candidates import Candidate, Forms, added, columns, opened
+from pipeline.learners._grow._candidates import Candidate, Forms, added, columns_of, opened
 from pipeline.learners._grow._fit import unit
 from pipeline.learners._grow._least_squares import RIDGE
 from pipeline.learners._grow._quadratic import Move, Quadratic
@@ -27,16 +28,7 @@ class RankedCandidates:
     def __init__(self, quadratic: Quadratic, candidates: list[Candidate], forms: Forms, budget: SizeBudget) -> None:
         self.quadratic, self.candidates, self.forms, self.budget = quadratic, candidates, forms, budget
         fit = self.fit = quadratic.fit
-        self._overlap = np.zeros((len(fit.parameters), len(candidates)))
-        alignment, square, touched, weights = np.zeros((4, len(candidates)))
-        for at, residual in fit.batches():
-            rows, weight = columns(at, candidates, forms)
-            self._overlap += fit.sample.dots(at.jacobian, rows)
-            alignment += rows @ residual
-            square += np.einsum("ij,ij->i", rows, rows)
-            weights += weight / len(fit.sample.batches)
-            if touched.min() < _FEWEST_ROWS:
-                touched += [np.count_nonzero(row) for row in rows != 0]
+        self._overlap, alignment, square, touched, weights = self._sums()
         self._usable = touched >= min(_FEWEST_ROWS, fit.sample.n_rows // 4)
         self._response = quadratic.inverse @ self._overlap  # how the parameters give way to each candidate
         self._floor = 10 * RIDGE * square + 1e-100  # below this, what is left of a candidate is rounding error
@@ -44,6 +36,22 @@ class RankedCandidates:
         self._alignment = alignment - quadratic.step @ self._overlap
         self._units = weights * [unit(product, fit.spreads) for _, product in candidates]
         self._set_penalties()
+
+    def _sums(self) -> tuple[np.ndarray, ...]:
+        """Each column's dot products with the Jacobian, the residual and itself; its nonzeros; its typical weight."""
+        fit, columns = self.fit, columns_of(self.fit.plan, self.candidates, self.forms)
+
+        def add(block: Block, overlap: Rows, alignment: Rows, square: Rows, touched: Rows, typical: Rows) -> None:
+            rows, weights = block.columns(columns)
+            overlap += block.dots(block.jacobian, rows)
+            alignment += rows @ block.residual
+            square += block.squares(rows)
+            touched += block.nonzeros(rows, _FEWEST_ROWS)
+            typical += block.typical(weights) / len(fit.sample.batches)
+
+        overlap = np.zeros((len(fit.parameters), len(self.candidates)))
+        *sums, typical = fit.sums(add, overlap, *np.zeros((3, len(self.candidates))), np.zeros(len(columns.weights)))
+        return *sums, typical[columns.chosen]
 
     def _set_penalties(self) -> None:
         """Computes what each candidate would add to the penalty.
@@ -123,10 +131,13 @@ class RankedCandidates:
         return model if self.budget.allows(model) else None
 
     def _gram(self, finalists: np.ndarray) -> np.ndarray:
-        gram = -self._overlap[:, finalists].T @ self._response[:, finalists]
-        for at, _ in self.fit.batches():
-            rows, _ = columns(at, [self.candidates[index] for index in finalists], self.forms)
-            gram += self.fit.sample.dots(rows, rows)
+        columns = columns_of(self.fit.plan, [self.candidates[index] for index in finalists], self.forms)
+
+        def add(block: Block, gram: Rows) -> None:
+            rows, _ = block.columns(columns)
+            gram += block.dots(rows, rows)
+
+        (gram,) = self.fit.sums(add, -self._overlap[:, finalists].T @ self._response[:, finalists])
         np.fill_diagonal(gram, self._square[finalists])
         return gram
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.special import expit, logit
 
+from pipeline.learners._grow._backend import deviance
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
 from pipeline.learners._grow._sample import Sample
@@ -40,9 +41,9 @@ def ridge(sample: Sample, budget: SizeBudget) -> Fit | None:
     design = np.vstack([np.ones(n_rows), (x - centres[:, None]) / spreads[:, None]])
     least, best = math.inf, np.zeros(len(design))
     for coefficients, left_out in _path(design, y):
-        if not (deviance := sample.deviance(left_out, y)) < least:
+        if not (score := deviance(left_out, y, sample.bounds)) < least:
             break
-        least, best = deviance, coefficients
+        least, best = score, coefficients
     slopes = best[1:] / spreads
     model = _linear(sample, np.append(best[0] - slopes @ centres, slopes))
     return Fit(model, sample).scored(least + _COMPLEXITY_PENALTY)

@@ -2,21 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.core import Dataset
+from pipeline.learners._grow._backend import Backend, Batch
+from pipeline.learners._grow._contrasts import Contrasts
+from pipeline.learners._grow._numba_backend import NumbaBackend
+from pipeline.learners._grow._threads import Threads
 
 _ROWS_AT_ONCE = 4096
-SCANNED_BATCHES = 32  # the search for candidates reads no more; their ranking and the refinement read all
+_SCANNED_BATCHES = 32  # the search for candidates reads no more; their ranking and the refinement read all
 _SUREST = 0.005  # the least probability that a fit is scored by; less where a class is rare
-_WORTH_A_DEVICE = 2**25  # multiply-adds; a smaller product is done before its factors would have arrived
-
-
-class Batch(NamedTuple):
-    inputs: np.ndarray  # [input, sample]
-    y: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -28,22 +25,37 @@ class Sample:
     d_token: int
     spreads: dict[int, float]  # each input's standard deviation
     varying: list[int]
-    device: str
+    contrasts: Contrasts
+    host: NumbaBackend  # for what is estimated from the first batch alone
+    backend: Backend  # for sums over all
     penalty_scale: float = 1.0  # multiplies the complexity penalty of every fit on this sample
 
     @classmethod
-    def of(cls, data: Dataset, rng: np.random.Generator, device: str = "cpu") -> "Sample":
-        x = data.x.reshape(len(data), -1)
-        batches = [
-            Batch(np.ascontiguousarray(x[rows].T, dtype=np.float64), data.y[rows].astype(np.float64))
-            for rows in np.array_split(rng.permutation(len(x)), -(-len(x) // _ROWS_AT_ONCE))
-        ]
+    def of(
+        cls, data: Dataset, rng: np.random.Generator, device: str = "cpu", threads: Threads | None = None
+    ) -> "Sample":
+        x, threads = data.x.reshape(len(data), -1), threads or Threads()
+        parts = np.array_split(rng.permutation(len(x)), -(-len(x) // _ROWS_AT_ONCE))
+
+        def batch(place: int) -> Batch:
+            inputs = np.ascontiguousarray(x[parts[place]].T, dtype=np.float64)
+            return Batch(inputs, data.y[parts[place]].astype(np.float64))
+
+        batches = threads.map(batch, len(parts))
         spreads = dict(enumerate((x.std(axis=0) + 1e-9).tolist()))
-        varying = np.flatnonzero(x.min(axis=0) < x.max(axis=0)).tolist()
-        return cls(batches, data.x.shape[1], data.x.shape[2], spreads, varying, device)
+        first = batches[0].inputs
+        varying = [v for v, row in enumerate(first) if any((inputs[v] != row[0]).any() for inputs, _ in batches)]
+        contrasts = Contrasts(batches, varying)
+        host = NumbaBackend(batches, contrasts, threads)
+        return cls(batches, data.x.shape[1], data.x.shape[2], spreads, varying, contrasts, host, host)
 
     def head(self, n_batches: int) -> "Sample":
         return replace(self, batches=self.batches[:n_batches])
+
+    @property
+    def n_scanned(self) -> int:
+        """The batches from which candidates are proposed."""
+        return min(len(self.batches), _SCANNED_BATCHES)
 
     @cached_property
     def n_rows(self) -> int:
@@ -58,36 +70,3 @@ class Sample:
         """The range to which probabilities are clipped for the deviance."""
         surest = min(_SUREST, max(min(self.mean, 1 - self.mean) / 20, 1e-9))
         return surest, 1 - surest
-
-    def deviance(self, f: np.ndarray, y: np.ndarray) -> float:
-        return -2 * float(np.log1p(-abs(y - f.clip(*self.bounds))).sum())
-
-    def dots(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The dot product of each row on the left with each on the right, on the device if they are large."""
-        if self.device == "cpu" or left.size * len(right) < _WORTH_A_DEVICE:
-            return left @ right.T
-        import torch
-
-        there = torch.from_numpy(left).to(self.device)
-        return (there @ (there if right is left else torch.from_numpy(right).to(self.device)).T).numpy(force=True)
-
-    @cached_property
-    def sorted_inputs(self) -> np.ndarray:
-        return np.sort(self.batches[0].inputs, axis=1)
-
-    @cached_property
-    def contrasts(self) -> list[np.ndarray]:
-        """Standardised features for screening: for each scanned batch, [trend or bend, varying input, sample].
-
-        They are taken of ranks, so that a skewed column counts like any other.
-        """
-        contrasts = []
-        for inputs, _ in self.batches[:SCANNED_BATCHES]:
-            ranks = np.array([np.searchsorted(self.sorted_inputs[v], inputs[v]) for v in self.varying], np.float32)
-            trend = _standardised(ranks)
-            contrasts.append(np.array([trend, _standardised(abs(trend))]))
-        return contrasts
-
-
-def _standardised(rows: np.ndarray) -> np.ndarray:
-    return (rows - rows.mean(axis=1, keepdims=True)) / (rows.std(axis=1, keepdims=True) + 1e-6)

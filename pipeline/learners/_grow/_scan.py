@@ -9,7 +9,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from pipeline.core import cached_kernel
-from pipeline.learners._grow._candidates import Candidate, Forms, Site, columns
+from pipeline.learners._grow._backend import Block, Rows
+from pipeline.learners._grow._candidates import Candidate, Forms, Site, columns_of
 from pipeline.learners._grow._fit import FLAT, Fit
 from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor
 
@@ -19,7 +20,7 @@ _kernel = cached_kernel(nogil=True, error_model="numpy", fastmath={"contract", "
 _EDGES = 15
 _SHARPNESS = 6.0  # a new step's slope, per standard deviation of its variable
 _LANES = 16
-_BLOCK = 128
+_MOST_SERIAL = 16  # batches; the results in the docs rest on how one running sum of so many rounds
 _ROUNDING = 1e-4
 
 
@@ -28,17 +29,17 @@ class Scan:
 
     def __init__(self, fit: Fit, parents: list[Candidate], variables: list[int], forms: Forms, shift: float) -> None:
         """`shift`, between 0 and 1, places the edges among the quantiles."""
-        self._variables = variables
-        for batch, (at, residual) in enumerate(fit.scanned_batches()):
-            known = at.variables.including(forms) if forms else at.variables
-            x = np.array([known.of(variable) for variable in variables], dtype=np.float32)
-            if batch == 0:
-                some = np.sort(x[:, :512], axis=1)
-                self._knots = some[:, ((np.arange(_EDGES) + shift) / _EDGES * some.shape[1]).astype(int)].copy()
-                self._spreads = some.std(axis=1)
-                # [variable, bin, power of x, parent times residual and then parent squared]
-                moments = np.zeros((len(x), _EDGES + 1, 3, 2 * _LANES * -(-len(parents) // _LANES)), np.float32)
-            _add_moments(columns(at, parents, {})[0], residual, x, self._knots, moments)
+        self._variables, columns = variables, columns_of(fit.plan, parents, forms)
+        some = np.sort(fit.first.values(variables, columns)[:, :512], axis=1)
+        self._knots = some[:, ((np.arange(_EDGES) + shift) / _EDGES * some.shape[1]).astype(int)].copy()
+        self._spreads = some.std(axis=1)
+
+        def add(block: Block, moments: Rows) -> None:
+            block.add_moments(columns, variables, self._knots, moments)
+
+        # [variable, bin, power of x, parent times residual and then parent squared]
+        moments = np.zeros((len(variables), _EDGES + 1, 3, 2 * _LANES * -(-len(parents) // _LANES)), np.float32)
+        fit.sums(add, moments, scanned=True, serial=len(fit.sample.batches) <= _MOST_SERIAL)
         is_free = np.array([product in fit.model.stages[site.stage] for site, product in parents])
         self.gains, self._edges = _best_factors(moments, self._knots, is_free)
         """[parent, variable, shape], and zero where the parent's site may not read the variable."""
@@ -62,31 +63,6 @@ def _readable(model: Composition, sites: list[Site], variables: list[int], forms
     ranks = np.array([rank.get(variable, -1) for variable in variables])
     own, is_outer = np.array([(rank[site.stage], site.is_outer) for site in sites]).T[:, :, None]
     return np.where(is_outer, ranks >= 0, ranks < own)
-
-
-@_kernel
-def _add_moments(parents: Array, residual: Array, x: Array, edges: Array, moments: Array) -> None:
-    width = moments.shape[3]
-    weights, bins = np.zeros((_BLOCK, width), np.float32), np.empty(_BLOCK, np.int32)
-    for first in range(0, len(residual), _BLOCK):
-        count = min(_BLOCK, len(residual) - first)
-        for parent in range(len(parents)):
-            for i in range(count):
-                value = parents[parent, first + i]
-                weights[i, parent], weights[i, width // 2 + parent] = value * residual[first + i], value * value
-        for variable in range(len(x)):
-            own = x[variable, first : first + count]
-            bins.fill(0)
-            for edge in edges[variable]:
-                for i in range(count):
-                    bins[i] += own[i] > edge
-            for i in range(count):
-                value, cell = own[i], bins[i]
-                for column in range(width):
-                    weight = weights[i, column]
-                    moments[variable, cell, 0, column] += weight
-                    moments[variable, cell, 1, column] += weight * value
-                    moments[variable, cell, 2, column] += weight * value * value
 
 
 @_kernel
