@@ -180,7 +180,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         layout = self._preprocessor.layout
         if reduction := self._preprocessor.reduction:
             texts = _as_texts(X, is_wanted=True)
-            return torch.from_numpy(with_two_tokens(self._preprocessor(reduction.embedder(texts), layout)))
+            return torch.from_numpy(with_two_tokens(self._preprocessor(reduction.embedder(texts, "auto"), layout)))
         if isinstance(X, pd.DataFrame) and layout.columns:
             samples = from_frame(X, layout)
         elif layout.levels:

@@ -80,7 +80,7 @@ def _embedded(samples: Samples, given: Embedding | None) -> tuple[Samples, Embed
         heed_signals()
         lines(Embedded(n_done, n_texts))
 
-    return replace(samples, cells=embedder(samples.texts, on_progress=on_progress)), embedder
+    return replace(samples, cells=embedder(samples.texts, "auto", on_progress)), embedder
 
 
 def _fit(fitting: Fitting, samples: Samples, embedder: Embedder | None, rows: np.ndarray) -> Model:

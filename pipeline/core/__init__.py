@@ -13,6 +13,7 @@ from pipeline.core._clock import clock
 from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
 from pipeline.core._errors import InputError, StudyError, WorkerError, did_you_mean, one_line
 from pipeline.core._files import write_atomically
+from pipeline.core._memory import OutOfMemory, naming_lack_of_memory
 from pipeline.core._process import environment, output_to
 from pipeline.core._sanitizing import Verbatim, inert, printable, redact
 from pipeline.core._scaling import Scaling
@@ -40,6 +41,7 @@ __all__ = [
     "InputError",
     "Mode",
     "Norm",
+    "OutOfMemory",
     "Positions",
     "Projection",
     "Scaling",
@@ -61,6 +63,7 @@ __all__ = [
     "heed_signals",
     "inert",
     "insist_on_stopping",
+    "naming_lack_of_memory",
     "one_line",
     "output_to",
     "printable",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pipeline.core import Dataset, InputError, Mode, Sizes
+from pipeline.core import Dataset, InputError, Mode, Sizes, naming_lack_of_memory
 from pipeline.learners import Learner, Milestone
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import Preprocessor, UserDataset
@@ -30,7 +30,8 @@ def fit_model(
         return monitor is None or monitor(milestone, Model(milestone.classifier, preprocessor, classes))
 
     labelled = replace(preprocessor.transform(training), posterior=None)  # no learner may see the truth
-    return Model(learner.fit(labelled, sizes, seed, device, goes_on, mode), preprocessor, classes)
+    with naming_lack_of_memory("a fit", "lower its sizes, its rows or its batch size"):
+        return Model(learner.fit(labelled, sizes, seed, device, goes_on, mode), preprocessor, classes)
 
 
 def choose_device(given: object, key: str) -> str:

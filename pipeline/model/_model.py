@@ -53,7 +53,7 @@ class Model:
     def probabilities(self, samples: Samples) -> Float[np.ndarray, "sample label"]:
         cells, reduction = samples.cells, self.preprocessor.reduction
         if reduction and samples.texts is not None:
-            cells = reduction.embedder(samples.texts)
+            cells = reduction.embedder(samples.texts, "auto")
         return probabilities(self.classifier.decision_function(self.preprocessor(cells, samples.layout)))
 
     def embedding_by(self, name: str, key: str) -> "Model":

@@ -9,7 +9,8 @@ from jaxtyping import Float
 from pydantic import BeforeValidator, Field
 
 from pipeline.core import InputError, Texts
-from pipeline.pretrained._loading import PROBE, ModelName, Pretrained, load, of_equal_length, resolved
+from pipeline.pretrained._batches import of_equal_length
+from pipeline.pretrained._loading import PROBE, ModelName, Pretrained, kept_on, needing_memory, resolved
 from pipeline.schema import Count, Schema
 
 States = Float[np.ndarray, "sample seq width"]
@@ -45,7 +46,10 @@ GivenEmbedding = Annotated[
 
 @dataclass(frozen=True)
 class Embedder:
-    """It holds no weights. The states of one fixed sentence show whether a model is the one that was trained on."""
+    """It holds no weights, so it is cheap to send: a process loads the model when it first calls one.
+
+    The states of one fixed sentence show whether that model is the one that was trained on.
+    """
 
     embedding: Embedding
     probe: Float[np.ndarray, "seq width"]
@@ -53,7 +57,7 @@ class Embedder:
 
     @classmethod
     def of(cls, embedding: Embedding, key: str) -> "Embedder":
-        probe = _states(load(embedding.model, key, "cpu"), embedding, np.array([PROBE], object), "cpu")[0]
+        probe = _states(kept_on("cpu", embedding.model, key), embedding, np.array([PROBE], object), "cpu")[0]
         if embedding.d_token > probe.shape[1]:
             raise InputError(
                 f"{key}: {embedding.model} gives {probe.shape[1]} numbers for a token, so d cannot be "
@@ -71,15 +75,15 @@ class Embedder:
                 "lower l, choose a narrower model, or use a sample of the rows"
             )
 
-    def __call__(self, texts: Texts, device: str = "auto", on_progress: Progress = _unseen) -> States:
+    def __call__(self, texts: Texts, device: str = "cpu", on_progress: Progress = _unseen) -> States:
+        """The device "auto" is the GPU if there is one."""
         self.refuse_too_many(len(texts))
-        device = resolved(device)
-        model = load(self.embedding.model, self.key, device)
-        if not self.agrees_with(_states(model, self.embedding, np.array([PROBE], object), device)[0]):
-            raise InputError(
-                f"{self.key}: {self.embedding.model} is not the model that was trained on; name that one, or fit again"
-            )
-        return _states(model, self.embedding, texts, device, on_progress)
+        name, key, device = self.embedding.model, self.key, resolved(device)
+        with needing_memory(name, key):
+            model = kept_on(device, name, key)
+            if not self.agrees_with(_states(model, self.embedding, np.array([PROBE], object), device)[0]):
+                raise InputError(f"{key}: {name} is not the model that was trained on; name that one, or fit again")
+            return _states(model, self.embedding, texts, device, on_progress)
 
 
 def _states(

@@ -3,21 +3,17 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
 from os.path import expanduser, isdir
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
-from pipeline.core import InputError, Texts
+from pipeline.core import InputError, OutOfMemory, Texts, naming_lack_of_memory
 from pipeline.schema import Text
-
-if TYPE_CHECKING:
-    import torch
 
 ModelName = Annotated[Text, StringConstraints(min_length=1)]
 
@@ -27,7 +23,6 @@ _INSTALL = "run pip install '.[text]' in hardmax's folder, or pip install transf
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _CHARACTERS_PER_TOKEN = 100  # WordPiece's longest word; the rest of a long text is not even tokenised
 _TEXTS_AT_ONCE = 4096
-_TOKENS_AT_ONCE = 2048
 
 
 def anchored(name: str, folder: Path) -> str:
@@ -63,41 +58,44 @@ def resolved(device: str) -> str:
     return device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def of_equal_length(ids: Sequence[list[int]], device: str) -> Iterator[tuple[list[int], "torch.Tensor"]]:
-    """Places in `ids`, with their tokens. No batch needs padding, which would be half of the work."""
-    import torch
-
-    for length, alike in groupby(sorted(range(len(ids)), key=lambda place: len(ids[place])), lambda p: len(ids[p])):
-        places, step = list(alike), _TOKENS_AT_ONCE * (1 if device == "cpu" else 16) // max(length, 1) + 1
-        for start in range(0, len(places) if length else 0, step):
-            batch = places[start : start + step]
-            yield batch, torch.tensor([ids[place] for place in batch], device=device)
+def needing_memory(name: str, key: str) -> AbstractContextManager[None]:
+    """Wherever the model `name` is loaded or run. `key` is the option that gave the name."""
+    return naming_lack_of_memory(f"{key}: {name}", "name a smaller model")
 
 
 @lru_cache(maxsize=1)
-def load(name: str, key: str, device: str = "cpu") -> Pretrained:
-    """Frozen, and without dropout. `key` is the option that gave the name."""
+def kept_on(device: str, name: str, key: str) -> Pretrained:
+    """Loaded once for each process."""
+    model = load(name, key)
+    model.network.to(device)
+    return model
+
+
+def load(name: str, key: str) -> Pretrained:
+    """On the CPU, frozen, and without dropout."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # or even a model in the cache costs a request
     try:
         import transformers
-    except ImportError:
+    except ModuleNotFoundError as error:
+        if error.name != "transformers":
+            raise
         raise InputError(f"{key}: a pretrained model needs the package transformers; {_INSTALL}") from None
     if not isdir(name) and not _HUB_NAME.fullmatch(name):
         raise InputError(f"{key}: there is no folder {name}; give a saved model's folder, or a Hugging Face name")
     try:
-        with _quiet(transformers):
+        with _quiet(transformers), needing_memory(name, key):
             try:  # A model that was downloaded once is not asked about again, and so cannot change.
-                model = _read(transformers, name, may_download=False)
+                return _read(transformers, name, may_download=False)
             except OSError:
-                model = _read(transformers, name, may_download=not isdir(name))
+                return _read(transformers, name, may_download=not isdir(name))
+    except OutOfMemory:
+        raise
     except Exception as error:  # each kind of file fails in its own way
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise InputError(
             f"{key}: {name} cannot be loaded as a text encoder ({cause}); give a Hugging Face name that this machine "
             "can download, or a folder with a saved model and its tokenizer"
         ) from None
-    model.network.to(device)
-    return model
 
 
 def _read(transformers: Any, name: str, may_download: bool) -> Pretrained:

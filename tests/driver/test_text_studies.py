@@ -12,7 +12,7 @@ from support import assert_recorded_once, hardmax, mlflow_runs
 from pipeline.core import InputError, Sizes
 from pipeline.model import Model
 from pipeline.pretrained import Embedder
-from pipeline.pretrained._loading import load
+from pipeline.pretrained._loading import kept_on
 from pipeline.study import StudyConfig, StudyFolder, _states, load_suite, prepare, with_states
 from pipeline.trial import TrialSpec, data_seed
 
@@ -40,7 +40,7 @@ def test_each_text_is_embedded_once_in_a_study(monkeypatch):
     np.testing.assert_array_equal(embedded(model).source.test().x, first.source.test().x)
     assert counts == [40, 40, 20, 20]
 
-    save_model(model, seed=1), load.cache_clear()
+    save_model(model, seed=1), kept_on.cache_clear()
     with pytest.raises(InputError, match="has changed since this study began"):
         embedded(model)
 

@@ -1,10 +1,12 @@
 """Texts as tokens of numbers, against `transformers` run plainly."""
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,8 +17,12 @@ from sklearn.decomposition import PCA
 
 from pipeline.core import InputError
 from pipeline.model._reduction import Reduction
-from pipeline.pretrained import Embedder, Embedding, halves
-from pipeline.pretrained._loading import load
+from pipeline.pretrained import Embedder, Embedding, Halves, halves
+from pipeline.pretrained._batches import padded
+from pipeline.pretrained._loading import kept_on, load
+
+CUDA_IS_FULL = "CUDA out of memory. Tried to allocate 20.00 MiB. GPU 0 has a total capacity of 79.19 GiB"
+HOST_IS_FULL = "DefaultCPUAllocator: can't allocate memory: you tried to allocate 9437184 bytes"
 
 
 def embedder(model, **keys):
@@ -62,6 +68,60 @@ def test_the_halves_of_a_model_give_its_first_state(family, n_trained):
     (tokenizer, network), cut = plainly(folder), halves(folder, n_trained, 128, "cpu")
     wanted = network(**tokenizer(texts, padding=True, return_tensors="pt")).last_hidden_state[:, 0]
     torch.testing.assert_close(cut.first_states(cut.last_layers(), cut.frozen_states(texts)), wanted)
+
+
+@pytest.mark.parametrize("family", ["Bert", "DistilBert", "Roberta"])
+def test_padding_changes_no_frozen_state_and_saves_passes(family):
+    folder, passes = save_model(Path(family).absolute(), family), []
+    texts = ["soup was " * count + "fine" for count in np.random.default_rng(0).permutation(24)]
+    (tokenizer, network), cut = plainly(folder), halves(folder, 1, 128, "cpu")
+    cut._lower.register_forward_hook(lambda *_: passes.append(1))
+    alone = [network(**tokenizer(text, return_tensors="pt"), output_hidden_states=True) for text in texts]
+    for _ in ("computed", "recalled"):
+        torch.testing.assert_close(cut.frozen_states(texts), [one.hidden_states[-2][0] for one in alone])
+        assert len(passes) == 4
+
+
+def test_a_gpu_takes_a_batch_of_any_lengths_in_one_pass():
+    ((places, tokens, mask),) = padded([[1] * length for length in range(128, 0, -4)], 0, "meta")
+    assert (sorted(places), tokens.shape, mask.shape) == ([*range(32)], (32, 128), (32, 128))
+
+
+def test_an_embedder_travels_without_its_model_and_loads_it_where_it_is_called(tiny_bert):
+    reader, texts = embedder(tiny_bert), reviews(9)[0]
+    wanted, sent = reader(texts), pickle.dumps(reader)
+    kept_on.cache_clear()
+    received = pickle.loads(sent)
+    assert (len(sent) < 2000, kept_on.cache_info().misses) == (True, 0)
+    for _ in range(2):
+        np.testing.assert_array_equal(received(texts, device="cpu:0"), wanted)
+    assert kept_on.cache_info().misses == 1
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "message"),
+    [
+        ("torch.nn.Module.to", torch.OutOfMemoryError(CUDA_IS_FULL), r"GPU memory \(.* 20.00 MiB\); .* resources.gpus"),
+        ("torch.nn.Module.to", RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "GPU memory"),
+        ("transformers.AutoModel.from_pretrained", MemoryError(), r"memory \(MemoryError\); name a smaller model"),
+        ("torch.nn.Linear.forward", RuntimeError(HOST_IS_FULL), r"memory \(DefaultCPUAllocator"),
+    ],
+)
+def test_a_lack_of_memory_is_called_that(tiny_bert, monkeypatch, failing, error, message):
+    reader = embedder(tiny_bert)
+    monkeypatch.setattr(failing, Mock(side_effect=error))
+    for attempt in (lambda: halves(tiny_bert, 1, 9, "cuda"), lambda: reader(reviews(9)[0], "cuda")):
+        with pytest.raises(InputError, match=f"ran out of {message}"):
+            attempt()
+
+
+def test_no_other_fault_of_the_machine_is_blamed_on_the_model(tiny_bert, monkeypatch):
+    monkeypatch.setattr("torch.nn.Module.to", Mock(side_effect=RuntimeError("CUDA error: no kernel image")))
+    with pytest.raises(RuntimeError, match="no kernel image"):
+        halves(tiny_bert, 1, 9, "cuda")
+    monkeypatch.setattr(Halves, "make_the_whole", Mock(side_effect=RuntimeError(HOST_IS_FULL)))
+    with pytest.raises(InputError, match="ran out of memory"):
+        halves(tiny_bert, 1, 9, "cuda")
 
 
 def test_a_model_that_cannot_serve_is_refused(tiny_bert):
