@@ -9,7 +9,7 @@ from torch.nn.functional import layer_norm, linear
 
 from pipeline.core import Attention, Norm, Positions, Projection, Variant
 from pipeline.encoder._architecture import Block
-from pipeline.encoder.reference import encode, hard_attention
+from pipeline.encoder.reference import encode
 
 Stream = Float[Tensor, "batch seq d_model"]
 
@@ -41,7 +41,7 @@ def through_layers(variant: Variant, weights: Mapping[str, Tensor], z: Stream) -
             return z
         return layer_norm(z, z.shape[-1:], 1 + weights["gain"][layer, half], weights["shift"][layer, half])
 
-    attend = hard_attention if variant.attention == Attention.hard else _softmax_attention
+    attend = _hard_attention if variant.attention == Attention.hard else _softmax_attention
     for r in range(len(weights["W_Q"])):
         q, k, v = (_by_head(z, weights[name][r]) for name in ("W_Q", "W_K", "W_V"))
         heads = attend(q, k, v).transpose(1, 2).flatten(2)
@@ -51,6 +51,13 @@ def through_layers(variant: Variant, weights: Mapping[str, Tensor], z: Stream) -
         hidden = torch.relu(linear(y, weights["W_1"][r], weights["b_1"][r]))
         z = normalised(y + linear(hidden, weights["W_2"][r], weights["b_2"][r]), r, 1)
     return z
+
+
+def _hard_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """The reference's, by a one-hot product. The gradient of its gather is summed by atomics on a GPU, in any order."""
+    scores = q @ k.mT
+    wins = scores.max(dim=-1, keepdim=True).indices == torch.arange(k.shape[-2], device=k.device)
+    return scores.where(wins, 0).sum(dim=-1, keepdim=True) * (wins.to(v) @ v)
 
 
 def _softmax_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:

@@ -76,6 +76,13 @@ def test_the_papers_variant_is_the_reference_and_every_other_differs():
     assert len(outputs) == len(VARIANTS) == 16
 
 
+def test_hard_attention_has_the_references_gradient_where_scores_tie():
+    weights, x = drawn(PAPER)
+    weights, x = {name: (2 * array).round().requires_grad_() for name, array in weights.items()}, x.round()
+    ours, theirs = variant_forward(PAPER, weights, x), dense_forward(weights, x)
+    torch.testing.assert_close(*(torch.autograd.grad(f.sum(), [*weights.values()]) for f in (ours, theirs)))
+
+
 def test_sinusoids_take_the_place_of_the_one_hots():
     x = drawn(PAPER)[1]
     without = encode(x, 20).unflatten(2, (2, 10)).index_fill(3, torch.arange(3, 7), 0).flatten(2)

@@ -74,7 +74,8 @@ class Network:
         """
         if (count := self._budget + round(surplus * (len(self._mask) - self._budget))) < self._mask.count_nonzero():
             saliency = self._values.data.abs() * self._adam.state[self._values]["exp_avg_sq"].sqrt()
-            largest = saliency.masked_fill(self._mask == 0, -1).topk(count).indices
+            # Many are 0, and which of equals a GPU's `topk` takes may vary from call to call.
+            largest = saliency.masked_fill(self._mask == 0, -1).cpu().topk(count).indices.to(self._device)
             self._mask = torch.zeros_like(self._mask).index_fill_(0, largest, 1)
             self._values.data *= self._mask
 

@@ -65,4 +65,5 @@ class LastLayers(nn.Module):
         order = torch.tensor([len(states) for states in frozen]).argsort(stable=True)
         parts = order.split(_TEXTS_ON_A_CPU if frozen[0].is_cpu else len(frozen))
         firsts = [self.pretrained.first_states(self.layers, [frozen[place] for place in part]) for part in parts]
-        return self.output(torch.cat(firsts)[order.argsort()])
+        by_length = torch.cat(firsts).unbind()  # and not indexed, whose gradient is a scattered sum
+        return self.output(torch.stack([by_length[rank] for rank in order.argsort().tolist()]))

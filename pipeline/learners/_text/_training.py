@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,12 +22,18 @@ _TEXTS_AT_ONCE = 256
 @contextmanager
 def seeded(seed: int, device: str) -> Iterator[None]:
     """Dropout draws from PyTorch's own generators, which the caller gets back as they were."""
-    cards = [] if device == "cpu" else [torch.device(device)]
-    with torch.random.fork_rng(cards), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+    cards = [device] if device.startswith("cuda") else []
+    with torch.random.fork_rng(cards), _repeatable_convolutions():
         torch.default_generator.manual_seed(seed)
-        if cards:
-            torch.cuda.manual_seed(seed)
+        for card in cards:
+            with torch.cuda.device(card):
+                torch.cuda.manual_seed(seed)
         yield
+
+
+def _repeatable_convolutions() -> AbstractContextManager[None]:
+    """Left to itself, cuDNN may choose an algorithm by timing it, or one that sums in any order."""
+    return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
 
 
 @dataclass(frozen=True)
@@ -66,5 +72,6 @@ class Training:
     @torch.no_grad()
     def _probabilities(self, texts: Texts) -> np.ndarray:
         self.network.eval()
-        logits = [self.network(texts[start : start + _TEXTS_AT_ONCE]) for start in range(0, len(texts), _TEXTS_AT_ONCE)]
+        with _repeatable_convolutions():
+            logits = [self.network(texts[at : at + _TEXTS_AT_ONCE]) for at in range(0, len(texts), _TEXTS_AT_ONCE)]
         return torch.cat(logits).softmax(dim=1).numpy(force=True)
