@@ -1,4 +1,4 @@
-"""What the mirror costs as a store grows, and how long MLflow's UI then takes. Needs Playwright, and chromium on PATH.
+"""How long a full store takes to resume, and to browse in MLflow's UI. Needs Playwright, and chromium on PATH.
 
 python benchmarks/ui.py FOLDER [--trials 5000]
 
@@ -6,51 +6,26 @@ The trials are made up. The store in FOLDER is kept, and a second call only read
 """
 
 import argparse
-import random
 import shutil
 import socket
 import time
 from pathlib import Path
 from statistics import median
 
+from mirror import made_up, study_of
 from playwright.sync_api import sync_playwright
 
-from pipeline.core import Sizes
-from pipeline.study import StudyConfig, prepare
-from pipeline.tracking import Mirror, Store, serve
-from pipeline.trial import TrialResult, TrialSpec
+from pipeline.study import StudyFolder
+from pipeline.tracking import Ending, Mirror, Store, serve
 
-SIZES = [250, 500, 1000, 2000, 4000]
-RISKS = ("misclassification_risk", "excess_risk", "excess_risk_se", "root_l2", "brier", "train_mse", "bayes_risk")
 OFFLINE = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
-def made_up(count):
-    rng = random.Random(0)
-    for i in range(count):
-        spec = TrialSpec("search", SIZES[i % 5], Sizes(rng.randint(1, 64), 1, rng.randint(1, 4), 20 + i, 64))
-        figures = {name: rng.random() for name in RISKS}
-        yield TrialResult.of(spec, status="complete", nnz=20, h_used=1, seconds=1, finished_at=1.7e9 + i, **figures)
-
-
-def fill(store, study, results):
-    store.client()  # turns off MLflow's telemetry before the import
-    from pipeline.tracking._runs import Runs
-
-    runs = Runs(store, study, "benchmark", results, time.time())
-    for start in range(0, len(results), 500):
-        batch, cpu = results[start : start + 500], time.process_time()
-        for result in batch:
-            runs.add(result)
-        cost = 1000 * (time.process_time() - cpu) / len(batch)
-        print(f"up to {start + len(batch)} trials: {cost:.1f} ms of CPU a trial", flush=True)
-
-
-def resume(store, study, results):
-    start, mirror = time.perf_counter(), Mirror(store, study, "benchmark", print)
-    mirror.update(results)
-    mirror.close({}, [], "FINISHED")
-    print(f"comparing the full store with the results: {time.perf_counter() - start:.1f} s")
+def mirror_once(store, folder):
+    start = time.perf_counter()
+    with Mirror(store, study_of(), folder, "benchmark", print) as mirror:
+        mirror.close(Ending("FINISHED"))
+    return time.perf_counter() - start
 
 
 def browse(browser, link, best):
@@ -81,11 +56,12 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--trials", type=int, default=5000)
     arguments = parser.parse_args()
-    study, _ = prepare(StudyConfig.model_validate({"name": "benchmark", "task": {"kind": "cross"}, "sizes": SIZES}))
     store, results = Store.named(f"sqlite:///{arguments.folder}/mlflow.db"), list(made_up(arguments.trials))
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    (folder := StudyFolder(arguments.folder)).write_results(results)
     if not store.file.exists():
-        fill(store, study, results)
-    resume(store, study, results)
+        mirror_once(store, folder)
+    print(f"starting a mirror, and comparing the full store with the folder: {mirror_once(store, folder):.1f} s")
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -60,6 +60,13 @@ class Tracking:
 
 
 @dataclass(frozen=True)
+class CatchingUp:
+    """Sent now and then while a study that has ended waits for MLflow."""
+
+    n_trials: int  # that MLflow may lack; with none, it is taking the study's files
+
+
+@dataclass(frozen=True)
 class Tracked:
     """MLflow has the whole study."""
 
@@ -85,6 +92,6 @@ class Warned:
     message: str
 
 
-Event = Started | Resumed | Embedded | Advanced | Tracking | Tracked | Failed | Warned
+Event = Started | Resumed | Embedded | Advanced | Tracking | CatchingUp | Tracked | Failed | Warned
 
 Listener = Callable[[Event], None]

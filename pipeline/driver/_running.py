@@ -11,12 +11,23 @@ from pipeline.core import StudyError, __version__, heed_signals
 from pipeline.driver._destination import refuse_to_overwrite
 from pipeline.driver._logs import LogFile, logging_to
 from pipeline.driver._reports import Report, report_on, write_findings
-from pipeline.events import Advanced, Embedded, Failed, Listener, Resumed, Started, Tracked, Tracking, Warned
+from pipeline.events import (
+    Advanced,
+    CatchingUp,
+    Embedded,
+    Failed,
+    Listener,
+    Resumed,
+    Started,
+    Tracked,
+    Tracking,
+    Warned,
+)
 from pipeline.report import Findings
 from pipeline.search import Search, worth_retrying
 from pipeline.study import Executor, Study, StudyFolder, Suite, check_pretrained, idle_gpu, prepare, with_states
-from pipeline.tracking import Mirror, Store
-from pipeline.trial import Curve, TrialRunner, TrialSpec
+from pipeline.tracking import Ending, Mirror, Store
+from pipeline.trial import TrialRunner
 from pipeline.wording import on_idling, phrases
 
 _SECONDS_BETWEEN_EVENTS = 0.5
@@ -89,35 +100,44 @@ class _StudyRun:
         self._request, self._folder, self._study, self._listener = request, folder, study, listener
         self._search = Search(study, folder, request.retry_failed)
         self._mirror = Mirror(
-            request.store, study, study_id, self._warn, lambda link: listener(Tracking(link, True)), folder.read_log
+            request.store, study, folder, study_id, self._warn, lambda link: listener(Tracking(link, True))
         )
 
     def to_the_end(self, runner: TrialRunner, changes: list[str], on_report: Callable[[Report], None]) -> Findings:
-        folder, study, search, mirror = self._folder, self._study, self._search, self._mirror
         self._introduce(changes)
+        with self._mirror:
+            findings = self._find(runner)
+            on_report(Report(self._folder, findings))
+            self._close_mirror(self._ending(findings))
+        if self._mirror.is_whole:
+            self._listener(Tracked(self._mirror.model_uri, self._mirror.link))
+        return findings
+
+    def _find(self, runner: TrialRunner) -> Findings:
+        folder, study, search = self._folder, self._study, self._search
         try:
             if not search.is_done:
                 self._train(with_states(study, runner, folder, self._on_embedding))
-            mirror.update(search.results)
             findings = write_findings(folder, study, search.results, self._warn)
             folder.write_costs(study)
         except (KeyboardInterrupt, Exception) as error:
             _log.info("the study was cut short by %s", type(error).__name__, exc_info=isinstance(error, Exception))
-            mirror.update(search.results)
-            mirror.close({}, [], "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            self._close_mirror(Ending("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"))
             raise
-        on_report(Report(folder, findings))
-        winner = winning_trial(study, search.results)
-        mirror.close(
-            findings.summary.curves(),
-            [folder.config, folder.trials, folder.summary, folder.report, folder.figures, folder.tables],
+        return findings
+
+    def _ending(self, findings: Findings) -> Ending:
+        folder, winner = self._folder, winning_trial(self._study, findings.results)
+        return Ending(
             "FAILED" if _lack_of_winners(folder, findings) else "FINISHED",
+            findings.summary.curves(),
             findings.summary.model_dump(),
+            [folder.report, folder.summary, folder.config, folder.trials, folder.figures, folder.tables],
             folder.model(winner.key) if winner and folder.model(winner.key).exists() else None,
         )
-        if mirror.is_whole:
-            self._listener(Tracked(mirror.model_uri, mirror.link))
-        return findings
+
+    def _close_mirror(self, ending: Ending) -> None:
+        self._mirror.close(ending, lambda n_trials: self._listener(CatchingUp(n_trials)))
 
     def _introduce(self, changes: list[str]) -> None:
         search, store = self._search, self._request.store
@@ -137,23 +157,18 @@ class _StudyRun:
             self._listener(Tracking(store.redact(store.uri), False))
 
     def _train(self, runner: TrialRunner) -> None:
-        search, mirror, score_name = self._search, self._mirror, self._study.score_name
+        search, score_name = self._search, self._study.score_name
         began, told = time.monotonic(), -float("inf")
 
         def on_beat(slots: int) -> None:
             nonlocal told
             heed_signals()
-            mirror.update(search.results)
             if time.monotonic() - told > _SECONDS_BETWEEN_EVENTS:
                 told = time.monotonic()
                 self._listener(Advanced(search.progress(), score_name, slots, told - began))
 
-        def on_curve(spec: TrialSpec, curve: Curve) -> None:
-            mirror.update(search.results)
-            mirror.follow(spec, curve)
-
         self._listener(Advanced(search.progress(), score_name, None, 0.0))
-        search.run(self._request.executor, runner, on_curve, on_beat)
+        search.run(self._request.executor, runner, self._mirror.follow, on_beat)
         self._listener(Advanced(search.progress(), score_name, 0, time.monotonic() - began, is_last=True))
 
     def _on_embedding(self, n_done: int, n_texts: int) -> None:

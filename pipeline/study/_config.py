@@ -50,6 +50,10 @@ class Profiling(Schema):
     reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
 
 
+class TrackingConfig(Schema):
+    runs: Literal["trial", "setting"] = "trial"  # what one run in MLflow holds
+
+
 class Assumption(Schema):
     """A (p, K) for the theorem's setting, in place of the task's own."""
 
@@ -110,6 +114,7 @@ class StudyConfig(Schema):
     seed: Whole = 0
     resources: Resources = Resources()
     limits: Limits = Limits()
+    tracking: TrackingConfig = TrackingConfig()
 
     @property
     def files(self) -> dict[str, Path]:

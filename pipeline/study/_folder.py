@@ -118,7 +118,8 @@ class StudyFolder:
                 last = self.read_study().config.model_dump(mode="json")
             except InputError:
                 return []
-        return _differences(_by_key(last), _by_key(study.config.model_dump(mode="json")), json.dumps)
+        before = {"tracking.runs": "trial"} | _by_key(last)  # up to 0.6.0 there was no such key
+        return _differences(before, _by_key(study.config.model_dump(mode="json")), json.dumps)
 
     def read_study(self) -> Study:
         manifest = self._read_manifest()

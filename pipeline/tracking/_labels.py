@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from pipeline.core import OPEN_SIZES, SYMBOLS, USED_UP
@@ -12,6 +12,9 @@ from pipeline.trial import TrialResult, TrialSpec, data_seed, learner_seed
 
 Findings = Mapping[str, Any]
 """The contents of summary.json."""
+
+Curves = Mapping[str, Mapping[int, float]]
+"""Values by name and sample size."""
 
 DESCRIPTION = "mlflow.note.content"
 
@@ -76,16 +79,21 @@ def result_tags(study: Study, result: TrialResult, log: str) -> dict[str, str]:
     tags = {"status": result.status, "evaluated_on": result.evaluated_on, "device": result.device}
     if result.node:
         tags["node"] = result.node
-    has_sizes = study.config.learner.has_sizes and not (result.baseline or result.open_sizes)
-    if has_sizes and result.nnz is not None:
-        used = {"h": (result.h_used or 0) / result.h, "L_n": result.nnz / result.L_n}
-        tags["cap_binding"] = _listed(symbol for symbol, share in used.items() if share >= USED_UP)
-    if has_sizes and result.phase == "search":
+    tags |= cap_tags(study, [result])
+    if _has_sizes(study, result) and result.phase == "search":
         axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
         ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
         tags["edge"] = _listed(symbol for symbol in ends if sizes[symbol] in ends[symbol])
     description = "\n\n".join(filter(None, [_verbatim(result.note), _as_code(log)]))
     return tags | ({DESCRIPTION: description} if description else {})
+
+
+def cap_tags(study: Study, results: Sequence[TrialResult]) -> dict[str, str]:
+    """The sizes that any of these trials has used up."""
+    if not (fits := [result for result in results if _has_sizes(study, result) and result.nnz is not None]):
+        return {}
+    used = {"h": max((fit.h_used or 0) / fit.h for fit in fits), "L_n": max((fit.nnz or 0) / fit.L_n for fit in fits)}
+    return {"cap_binding": _listed(symbol for symbol, share in used.items() if share >= USED_UP)}
 
 
 def study_description(study: Study, experiment_id: str, study_id: str, run_id: str) -> str:
@@ -117,6 +125,10 @@ def study_tags(findings: Findings) -> dict[str, str]:
 
 def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
     return {row["n_samples"]: {"edge": _listed(row["edges"])} for row in findings["sizes"]}
+
+
+def _has_sizes(study: Study, result: TrialResult) -> bool:
+    return study.config.learner.has_sizes and not (result.baseline or result.open_sizes)
 
 
 def _verbatim(text: str) -> str:

@@ -49,7 +49,7 @@ class Store:
 
     @property
     def is_server(self) -> bool:
-        return self.uri.startswith(("http", "databricks"))
+        return self.uri.startswith("http")
 
     @property
     def is_default(self) -> bool:

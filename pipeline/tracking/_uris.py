@@ -6,17 +6,22 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pipeline.core import InputError
+from pipeline.tracking._packages import how_to_install
 
 SQLITE = "sqlite:///"
 
 _DRIVERS = {"postgresql": "psycopg2", "mysql": "pymysql", "mssql": "pyodbc"}
-_PACKAGES = {"psycopg2": "psycopg2-binary", "psycopg": "'psycopg[binary]'", "mysqldb": "mysqlclient"}
 
 
 def usable(uri: str, origin: str) -> str:
     """With a file's absolute path, or a database's installed driver. `origin` is where the user gave it."""
-    if re.match(r"https?://|databricks($|://|-uc)", uri):
+    if re.match("https?://", uri):
         return uri
+    if re.match(r"databricks(-uc)?($|:)", uri, re.IGNORECASE):
+        raise InputError(
+            f"{origin}: Databricks is not supported; pass --tracking-uri {SQLITE}FOLDER/mlflow.db, "
+            "or the http://HOST:PORT of an MLflow server"
+        )
     if re.match(f"{SQLITE}.", uri):
         if (file := _absolute(uri.removeprefix(SQLITE))).is_dir():
             raise InputError(f"{origin}: {file} is a folder; name a file in it, such as {SQLITE}{file / 'mlflow.db'}")
@@ -57,8 +62,7 @@ def _with_driver(uri: str, origin: str) -> str:
             continue
         except (ArgumentError, ValueError):
             raise InputError(f"{origin}: write {kind}://USER:PASSWORD@HOST:PORT/DATABASE") from None
-    package = _PACKAGES.get(driver, driver)
-    raise InputError(f"{origin}: the database driver {driver} is not installed; run `pip install {package}`")
+    raise InputError(f"{origin}: the database driver {driver} is not installed; run `{how_to_install(driver)}`")
 
 
 def _absolute(path: str) -> Path:

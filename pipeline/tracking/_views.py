@@ -33,12 +33,13 @@ def view_tags(study: Study, study_id: str, now: int) -> dict[str, str]:
 def _trials(study: Study, own: str) -> dict[str, Any]:
     """Sorted by level, the study's run comes first and the newest trials follow it, with nothing to unfold."""
     columns = [f"metrics.`{name}`" for name in (_RISK, study.score_name, "nnz")]
-    columns += ["tags.`evaluated_on`", "tags.`status`"]
+    by_setting = study.config.tracking.runs == "setting"
+    columns += ["metrics.`n_complete`"] * by_setting + ["tags.`evaluated_on`", "tags.`status`"]
     widths = {_NAME_COLUMN: 430} | dict.fromkeys(columns, 110) | {columns[0]: 190}
     return {
         "searchFilter": f"{own} and tags.level != 'size'",
         "orderByKey": "tags.`level`",
-        "orderByAsc": True,
+        "orderByAsc": not by_setting,  # in the alphabet, study lies between setting and trial
         "selectedColumns": columns,
         "columnOrder": list(widths),
         "columnWidths": widths,
@@ -52,6 +53,7 @@ def _parallel_coordinates(study: Study, own: str) -> dict[str, Any]:
     return _trials(study, own) | {
         "searchFilter": f"{own} and tags.phase = 'search' and tags.status = 'complete'",
         "orderByKey": f"metrics.`{_RISK}`",
+        "orderByAsc": True,
         **_section("Search trials", [chart], columns=1),
     }
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from pipeline.core import clock, printable
-from pipeline.events import Advanced, Embedded, Event, Failed, Resumed, Started, Tracked, Tracking, Warned
+from pipeline.events import Advanced, CatchingUp, Embedded, Event, Failed, Resumed, Started, Tracked, Tracking, Warned
 from pipeline.wording._phrases import counted
 
 _SECONDS_BETWEEN_LINES = 10
@@ -49,6 +49,9 @@ class EventLines:
                 yield "MLflow: " + (
                     event.place if event.is_link else f"no server was named, so runs go to {event.place}"
                 )
+            case CatchingUp():
+                left = counted(event.n_trials, "trial") if event.n_trials else "the report and the model"
+                yield f"Waiting for MLflow to take {left}. If you stop here, the same command adds the rest."
             case Tracked() if event.model_uri:
                 yield f"The winner in MLflow: {event.model_uri}"
             case Failed():

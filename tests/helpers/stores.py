@@ -1,8 +1,11 @@
 """A pytest plugin: one empty MLflow store and one server for all tests that want them, as each takes seconds."""
 
 import shutil
+from threading import Thread
 
 import pytest
+from mirrors import on_a_thread
+from proxies import Proxy
 from servers import free_port
 
 from pipeline.tracking import Store, serve
@@ -20,9 +23,24 @@ def store(empty_store, tmp_path):
     return Store.named(f"sqlite:///{shutil.copy(empty_store, tmp_path)}")
 
 
+@pytest.fixture
+def threaded():
+    with on_a_thread():
+        yield
+
+
 @pytest.fixture(scope="session")
 def server(empty_store, tmp_path_factory):
     """Tests keep apart by their studies' ids."""
     file, port = shutil.copy(empty_store, tmp_path_factory.mktemp("served")), free_port()
     with serve(Store.named(f"sqlite:///{file}"), port):
         yield Store.named(f"http://127.0.0.1:{port}")
+
+
+@pytest.fixture
+def proxy(server):
+    with Proxy(server) as proxy:
+        Thread(target=proxy.serve_forever, args=[0.02]).start()
+        yield proxy
+        proxy.released.set()
+        proxy.shutdown()

@@ -73,6 +73,8 @@ def shops(rows, seed=0):
 
 def hardmax(*arguments, on_ray=False):
     """The command, in this process, as another would spend its time on imports. Trials run here too, unless on Ray."""
+    from mirrors import on_a_thread
+
     from pipeline.cli import main
 
     command = [*HARDMAX, *map(str, arguments)]
@@ -82,6 +84,7 @@ def hardmax(*arguments, on_ray=False):
         nullcontext()
         if on_ray or "--address" in arguments
         else patch("pipeline.cluster.Cluster", lambda *_: InProcess()),
+        nullcontext() if on_ray else on_a_thread(),
         redirect_stdout(out := TextIOWrapper(BytesIO(), write_through=True)),
         redirect_stderr(errors := StringIO()),
         pytest.raises(SystemExit) as ending,

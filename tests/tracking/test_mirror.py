@@ -1,21 +1,23 @@
-"""Whatever happens to the store or to the study, each trial ends up in MLflow once."""
+"""Whatever happens to the store, the study or the mirror, each trial ends up in MLflow once."""
 
 import os
 import subprocess
 import sys
-from contextlib import closing, suppress
-from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack
 from pathlib import Path
-from threading import Event, Thread
+from threading import Thread
 from uuid import uuid4
 
+import psutil
 import pytest
-from servers import free_port, wait_until
+from filelock import FileLock
+from mirrors import FINISHED, folder_with, mirror_once
+from proxies import PASSWORD
+from servers import PIPES, descendants, free_port, started, wait_until
 from support import STEPPED, result_of, tiny
 
 from pipeline.core import Sizes
-from pipeline.tracking import Mirror, Store, _mirror
+from pipeline.tracking import Ending, Mirror, Store, _follower, _mirror
 from pipeline.trial import Point, TrialSpec
 
 pytest_plugins = ["stores"]
@@ -24,61 +26,7 @@ STUDY = tiny(**STEPPED)[0]
 SPECS = [TrialSpec("search", 60, Sizes(h, 1, 1, 20, 8), None, 0.1) for h in range(1, 5)]
 RESULTS = [result_of(spec, 0.1 * place) for place, spec in enumerate(SPECS, 1)]
 CURVE = tuple(Point(step, 3, 0.2, 1 / step) for step in (1, 2, 3))
-PASSWORD = "hunter2"
-
-
-class Proxy(ThreadingHTTPServer):
-    """Passes requests on to the server, except that those whose path has `only` in it meet the `fault`."""
-
-    def __init__(self, server):
-        super().__init__(("127.0.0.1", 0), Relay)
-        self.target = server.uri.removeprefix("http://")
-        self.store = Store.named(f"http://me:{PASSWORD}@127.0.0.1:{self.server_port}")
-        self.fault, self.only = None, ""
-        self.held, self.released = [], Event()
-
-    def release(self):
-        """Let the server have the requests that were held, though nobody waits for their answers."""
-        self.released.set()
-        wait_until(lambda: not self.held)
-
-
-class Relay(BaseHTTPRequestHandler):
-    def relay(self):
-        proxy, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = proxy.fault if proxy.only in self.path else None
-        if fault == "500":
-            self.answer(500, f"{proxy.store.uri} is out of order".encode())
-        elif fault == "slow":
-            proxy.held.append(self)
-            proxy.released.wait()
-            self.forward(body)
-            proxy.held.remove(self)
-        elif fault != "down":
-            self.forward(body)
-
-    do_GET = do_POST = do_PUT = relay
-
-    def forward(self, body):
-        with closing(HTTPConnection(self.server.target)) as connection:
-            connection.request(self.command, self.path, body, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            self.answer(response.status, response.read())
-
-    def answer(self, status, body):
-        with suppress(ConnectionError):
-            self.send_response_only(status)
-            self.end_headers()
-            self.wfile.write(body)
-
-
-@pytest.fixture
-def proxy(server):
-    with Proxy(server) as proxy:
-        Thread(target=proxy.serve_forever, args=[0.02]).start()
-        yield proxy
-        proxy.released.set()
-        proxy.shutdown()
+IMPORTS_TESTS = os.environ | {"PYTHONPATH": os.pathsep.join([os.fspath(Path(__file__).parent), *sys.path])}
 
 
 @pytest.fixture
@@ -88,16 +36,29 @@ def study_id():
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(_mirror, "_LONGEST_PAUSE", 0.1)
+    monkeypatch.setattr(_follower, "_LONGEST_PAUSE", 0.1)
+
+
+@pytest.fixture
+def folder():
+    return folder_with(RESULTS[:1])
+
+
+@pytest.fixture
+def start(folder):
+    """Gives a mirror of the folder, which lasts as long as the test."""
+    with ExitStack() as stack:
+        yield lambda store, study_id, *listeners: stack.enter_context(
+            Mirror(store, STUDY, folder, study_id, *listeners)
+        )
 
 
 def finish(store, study_id, results=RESULTS):
-    """One start of a study that meets no fault."""
-    warnings = []
-    mirror = Mirror(store, STUDY, study_id, warnings.append)
-    mirror.update(results)
-    mirror.close({}, [], "FINISHED")
-    assert (mirror.is_whole, warnings) == (True, [])
+    mirror_once(store, STUDY, study_id, results)
+
+
+def mirrors_of(process):
+    return [child for child in descendants(process) if "pipeline.tracking._follower" in " ".join(child.cmdline())]
 
 
 def runs_of(store, study_id, where=""):
@@ -134,18 +95,19 @@ def assert_one_warning(warnings, capfd):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("fault", "only"), [("down", ""), ("500", "runs/update"), ("slow", "runs/create")])
-def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, study_id, monkeypatch, capfd):
+def test_the_mirror_catches_up_while_the_study_runs(
+    fault, only, proxy, server, study_id, threaded, start, folder, monkeypatch, capfd
+):
     warnings, links = [], []
-    mirror = Mirror(proxy.store, STUDY, study_id, warnings.append, links.append)
-    mirror.update(RESULTS[:1])
+    mirror = start(proxy.store, study_id, warnings.append, links.append)
     wait_until(lambda: ended_trials(server, study_id))
 
     proxy.fault, proxy.only = fault, only
     with monkeypatch.context() as impatient:
         impatient.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1" if fault == "slow" else "20")
-        mirror.update(RESULTS[:2])
+        folder.write_results(RESULTS[:2])
         wait_until(lambda: warnings and (proxy.held or fault != "slow"))
-        mirror.update(RESULTS)
+        folder.write_results(RESULTS)
     proxy.fault = None
     wait_until(lambda: len(ended_trials(server, study_id)) == len(RESULTS))
 
@@ -153,7 +115,7 @@ def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, 
     assert bool(runs_of(server, study_id, "tags.level = 'trial' and attributes.status = 'RUNNING'")) == (
         fault == "slow"
     )
-    mirror.close({}, [], "FINISHED")
+    mirror.close(FINISHED)
     assert mirror.is_whole
     assert_mirrored(server, study_id)
     assert_one_warning(warnings, capfd)
@@ -164,69 +126,76 @@ def test_the_mirror_catches_up_while_the_study_runs(fault, only, proxy, server, 
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", ["refused", "500", "slow"])
 def test_the_study_ends_without_its_store_and_the_next_start_catches_up(
-    fault, proxy, server, study_id, monkeypatch, capfd
+    fault, proxy, server, study_id, threaded, folder, monkeypatch, capfd
 ):
     proxy.fault, proxy.only, warnings = fault, "runs/create", []
     store = Store.named(f"http://me:{PASSWORD}@127.0.0.1:{free_port()}") if fault == "refused" else proxy.store
-    mirror = Mirror(store, STUDY, study_id, warnings.append)
-    mirror.update(RESULTS[:1])
-    wait_until(lambda: warnings or proxy.held)
-    mirror.update(RESULTS)
-    with monkeypatch.context() as impatient:
+    with Mirror(store, STUDY, folder, study_id, warnings.append) as mirror, monkeypatch.context() as impatient:
+        wait_until(lambda: warnings or proxy.held)
         impatient.setattr(_mirror, "_PATIENCE", 0.2)
-        mirror.close({}, [], "FINISHED")
+        mirror.close(FINISHED)
     assert not mirror.is_whole
     assert ("too slow" in warnings[0]) == (fault == "slow")  # so nothing waited for the request that is still held
 
     proxy.release()
-    mirror._thread.join()
-    finish(server, study_id)
+    with FileLock(folder.path / ".mirror.lock"):
+        finish(server, study_id)
     assert_mirrored(server, study_id)
     assert_one_warning(warnings, capfd)
 
 
 @pytest.mark.slow
-def test_a_stopped_study_ends_its_runs_before_it_has_caught_up(proxy, server, study_id, monkeypatch):
-    mirror = Mirror(proxy.store, STUDY, study_id, pytest.fail)
-    mirror.update(RESULTS[:1])
+def test_a_stopped_study_ends_its_runs_before_it_has_caught_up(
+    proxy, server, study_id, threaded, start, folder, monkeypatch
+):
+    monkeypatch.setattr(_follower, "_TO_CATCH_UP", 0)
+    monkeypatch.setattr(_mirror, "_TO_END", 120)
+    hear = _follower._Follower.hear
+    monkeypatch.setattr(
+        _follower._Follower, "hear", lambda *heard: (hear(*heard), Thread(target=proxy.release).start())
+    )
+    mirror = start(proxy.store, study_id, pytest.fail)
     wait_until(lambda: ended_trials(server, study_id))
     proxy.fault, proxy.only = "slow", "runs/create"
-    mirror.update(RESULTS)
+    folder.write_results(RESULTS)
     wait_until(lambda: proxy.held)
-    monkeypatch.setattr(_mirror, "_TO_CATCH_UP", 0.1)
-    monkeypatch.setattr(_mirror, "_TO_END", 120)
-    Thread(target=lambda: wait_until(lambda: mirror._is_hurried) and proxy.release()).start()
-    mirror.close({}, [], "KILLED")
+    mirror.close(Ending("KILLED"))
     assert not mirror.is_whole
     assert sorted(run.info.status for run in runs_of(server, study_id)) == 2 * ["FINISHED"] + 3 * ["KILLED"]
 
 
-def test_trials_that_were_cut_short_leave_no_run_behind(store):
+def test_trials_that_were_cut_short_leave_no_run_behind(store, threaded):
     again, never_again, interrupted, _ = SPECS
+    folder = folder_with([])
 
-    def n_running():
-        return len(runs_of(store, "id", "tags.status = 'running' and metrics.`curve/root_l2` > 0"))
+    def running():
+        runs = runs_of(store, "id", "tags.status = 'running' and metrics.`curve/root_l2` > 0")
+        return {run.data.tags["trial_key"] for run in runs}
 
-    killed = Mirror(store, STUDY, "id", pytest.fail)  # and never closed
-    for spec in (again, never_again):
-        killed.follow(spec, CURVE[:2])
-    wait_until(lambda: n_running() == 2)
+    with Mirror(store, STUDY, folder, "id", pytest.fail) as killed:  # and never closed
+        for spec in (again, never_again):
+            killed.follow(spec, CURVE[:2])
+        wait_until(lambda: len(running()) == 2)
 
-    resumed = Mirror(store, STUDY, "id", pytest.fail)
-    for spec, length, expected in ((again, 2, 1), (again, 1, 1), (interrupted, 1, 2)):  # the second lost its worker
-        resumed.follow(spec, CURVE[:length])
-        wait_until(lambda expected=expected: resumed._curves == {} and n_running() == expected)
-    resumed.update(results := [result_of(again, 0.1, curve=CURVE)])
-    resumed.follow(again, CURVE[:2])  # overtaken by its result
-    wait_until(lambda: resumed._curves == {})
-    resumed.close({}, [], "FINISHED")
+    with Mirror(store, STUDY, folder, "id", pytest.fail) as resumed:
+        resumed.follow(again, CURVE[:2])
+        wait_until(lambda: running() == {again.key})
+        resumed.follow(again, CURVE[:1])  # it lost its worker
+        resumed.follow(interrupted, CURVE[:1])
+        wait_until(lambda: running() == {again.key, interrupted.key})
+        folder.write_results(results := [result_of(again, 0.1, curve=CURVE)])
+        wait_until(lambda: running() == {interrupted.key})
+        resumed.follow(again, CURVE[:2])  # overtaken by its result
+        resumed.follow(never_again, CURVE[:1])
+        wait_until(lambda: running() == {interrupted.key, never_again.key})
+        resumed.close(FINISHED)
 
     assert_mirrored(store, "id", results)
     history = store.client().get_metric_history(ended_trials(store, "id")[0].info.run_id, "curve/root_l2")
     assert sorted((point.step, point.value) for point in history) == [(1, 1.0), (2, 1 / 2), (3, 1 / 3)]
 
 
-def test_a_trial_that_the_journal_lost_or_redid_loses_its_run(store):
+def test_a_trial_that_the_journal_lost_or_redid_loses_its_run(store, threaded):
     finish(store, "id")
     finish(store, "namesake", RESULTS[2:])
     before = {run.info.run_id for run in ended_trials(store, "id")}
@@ -238,7 +207,7 @@ def test_a_trial_that_the_journal_lost_or_redid_loses_its_run(store):
 
 
 @pytest.mark.parametrize("level", ["study", "experiment"])
-def test_what_was_deleted_in_the_ui_comes_back(level, store):
+def test_what_was_deleted_in_the_ui_comes_back(level, store, threaded):
     finish(store, "id", RESULTS[:1])
     if level == "experiment":
         store.client().delete_experiment(runs_of(store, "id")[0].info.experiment_id)
@@ -248,28 +217,95 @@ def test_what_was_deleted_in_the_ui_comes_back(level, store):
     assert_mirrored(store, "id", RESULTS[:1])
 
 
-def test_a_store_that_is_deleted_while_the_study_runs_is_made_again(store):
-    mirror = Mirror(store, STUDY, "id", pytest.fail)
-    mirror.update(RESULTS[:1])
-    wait_until(lambda: mirror._n_written)
+def test_a_store_that_is_deleted_while_the_study_runs_is_made_again(store, threaded, start, folder):
+    mirror = start(store, "id", pytest.fail)
+    wait_until(lambda: mirror._n_handled)
     store.file.unlink()
-    mirror.update(RESULTS)
-    mirror.close({}, [], "FINISHED")
+    folder.write_results(RESULTS)
+    mirror.close(FINISHED)
     assert_mirrored(store, "id")
 
 
 RACE = """
-import multiprocessing, mlflow.store.tracking.sqlalchemy_store, pipeline.tracking._runs, test_mirror
+import multiprocessing, mlflow.store.tracking.sqlalchemy_store, pipeline.tracking._runs, mirrors, test_mirror
 store = test_mirror.Store.named("sqlite:///runs/mlflow.db")
-for name in "ab":
-    multiprocessing.get_context("fork").Process(target=test_mirror.finish, args=(store, name)).start()
+with mirrors.on_a_thread():
+    for name in "ab":
+        multiprocessing.get_context("fork").Process(target=test_mirror.finish, args=(store, name)).start()
 """
 
 
 def test_two_processes_fill_a_new_store():
     """Their studies have one name, so both make the file, and then both make the experiment."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([os.fspath(Path(__file__).parent), *sys.path])}
-    race = subprocess.run([sys.executable, "-c", RACE], env=environment, capture_output=True, text=True, timeout=600)
+    race = subprocess.run([sys.executable, "-c", RACE], env=IMPORTS_TESTS, capture_output=True, text=True, timeout=600)
     assert (race.returncode, race.stdout, race.stderr) == (0, "", "")
     for name in "ab":
         assert_mirrored(Store.named("sqlite:///runs/mlflow.db"), name)
+
+
+@pytest.mark.slow
+def test_a_mirror_that_is_killed_within_a_write_is_replaced(proxy, server, study_id, start, folder, monkeypatch, capfd):
+    """The server makes the run that the first one asked for only after the second has compared."""
+    Path("pipeline.py").write_text("raise SystemExit('a script of the user, which the mirror may not import')")
+    home, warnings = os.environ["HOME"], []
+    mirror = start(proxy.store, study_id, warnings.append)
+    wait_until(lambda: ended_trials(server, study_id))
+    (first,) = mirrors_of(psutil.Process())
+    assert PASSWORD not in " ".join([*first.cmdline(), *first.environ().values()])
+    if sys.platform == "linux":
+        assert max(os.getpriority(os.PRIO_PROCESS, thread.id) for thread in first.threads()) == 19
+
+    proxy.fault, proxy.only = "slow", "runs/create"
+    folder.write_results(RESULTS)
+    wait_until(lambda: proxy.held)
+    proxy.fault = None
+    monkeypatch.setenv("HOME", "/as-while-ray-starts")
+    first.kill()
+    wait_until(lambda: len(ended_trials(server, study_id)) == len(RESULTS))
+    (second,) = mirrors_of(psutil.Process())
+    assert (second.environ()["HOME"], second.environ()["MLFLOW_DISABLE_TELEMETRY"]) == (home, "true")
+
+    proxy.release()
+    mirror.close(FINISHED)
+    assert (mirror.is_whole, warnings, capfd.readouterr(), second.is_running()) == (True, [], ("", ""), False)
+    assert_mirrored(server, study_id)
+
+
+def test_a_mirror_that_cannot_start_costs_one_warning(store, start, monkeypatch, capfd):
+    Path("broken").write_text("#!/bin/sh\necho Traceback; echo ImportError: no MLflow >&2; exit 1")
+    Path("broken").chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(Path("broken").absolute()))
+    mirror = start(store, "id", (warnings := []).append)
+    mirror.close(FINISHED)
+    assert not mirror.is_whole
+    assert "keeps dying: ImportError: no MLflow" in warnings[0]
+    assert_one_warning(warnings, capfd)
+
+
+DRIVER = """
+import sys, time, test_mirror
+from test_mirror import *
+with Mirror(Store.named(sys.argv[1]), STUDY, folder_with(RESULTS), "id", print) as mirror:
+    wait_until(lambda: mirror._n_handled)
+    print("mlflow" in sys.modules, flush=True)
+    time.sleep(600)
+"""
+
+
+@pytest.mark.slow
+def test_the_driver_imports_no_mlflow_and_its_mirror_dies_with_it(store):
+    with started(sys.executable, "-c", DRIVER, store.uri, env=IMPORTS_TESTS, **PIPES) as driver:
+        assert driver.stdout.readline() == "False\n"
+        assert mirrors_of(driver)
+        driver.kill()
+        wait_until(lambda: not descendants(driver), 10)
+
+
+def test_a_mirror_writes_nothing_while_an_earlier_one_lives(store, threaded, start, folder):
+    with FileLock(folder.path / ".mirror.lock"):
+        mirror = start(store, "id", pytest.fail)
+        (closing := Thread(target=mirror.close, args=[FINISHED])).start()
+        closing.join(1)
+        assert not runs_of(store, "id")
+    closing.join()
+    assert_mirrored(store, "id", RESULTS[:1])

@@ -8,13 +8,14 @@ from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
-from support import mlflow_runs, play, result_of, tiny, write_table
+from mirrors import mirror_once
+from support import hardmax, mlflow_runs, play, result_of, tiny, write_table
 
 from pipeline.analysis import summarize
 from pipeline.core import InputError, Sizes, derive_seed
 from pipeline.learners import Spline
 from pipeline.study import Study
-from pipeline.tracking import Mirror, Store
+from pipeline.tracking import Ending, Store
 from pipeline.trial import TrialSpec
 
 pytest_plugins = ["stores"]
@@ -24,14 +25,11 @@ ROUGH = {"task": {"kind": "rough", "p": 2, "l": 3, "d": 5, "draws": 2}, "search"
 
 
 @pytest.fixture
-def mirrored(store):
+def mirrored(store, threaded):
     """Mirrors results as one start of a study would, and gives all runs by name."""
 
     def mirror(study, results, paths=(), summary=None):
-        mirror = Mirror(store, study, "id", pytest.fail)
-        mirror.update(results)
-        mirror.close({}, paths, "FINISHED", summary and summary.model_dump())
-        assert mirror.is_whole
+        mirror_once(store, study, "id", results, Ending("FINISHED", None, summary and summary.model_dump(), paths))
         return {run.info.run_name: run for run in mlflow_runs(store.file)[1]}
 
     return mirror
@@ -124,7 +122,7 @@ def test_sqlite_gets_statistics_once_it_has_many_runs(mirrored, store, monkeypat
     mirrored(study, [])
     store.gather_statistics()
     assert not has_statistics()
-    mirrored(study, [result_of(TrialSpec("search", 60, SIZES), 0.1)])
+    mirrored(study, [result_of(TrialSpec("refit", 60, SIZES, seed), 0.1) for seed in range(4)])
     assert has_statistics()
 
 
@@ -152,6 +150,18 @@ def test_an_unusable_uri_is_refused_with_what_to_write(uri, advice, tmp_path, mo
         Store.named(uri)
     assert str(refusal.value).endswith(advice.format(here=tmp_path))
     assert "secret" not in str(refusal.value)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("uri", ["databricks", "databricks://profile", "databricks-uc", "databricks-uc://profile"])
+@pytest.mark.parametrize("origin", ["--tracking-uri", "MLFLOW_TRACKING_URI"])
+def test_databricks_is_refused_before_anything_is_written(uri, origin, tmp_path, monkeypatch):
+    monkeypatch.setattr(Store, "client", pytest.fail)
+    monkeypatch.setattr("pipeline.cli._run.run_suite", pytest.fail)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    for command in ("run", "ui"):
+        done = hardmax(command, *[origin, uri] * origin.startswith("--"))
+        assert (done.returncode, f"{origin}: Databricks is not supported" in done.stderr) == (2, True)
     assert not list(tmp_path.iterdir())
 
 

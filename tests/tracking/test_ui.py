@@ -5,18 +5,19 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
+from mirrors import folder_with, mirror_once
 from servers import free_port, wait_until
 from support import play, render_report, result_of, tiny
 
 from pipeline.analysis import summarize
 from pipeline.study import StudyFolder
-from pipeline.tracking import Mirror
+from pipeline.tracking import Ending, Mirror
 
 pytest_plugins = ["stores"]
 
@@ -48,17 +49,16 @@ def made_up(spec):
 
 
 @pytest.mark.slow
-def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, tmp_path):
+@pytest.mark.usefixtures("threaded")
+def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, tmp_path, request):
     from playwright.sync_api import expect
 
     study, _ = tiny(name="it's <i>mine</i>", seeds=1, search={"trials": 3})
     study = replace(study, facts=replace(study.facts, description=MARKUP))
     results = play(study, [], made_up)
-    namesake = Mirror(server, study, "namesake", pytest.fail)
-    namesake.update([result_of(results[0].spec, 0.0)])
-    namesake.close({}, [], "FINISHED")
-    mirror = Mirror(server, study, "browsed", pytest.fail)
-    mirror.update(results)
+    mirror_once(server, study, "namesake", [result_of(results[0].spec, 0.0)])
+    request.addfinalizer((stack := ExitStack()).close)
+    mirror = stack.enter_context(Mirror(server, study, folder_with(results), "browsed", pytest.fail))
     query = [wait_until(lambda: mirror.link).split("/")[5]], "tags.study_id = 'browsed' and status = 'FINISHED'"
     wait_until(lambda: len(server.client().search_runs(*query)) == len(results))
     requests = []
@@ -82,7 +82,7 @@ def test_the_link_leads_to_the_trials_their_plots_and_the_report(page, server, t
 
     folder, summary = StudyFolder(tmp_path), summarize(study, results)
     folder.report.write_text(render_report(study, summary, results), encoding="utf-8")
-    mirror.close(summary.curves(), [folder.report], "FINISHED", summary.model_dump())
+    mirror.close(Ending("FINISHED", summary.curves(), summary.model_dump(), [folder.report]))
 
     # The study's run has the links, which open tabs. Following them in this one saves loading the UI again.
     page.goto(server.front_page + study_run.lstrip("/"))
