@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from pipeline.core import derive_seed
 from pipeline.search._scheduler import Scheduler
-from pipeline.study import StudyConfig, prepare
+from pipeline.study import StudyConfig, Vacancy, prepare
 
 
 def basis(x, task, per_input):
@@ -40,9 +40,10 @@ def spline_error(task, trainings, test):
 
 def run(study, runner):
     scheduler, results = Scheduler(study, []), []
-    while spec := scheduler.start_next():
-        results.append(runner.run(spec).result)
-        scheduler.finish(results[-1])
+    while batch := scheduler.next_batch(Vacancy()):
+        for spec in batch.specs:
+            results.append(runner.run(spec).result)
+            scheduler.finish(results[-1])
     return results
 
 

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from pipeline.core import SYMBOLS, Setting
 from pipeline.search._caps import Tried
 from pipeline.search._scheduler import Scheduler
-from pipeline.study import Space, Study, StudyConfig, prepare
+from pipeline.study import Space, Study, StudyConfig, Vacancy, prepare
 from pipeline.trial import TrialResult, TrialSpec
 
 # The default space, with its two ranges in steps of a factor of two: 432 points.
@@ -65,8 +65,8 @@ def replay(study, scores, slots):
     """For each size, the best score after each trial, as the logarithm of its ratio to the table's best."""
     scheduler, running, losses = Scheduler(study, []), [], {n: [] for n in scores}
     while any(len(found) < study.n_search_trials(n) for n, found in losses.items()):
-        while len(running) < slots and (spec := scheduler.start_next()):
-            running.append(spec)
+        while len(running) < slots and (batch := scheduler.next_batch(Vacancy(slots, slots - len(running)))):
+            running += batch.specs
         spec = running.pop(0)
         fit = scores[spec.n_samples][SPACE.nearest(spec.setting)]  # the theorem's own trials only hold a slot
         scheduler.finish(

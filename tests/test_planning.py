@@ -1,11 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import play, result_of, tiny, write_config, write_table
+from support import hardmax, play, result_of, tiny, write_config, write_table
 
 from pipeline.cli._plan import print_plan
 from pipeline.core import Sizes
@@ -37,22 +38,32 @@ def printed(capsys, monkeypatch):
         {"sizes": [60, 20_000], "limits": {"seconds": 2}},
     ],
 )
-def test_the_trials_are_those_that_the_agenda_runs(changes):
+def test_the_trials_are_those_that_the_scheduler_runs(changes):
     study, _ = tiny(**changes)
     results = play(study, [], lambda spec: result_of(spec, 0.1))
     for size in plan(study, slots=1).sizes:
         assert Counter(size.trials) == Counter(result.phase for result in results if result.n_samples == size.n_samples)
 
 
-def test_the_time_adds_up_the_fits_and_is_shared_among_the_slots():
+def test_the_time_adds_up_the_fits_and_more_workers_shorten_it_until_a_fit_or_a_sequence_bounds_it():
     sizes = Sizes(8, 1, 2, 60, 8)
-    study, _ = tiny(sizes=[5000], space=sizes.by_symbol(), search={"repeats": 3})
-    own, prescribed = study.cost(5000, sizes), study.cost(5000, study.prescription(5000))
-    alone, shared, crowded = (plan(study, slots) for slots in (1, 5, 500))
-    assert alone.sizes[0].seconds == pytest.approx((3 + 2) * own.seconds + 2 * prescribed.seconds)
+    study, _ = tiny(sizes=[50_000], space=sizes.by_symbol(), search={"repeats": 3}, seeds=8)
+    own, prescribed = study.cost(50_000, sizes), study.cost(50_000, study.prescription(50_000))
+    alone = plan(study, 1)
+    assert alone.sizes[0].seconds == pytest.approx((3 + 8) * own.seconds + 8 * prescribed.seconds)
     assert alone.gigabytes == prescribed.gigabytes
-    assert alone.wall_seconds - shared.wall_seconds == pytest.approx(0.8 * alone.core_seconds)
-    assert crowded.wall_seconds == shared.wall_seconds  # there are five trials
+    one, two, many = (plan(study, workers).forecast for workers in (1, 2, 500))
+    assert one.wall_seconds - two.wall_seconds == pytest.approx(alone.core_seconds / 2, rel=0.05)
+    assert [forecast.bottleneck for forecast in (one, two, many)] == ["workers", "workers", "longest_fit"]
+    assert many.wall_seconds == one.least_wall_seconds
+    assert 8 <= one.workers_worth_having == many.workers_worth_having < 100
+    searching, _ = tiny(sizes=[5000], search={"trials": 30, "repeats": 3}, theorem=False)
+    assert plan(searching, 500).forecast.bottleneck == "sequence"
+
+
+def test_it_plans_for_a_number_of_workers():
+    text = hardmax("plan", write_config(resources={"cpus": 4096}), "--workers", 3).stdout
+    assert re.search(r"On 3 workers: \d+ s .* bound by .* Workers worth having: about \d", " ".join(text.split()))
 
 
 def test_it_prints_the_theory_and_a_relative_space(printed):

@@ -30,6 +30,19 @@ def most_test_samples(name: Baseline) -> int | None:
     return 5000 if name == "neighbours" else None
 
 
+def baseline_seconds(name: Baseline, facts: Facts, n_samples: int) -> float:
+    """A rough time on one core. Each chooses its own size, so no limit applies, and this only serves planning."""
+    n_inputs = facts.seq_len * facts.d_token
+    per_row = {
+        "spline": 2e-6 * 3 ** len(facts.active_inputs),
+        "neighbours": 7e-5,
+        "logistic": 1e-7 * n_inputs,
+        "boosting": 5e-7 * n_inputs,
+    }
+    histograms = 0.1 + 2e-3 * n_inputs if name == "boosting" else 0
+    return 0.05 + facts.n_encoders * (histograms + n_samples * (1e-6 + per_row.get(name, 0)))
+
+
 def fit_baseline(
     name: Baseline, task: Task, facts: Facts, training: Dataset, validation: Dataset, replicate: int
 ) -> Classifier:

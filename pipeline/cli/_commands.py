@@ -61,12 +61,15 @@ def _hardmax(
 def plan(
     config: _Config = "quick",
     overrides: _Overrides = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=16_384, metavar="N", help="Plan for N trials at a time, not this machine.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
 ) -> None:
     """Show the theorem's sizes, the trials and their cost, without running anything."""
     from pipeline.cli._plan import print_plan
 
-    print_plan(config, overrides or [], as_json)
+    print_plan(config, overrides or [], as_json, workers)
 
 
 @app.command()

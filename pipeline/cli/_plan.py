@@ -9,7 +9,7 @@ from rich.table import Table
 from pipeline.cli._output import stdout, warn
 from pipeline.cluster import count_slots
 from pipeline.core import InputError
-from pipeline.planning import Plan, SizePlan, plan
+from pipeline.planning import Bottleneck, Plan, SizePlan, plan
 from pipeline.study import Dimension, Range, Study, idle_gpu, load_suite, prepare
 from pipeline.theory import Constraint
 from pipeline.wording import on_idling
@@ -19,6 +19,12 @@ _SEVERAL = (
     "Each fit trains {} encoders, one for each class against the rest. Sizes are those of one encoder, and costs "
     "those of all. The theorem is about two classes.\n"
 )
+_BOUND_BY = {
+    Bottleneck.workers: "the number of workers",
+    Bottleneck.driver: "the driver, which chooses and records the trials",
+    Bottleneck.longest_fit: "the longest fit, which takes {longest}",
+    Bottleneck.sequence: "steps that wait for each other: a search, its profiles and the refits",
+}
 _NOTES = (
     "Logarithms are natural, each size is rounded up, and every unknown constant is taken as 1. Profiles grow as "
     "their results require, so their trials are a guess. Times come from a formula for one CPU core, and can be "
@@ -26,10 +32,10 @@ _NOTES = (
 )
 
 
-def print_plan(name: str, overrides: Sequence[str], as_json: bool) -> None:
+def print_plan(name: str, overrides: Sequence[str], as_json: bool, workers: int | None = None) -> None:
     suite = load_suite(name, overrides)
     studies = [prepare(config)[0] for config in suite.configs.values()]
-    machines = [_slots(study) for study in studies]
+    machines = [(workers, "") if workers else _slots(study) for study in studies]
     plans = [plan(study, slots) for study, (slots, _) in zip(studies, machines, strict=True)]
     for study in studies:
         if idle := idle_gpu(study):
@@ -37,6 +43,7 @@ def print_plan(name: str, overrides: Sequence[str], as_json: bool) -> None:
     if as_json:
         print(json.dumps({"name": suite.name, "studies": [one.model_dump(mode="json") for one in plans]}, indent=2))
         return
+    where = f"{workers:,} worker{'s' * (workers > 1)}" if workers else "this machine"
     for study, one, (_, shortfall) in zip(studies, plans, machines, strict=True):
         stdout.print(f"{one.name}: {one.task}\n", style="bold")
         if (n_encoders := study.facts.n_encoders) > 1 and study.config.learner.has_sizes:
@@ -45,10 +52,11 @@ def print_plan(name: str, overrides: Sequence[str], as_json: bool) -> None:
             stdout.print(f"Each text is first turned into the {embedding}. The times leave that out.\n")
         _print_theory(study.constraint, one)
         _print_space(study, one)
-        _print_work(one, shortfall)
+        _print_work(one)
+        _print_forecast(one, where, shortfall)
         _print_skipped(one)
     if len(plans) > 1:
-        _print_totals(plans)
+        _print_totals(plans, where)
     stdout.print(_NOTES, style="dim")
 
 
@@ -95,7 +103,7 @@ def _print_space(study: Study, one: Plan) -> None:
         _print_table("The space, where it is relative to Theorem 1.", ["n", *relative], rows)
 
 
-def _print_work(one: Plan, shortfall: str) -> None:
+def _print_work(one: Plan) -> None:
     phases = [phase for phase in one.sizes[0].trials if any(size.trials[phase] for size in one.sizes)]
 
     def row(size: SizePlan) -> list[int | str]:
@@ -106,12 +114,20 @@ def _print_work(one: Plan, shortfall: str) -> None:
     _print_table(title, ["n", *phases, "time", "memory"], map(row, one.sizes))
     count = f"{'About ' * ('profile' in phases)}{one.trials:,} trial{'s' * (one.trials != 1)}"
     stdout.print(f"{count}: {_duration(one.core_seconds)} of one core, with the overhead of Ray and MLflow.")
-    if one.slots and one.wall_seconds:
-        busy = min(one.slots, one.trials)
-        here = f"{_duration(one.wall_seconds)} and up to {busy * one.gigabytes:,.1f} GB, with {busy} at a time"
-        stdout.print(f"On this machine: {here}.\n")
-    else:
-        stdout.print(f"It does not run on this machine ({shortfall}).\n")
+
+
+def _print_forecast(one: Plan, where: str, shortfall: str) -> None:
+    if not (forecast := one.forecast):
+        stdout.print(f"It does not run on this machine ({shortfall}); --workers N plans for another.\n")
+        return
+    at_once, cause = min(forecast.workers, one.trials), _BOUND_BY[forecast.bottleneck]
+    stdout.print(
+        f"On {where}: {_duration(forecast.wall_seconds)} and up to {at_once * one.gigabytes:,.1f} GB, with {at_once:,} "
+        f"at a time. Workers are busy {forecast.busy_share:.0%} of the time.\n"
+        f"The time is bound by {cause.format(longest=_duration(forecast.longest_fit_seconds))}.\n"
+        f"Workers worth having: about {forecast.workers_worth_having:,}. "
+        f"With any number it takes {_duration(forecast.least_wall_seconds)}.\n"
+    )
 
 
 def _print_skipped(one: Plan) -> None:
@@ -129,14 +145,14 @@ def _print_skipped(one: Plan) -> None:
     stdout.print()
 
 
-def _print_totals(plans: Sequence[Plan]) -> None:
+def _print_totals(plans: Sequence[Plan], where: str) -> None:
     def row(name: str, some: Sequence[Plan]) -> list[int | str]:
         walls = [one.wall_seconds for one in some if one.wall_seconds]
         here = _duration(sum(walls)) if len(walls) == len(some) else "-"
         return [name, sum(one.trials for one in some), _duration(sum(one.core_seconds for one in some)), here]
 
     rows = [*(row(one.name, [one]) for one in plans), row("all", plans)]
-    _print_table("The studies run one after the other.", ["study", "trials", "one core", "this machine"], rows)
+    _print_table("The studies run one after the other.", ["study", "trials", "one core", where], rows)
 
 
 def _print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -46,8 +46,8 @@ def attached(address: str, resources: Resources) -> Iterator[None]:
 def live_nodes() -> list[NodeResources]:
     import ray
 
-    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return [NodeResources(offer.get("CPU", 0), offer.get("GPU", 0)) for offer in offers]
+    offers = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    return [NodeResources(offer.get("CPU", 0), offer.get("GPU", 0), node) for node, offer in offers.items()]
 
 
 def _find_head() -> str:

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from pipeline.cluster._attached import attached, live_nodes
 from pipeline.cluster._local import count_slots, local_cluster
-from pipeline.cluster._slots import refuse_odd_shares, refuse_unmet, slots_on
+from pipeline.cluster._slots import Capacity, refuse_odd_shares, refuse_unmet, slots_on
 from pipeline.core import InputError
 from pipeline.study import Resources, Work
 from pipeline.trial import TrialRunner
@@ -42,11 +42,10 @@ class Cluster:
 
             run_on_tune(work, runner, resources, lambda: self._capacity(resources), names_nodes=bool(self.address))
 
-    def _capacity(self, resources: Resources) -> tuple[int, int]:
-        """How many trials can run at once, and how many to start. An autoscaler sees only those that must wait."""
-        slots = slots_on(live_nodes(), resources)
+    def _capacity(self, resources: Resources) -> Capacity:
+        on_nodes = {node.id: slots_on([node], resources) for node in live_nodes()}
+        slots = sum(on_nodes.values())
         wanted = max(slots, 1)
         if self.waits_for_nodes:
             wanted = self.most_workers or slots + max(slots, _LEAST_DEMAND)
-        wanted = min(wanted, self.most_workers or wanted)
-        return min(slots, wanted), wanted
+        return Capacity(on_nodes, min(wanted, self.most_workers or wanted))

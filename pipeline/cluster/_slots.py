@@ -1,11 +1,13 @@
 """How many trials fit on some nodes. Ray would wait for ever on a request that it cannot meet."""
 
+import heapq
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pipeline.core import InputError
-from pipeline.study import Resources
+from pipeline.study import Resources, Vacancy
 
 _LEAST_SHARE = {"cpus": 0.1, "gpus": 0.01}
 
@@ -13,6 +15,30 @@ _LEAST_SHARE = {"cpus": 0.1, "gpus": 0.01}
 class NodeResources(NamedTuple):
     cpus: float
     gpus: float
+    id: str = ""
+
+
+class Capacity(NamedTuple):
+    """Of a cluster, in slots: the resources of one trial."""
+
+    on_nodes: Mapping[str, int]
+    wanted: int  # to be asked for; an autoscaler sees only what must wait
+
+    @property
+    def slots(self) -> int:
+        return min(sum(self.on_nodes.values()), self.wanted)
+
+    def vacancy(self, taken: Sequence[tuple[str | None, int]]) -> Vacancy:
+        """Given the node and the slots of each batch. One whose node is not known may be on the emptiest."""
+        left = Counter(self.on_nodes)
+        for node, slots in taken:
+            if node:
+                left[node] -= slots
+        heap = sorted(-slots for slots in left.values()) or [0]
+        for slots in (slots for node, slots in taken if not node):
+            heapq.heapreplace(heap, heap[0] + slots)
+        free = max(self.wanted - sum(slots for _, slots in taken), 0)
+        return Vacancy(self.wanted, free, max(1, min(free, -heap[0])), max(self.on_nodes.values(), default=1))
 
 
 def slots_on(nodes: Sequence[NodeResources], wanted: Resources) -> int:

@@ -1,4 +1,4 @@
-"""Ray Tune as the executor: one Tuner for the whole study, on actors that are reused.
+"""Ray Tune as the executor: one Tuner for the whole study, on actors that are reused. A Tune trial is a batch.
 
 Tune keeps no state that matters. It has no checkpoints and no loggers, and is never restored.
 """
@@ -9,22 +9,28 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import ray
 from ray import tune
+from ray.tune import PlacementGroupFactory
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from pipeline.cluster._worker import Worker
+from pipeline.cluster._slots import Capacity
+from pipeline.cluster._worker import Assignment, Report, Worker
 from pipeline.core import WorkerError, environment, redact
-from pipeline.study import Resources, Work
+from pipeline.study import Batch, Resources, Vacancy, Work
 from pipeline.trial import INSTALL_ADVICE, Finished, LostDevice, TrialResult, TrialRunner, TrialSpec
 
 _RETRIES = 3  # of a trial whose worker died; a trial that raises is not tried again
 _BEAT = 0.25  # seconds
+_BEATS_PER_COUNT = 4  # of the cluster's nodes
 _KEPT_FOR = 60.0  # seconds, for which an idle worker is kept
 
 _log = logging.getLogger(__name__)
@@ -38,19 +44,17 @@ _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when asked for silence
 }
 
-Capacity = Callable[[], tuple[int, int]]
-"""How many trials can run at once, and how many to start."""
 
-
-def run_on_tune(work: Work, runner: TrialRunner, resources: Resources, capacity: Capacity, names_nodes: bool) -> None:
+def run_on_tune(
+    work: Work, runner: TrialRunner, resources: Resources, capacity: Callable[[], Capacity], names_nodes: bool
+) -> None:
     """The caller disconnects from Ray afterwards, which ends the workers."""
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are reported as trials
-    # Through the object store, from which a node takes one copy for all its workers.
-    worker = tune.with_parameters(Worker, runner=runner, resources=resources, names_nodes=names_nodes)
+    worker = tune.with_parameters(Worker, assignment=Assignment(ray.put(runner), resources, names_nodes))
     dispatcher = _Dispatcher(work, capacity, "cuda" if resources.gpus else "cpu")
     with TemporaryDirectory(prefix="hardmax-") as scratch, environment(_SETTINGS), suppress(_Done):
         tune.Tuner(
-            tune.with_resources(worker, {"cpu": resources.cpus, "gpu": resources.gpus}),
+            tune.with_resources(worker, partial(_reservation, resources)),
             tune_config=tune.TuneConfig(
                 search_alg=_Relay(dispatcher),
                 scheduler=_ReuseWorkers(),
@@ -68,85 +72,117 @@ def run_on_tune(work: Work, runner: TrialRunner, resources: Resources, capacity:
         ).fit()
 
 
+def _reservation(resources: Resources, config: dict[str, Any]) -> PlacementGroupFactory:
+    return PlacementGroupFactory([{"CPU": config["slots"] * resources.cpus, "GPU": resources.gpus}])
+
+
 class _Done(BaseException):
     """Leaves Tune's loop before it writes every trial to disk and reads them all back."""
 
 
+@dataclass
+class _HandedOut:
+    """A batch that Tune has."""
+
+    unreported: deque[TrialSpec]
+    slots: int
+    has_begun: bool = False
+    node: str | None = None  # known from its first report
+
+
 class _Dispatcher(tune.Callback):
-    """Hands out trials while there is capacity, and again if their worker is lost.
+    """Hands out batches while there is capacity, and what was left of one again if its worker is lost.
 
     Tune's own retries would blame a trial for a worker that died while idle, or that could not start at all.
     """
 
-    def __init__(self, work: Work, capacity: Capacity, device: str) -> None:
+    def __init__(self, work: Work, ask_capacity: Callable[[], Capacity], device: str) -> None:
         self._work = work
-        self._capacity = capacity
+        self._ask_capacity = ask_capacity
         self._device = device
-        self._slots, self._wanted = capacity()
-        self._most_wanted = self._wanted
-        self._last_beat = 0.0
-        self._handed_out: dict[str, TrialSpec] = {}
-        self._begun: set[str] = set()
-        self._again: deque[TrialSpec] = deque()
+        self._capacity = ask_capacity()
+        self._most_wanted = self._capacity.wanted
+        self._n_beats, self._last_beat = 0, 0.0
+        self._handed_out: dict[str, _HandedOut] = {}
+        self._has_news = True  # since the search last had no batch; Tune asks many times a second
+        self._again: deque[Batch] = deque()
         self._deaths: Counter[str] = Counter()
         self._false_starts = 0  # in a row
-        self._finished: deque[Finished] = deque()
+        self._finished: list[Finished] = []
         self._breakdown = ""  # why a worker can train nothing, for which no trial is recorded as failed
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        if len(self._handed_out) >= self._wanted:
+        if not self._has_news:
             return None
-        if spec := self._again.popleft() if self._again else self._work.start_next():
-            self._handed_out[trial_id] = spec
-            return {"spec": spec}
+        vacancy = self._capacity.vacancy([(one.node, one.slots) for one in self._handed_out.values()])
+        if vacancy.free and (batch := self._next_batch(vacancy)):
+            self._handed_out[trial_id] = _HandedOut(deque(batch.specs), batch.slots)
+            return {"specs": pickle.dumps(batch.specs), "slots": batch.slots}  # or Tune would copy each, many times
         if not self._handed_out:
             raise _Done
+        self._has_news = False
         return None
 
+    def _next_batch(self, vacancy: Vacancy) -> Batch | None:
+        if not self._again:
+            return self._work.next_batch(vacancy)
+        specs, slots = self._again.popleft()
+        return Batch(specs, min(slots, vacancy.free_on_one_node))
+
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        self._begun.add(trial.trial_id)
+        self._handed_out[trial.trial_id].has_begun = True
         self._false_starts = 0
 
     def on_trial_result(self, iteration: int, trials: list[Trial], trial: Trial, result: dict, **info: Any) -> None:
-        if "curve" in result:
-            self._work.on_curve(self._handed_out[trial.trial_id], result["curve"])
-        elif "broken" in result:
-            self._breakdown = result["broken"]
-            _log.error("a worker can train nothing\n%s", redact(result["traceback"]))
-        else:
+        report: Report = result.pop("report")  # or Tune would keep every model
+        batch = self._handed_out[trial.trial_id]
+        batch.node = report.node
+        for _ in report.finished:
+            batch.unreported.popleft()
+        self._finished += report.finished
+        if report.curve and report.curve[0] in batch.unreported:
+            self._work.on_curve(*report.curve)
+        if report.breakdown:
+            self._breakdown, trace = report.breakdown
+            _log.error("a worker can train nothing\n%s", redact(trace))
+        if result["done"]:
             del self._handed_out[trial.trial_id]
-            self._begun.remove(trial.trial_id)
-            self._finished.append(result.pop("finished"))  # or Tune would keep every model
+            self._has_news = True
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
-        spec, log = self._handed_out.pop(trial.trial_id), redact(Path(trial.error_file).read_text())
-        _log.warning("%s lost its worker\n%s", spec.key, log.rstrip())
-        if trial.trial_id in self._begun:
-            self._deaths[spec.key] += 1
-        else:
+        batch, log = self._handed_out.pop(trial.trial_id), redact(Path(trial.error_file).read_text())
+        specs, self._has_news = tuple(batch.unreported), True
+        _log.warning("%s lost its worker\n%s", ", ".join(spec.key for spec in specs), log.rstrip())
+        if not batch.has_begun:
+            self._again.append(Batch(specs, batch.slots))
             self._false_starts += 1
-        if self._false_starts > self._most_wanted + _RETRIES:  # more than a lost node's idle workers explain
-            cause = log.strip().splitlines()[-1][:300]
-            self._breakdown = f"no worker starts ({cause}); {INSTALL_ADVICE}"
-        if self._deaths[spec.key] <= _RETRIES:
-            self._again.append(spec)
+            if self._false_starts > self._most_wanted + _RETRIES:  # more than a lost node's idle workers explain
+                self._breakdown = f"no worker starts ({log.strip().splitlines()[-1][:300]}); {INSTALL_ADVICE}"
+        elif len(specs) != 1:  # any of them may be the cause, so each is tried alone
+            self._again += [Batch((spec,)) for spec in specs]
+        elif self._deaths[specs[0].key] < _RETRIES:
+            self._deaths[specs[0].key] += 1
+            self._again.appendleft(Batch(specs, batch.slots))
         else:
             note = f"its worker died {_RETRIES + 1} times, perhaps for lack of memory"
             if isinstance(error := _cause_of(trial), LostDevice):
                 note = f"it left its GPU unusable {_RETRIES + 1} times: {error}"
-            failed = TrialResult.of(spec, status="failed", note=note, device=self._device)
+            failed = TrialResult.of(specs[0], status="failed", note=note, device=self._device)
             self._finished.append(Finished(failed, log=log))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         """The one hook whose exceptions Tune passes on as they are."""
-        while self._finished:
-            self._work.record(self._finished.popleft())
+        if self._finished:
+            self._work.record(self._finished)
+            self._finished, self._has_news = [], True
         if self._breakdown:
             raise WorkerError(self._breakdown)
         if time.monotonic() - self._last_beat > _BEAT:
-            self._slots, self._wanted = self._capacity()
-            self._most_wanted = max(self._most_wanted, self._wanted)
-            self._work.on_beat(self._slots)
+            self._n_beats += 1
+            if self._n_beats % _BEATS_PER_COUNT == 0:
+                self._capacity, self._has_news = self._ask_capacity(), True
+                self._most_wanted = max(self._most_wanted, self._capacity.wanted)
+            self._work.on_beat(self._capacity.slots)
             self._last_beat = time.monotonic()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -180,23 +216,35 @@ class _ReuseWorkers(FIFOScheduler):
     Given the oldest waiting trial, a free worker cancels the one that was starting for it, and does so for ever
     if trials are shorter than a start-up. So it gets the newest.
 
-    Tune also ends all idle workers but one whenever no trial waits, as between the steps of a profile. Here as
-    many are kept as were busy in the last minute.
+    Tune also ends all idle workers but one whenever no batch waits, as between the steps of a profile. Here as
+    many workers of one slot are kept as were busy in the last minute, unless a wider one needs their CPUs.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self._added: dict[str, int] = {}
-        self._n_kept = 0
+        self._live: list[Trial] = []  # oldest first
+        self._shape: PlacementGroupFactory | None = None  # of one slot
+        self._n_needed = self._n_kept = 0
         self._last_needed = 0.0
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self._added[trial.trial_id] = len(self._added)
+        self._live.append(trial)
+        if trial.config["slots"] == 1:
+            self._shape = trial.placement_group_factory
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        live = list(tune_controller.get_live_trials())
-        if live and (len(live) >= self._n_kept or time.monotonic() - self._last_needed > _KEPT_FOR):
-            tune_controller._actor_cache.increase_max(live[0].placement_group_factory, by=len(live) - self._n_kept)
-            self._n_kept, self._last_needed = len(live), time.monotonic()
-        waiting = (trial for trial in live if trial.status == Trial.PENDING)
-        return max(waiting, key=lambda trial: self._added[trial.trial_id], default=None)
+        self._live = [trial for trial in self._live if not trial.is_finished()]
+        waiting = [trial for trial in self._live if trial.status == Trial.PENDING]
+        n_busy = sum(trial.config["slots"] == 1 for trial in self._live)
+        if n_busy >= self._n_needed or (n_busy and time.monotonic() - self._last_needed > _KEPT_FOR):
+            self._n_needed, self._last_needed = n_busy, time.monotonic()
+        lacks_cpus = any(trial.config["slots"] > 1 and not _is_placed(trial, tune_controller) for trial in waiting)
+        if (n_kept := 0 if lacks_cpus else self._n_needed) != self._n_kept:
+            tune_controller._actor_cache.increase_max(self._shape, by=n_kept - self._n_kept)
+            self._n_kept = n_kept
+        return waiting[-1] if waiting else None
+
+
+def _is_placed(trial: Trial, tune_controller: Any) -> bool:
+    actor = tune_controller._trial_to_actor.get(trial)
+    return bool(actor) and tune_controller._actor_manager.is_actor_started(actor)

@@ -124,6 +124,10 @@ class Learner(Schema):
         """What a GPU does for such a fit. A study warns if it reserves one that would idle."""
         return GpuUse(GpuWork.unknown)
 
+    def parallel_share(self, workload: Workload, sizes: Sizes, mode: Mode) -> float:
+        """The share of a fit's time that further Numba threads divide. They must leave its result as it is."""
+        return 0.0
+
     def deviations(self) -> Iterator[str]:
         """For the report: where it departs from the paper."""
         yield (

@@ -4,16 +4,19 @@ A trial enters it once, finished, as one line. So no crash can leave one half-re
 trial that was cut short is simply proposed again. A retry adds a line, which replaces that of the failure.
 """
 
+import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import BaseJournalBackend
 from optuna.trial import TrialState
 
 from pipeline.core import CHOICES, SYMBOLS, InputError
@@ -28,14 +31,10 @@ class Journal:
     """For each sample size, one Optuna study holds the search, and others the trials that follow it."""
 
     def __init__(self, path: Path) -> None:
-        """The caller holds the folder's lock, so whatever a writer left behind is stale."""
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        Path(f"{path}.lock").unlink(missing_ok=True)
-        if path.exists():
-            # Optuna reads past a torn last line, but the next write would make it a torn middle line.
-            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+        """The caller holds the folder's lock."""
         try:
-            self._storage = JournalStorage(JournalFileBackend(str(path)))
+            self._file = _BufferedFile(path)
+            self._storage = JournalStorage(self._file)
         except (ValueError, KeyError):
             raise InputError(f"{path} is damaged; restore it, or choose another --out") from None
         self._studies: dict[str, optuna.Study] = {}
@@ -50,7 +49,13 @@ class Journal:
         latest = {result.key: result for result in results}  # a key's lines are in one Optuna study, in order
         return sorted(latest.values(), key=lambda result: result.finished_at)
 
-    def record(self, result: TrialResult, space: Space) -> None:
+    def record(self, results: Iterable[TrialResult], space_at: Callable[[int], Space]) -> None:
+        """They are on the disk when this returns."""
+        for result in results:
+            self._add(result, space_at(result.n_samples))
+        self._file.sync()
+
+    def _add(self, result: TrialResult, space: Space) -> None:
         params, axes = result.setting.by_symbol(), space.axes()
         trial = optuna.create_trial(
             state=_STATES[result.status],
@@ -69,6 +74,39 @@ class Journal:
         return self._studies[name]
 
 
+class _BufferedFile(BaseJournalBackend):
+    """The file of Optuna's `JournalFileBackend`, for a single writer.
+
+    That one syncs each line, and reads it back. It also locks the file with a symlink, which some shared mounts lack.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.touch()
+        lines = path.read_bytes().split(b"\n")
+        # A torn last line would become a torn middle line.
+        os.truncate(path, path.stat().st_size - len(lines.pop()))
+        self._unread: list[dict[str, Any]] = [json.loads(line) for line in lines]
+        self._unwritten: list[dict[str, Any]] = []
+
+    def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
+        """The one storage that reads them asks for each once."""
+        logs, self._unread = self._unread, []
+        return logs
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        self._unread += logs
+        self._unwritten += logs
+
+    def sync(self) -> None:
+        logs, self._unwritten = self._unwritten, []
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write("".join(json.dumps(log, separators=(",", ":")) + "\n" for log in logs))
+            file.flush()
+            os.fsync(file.fileno())
+
+
+@lru_cache(maxsize=1024)
 def _distribution(symbol: str, axis: Sequence[float] | None, value: float) -> BaseDistribution:
     """Wide enough for a setting outside the space too, such as the theorem's."""
     if symbol in CHOICES:

@@ -26,13 +26,13 @@ History = Mapping[Setting, TrialResult | None]
 _RANDOM_START = {"caps": 3, "tpe": 6, "gp": 6}  # Optuna's 10 would be half of a default search
 _ATTEMPTS = 10
 _ALMOST_HALF = 0.499  # so that the ends of a range get their share, and nothing rounds past them
-_MOST_TOLD = 100  # finished trials, so that a choice takes no longer late in a long search
+MOST_TOLD = 100  # finished trials, so that a choice takes no longer late in a long search
 
 
 def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setting:
     """A point of the space that is not in the history. There must be one left."""
     if sampler != "grid":
-        coding = _Coding(space, rounds=sampler == "tpe" and len(history) > _MOST_TOLD)
+        coding = _Coding(space, rounds=sampler == "tpe" and len(history) > MOST_TOLD)
         study = optuna.create_study(sampler=_optuna_sampler(sampler, coding, seed))
         if sampler != "random":
             study.add_trials(coding.trial(tried) for tried in _as_told(_abridged(history, seed)))
@@ -50,12 +50,12 @@ def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setti
 
 def _abridged(history: History, seed: int) -> History:
     """The running trials, the best ones, and as many drawn from the rest, in their order."""
-    if len(history) <= _MOST_TOLD:
+    if len(history) <= MOST_TOLD:
         return history
     scores = np.array([math.nan if result is None else result.score for result in history.values()])
     ranked = scores.argsort(kind="stable")  # NaN sorts last
-    best, rest, running = np.split(ranked, np.minimum([_MOST_TOLD // 2, len(scores)], np.sum(~np.isnan(scores))))
-    drawn = np.random.default_rng(seed).permutation(rest)[: _MOST_TOLD // 2]
+    best, rest, running = np.split(ranked, np.minimum([MOST_TOLD // 2, len(scores)], np.sum(~np.isnan(scores))))
+    drawn = np.random.default_rng(seed).permutation(rest)[: MOST_TOLD // 2]
     settings = list(history)
     return {settings[place]: history[settings[place]] for place in sorted([*best, *drawn, *running])}
 

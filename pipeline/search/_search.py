@@ -1,5 +1,5 @@
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from threadpoolctl import threadpool_limits
 
@@ -8,7 +8,7 @@ from pipeline.core import InputError
 from pipeline.events import Progress
 from pipeline.search._journal import Journal
 from pipeline.search._scheduler import Scheduler
-from pipeline.study import Executor, Study, StudyFolder, Work
+from pipeline.study import Batch, Executor, Study, StudyFolder, Vacancy, Work
 from pipeline.trial import Curve, Finished, TrialResult, TrialRunner, TrialSpec
 
 _log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Search:
         self.results = [result for result in recorded if result.key not in retries]
         self._scheduler = Scheduler(study, self.results, retries.values())
         folder.write_results(self.results)
-        self._record_twins()
+        self._record([])  # the twins of what there is
 
     @property
     def is_done(self) -> bool:
@@ -46,32 +46,43 @@ class Search:
         on_curve: Callable[[TrialSpec, Curve], None],
         on_beat: Callable[[int], None],
     ) -> None:
-        def start_next() -> TrialSpec | None:
-            if spec := self._scheduler.start_next():
-                _log.debug("%s starts", spec.key)
-            return spec
-
-        def record(finished: Finished) -> None:
-            self._record(finished)
-            self._record_twins()
+        def next_batch(vacancy: Vacancy) -> Batch | None:
+            if batch := self._scheduler.next_batch(vacancy):
+                _log.debug("%s starts", ", ".join(spec.key for spec in batch.specs))
+            return batch
 
         # A sampler's matrices are small, and between them BLAS threads would spin on the workers' cores.
         with threadpool_limits(1, "blas"):
-            executor.run(Work(start_next, record, on_curve, on_beat), runner, self._study.config.resources)
+            executor.run(Work(next_batch, self._record, on_curve, on_beat), runner, self._study.config.resources)
 
-    def _record(self, finished: Finished) -> None:
-        result = finished.result
-        self._folder.write_files(finished)  # before the journal, so that a recorded winner always has its weights
-        self._journal.record(result, self._study.space_at(result.n_samples))
-        self.results.append(result)
-        self._scheduler.finish(result)
-        self._folder.append_result(result)
-        details = "".join(f"\n{text.rstrip()}" for text in (result.note, finished.log) if text)
-        _log.info("%s: %s in %.2f s, score %.4g%s", result.key, result.status, result.seconds, result.score, details)
+    def _record(self, arrived: Iterable[Finished]) -> None:
+        """Files come before the journal, so that a recorded winner always has its weights."""
+        kept = []
+        for finished in self._with_twins(arrived):
+            self._folder.write_files(finished)
+            self._scheduler.finish(finished.result)
+            kept.append(finished)
+        if not (results := [finished.result for finished in kept]):
+            return
+        self._journal.record(results, self._study.space_at)
+        self.results += results
+        self._folder.append_results(results)
+        for result, _, log in kept:
+            details = "".join(f"\n{text.rstrip()}" for text in (result.note, log) if text)
+            _log.info(
+                "%s: %s in %.2f s, score %.4g%s", result.key, result.status, result.seconds, result.score, details
+            )
 
-    def _record_twins(self) -> None:
+    def _with_twins(self, arrived: Iterable[Finished]) -> Iterator[Finished]:
+        """Each is followed by the records of other phases that it settles, once the scheduler has heard of it."""
+        yield from self._twins()
+        for finished in arrived:
+            yield finished
+            yield from self._twins()
+
+    def _twins(self) -> Iterator[Finished]:
         for original, twin in self._scheduler.owed_twins():
-            self._record(self._folder.read_files(original)._replace(result=twin))
+            yield self._folder.read_files(original)._replace(result=twin)
 
 
 def worth_retrying(study: Study, results: Sequence[TrialResult]) -> list[TrialResult]:

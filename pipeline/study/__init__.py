@@ -2,7 +2,7 @@
 
 from pipeline.study._config import Resources, Sampler, StudyConfig
 from pipeline.study._copies import take_in
-from pipeline.study._execution import Executor, InProcess, Work
+from pipeline.study._execution import Batch, Executor, InProcess, Vacancy, Work
 from pipeline.study._folder import StudyFolder, usual_folder
 from pipeline.study._idling import IdleGpu, idle_gpu
 from pipeline.study._loading import Suite, load_config, load_suite
@@ -15,6 +15,7 @@ from pipeline.study._study import Limit, Skip, Study
 __all__ = [
     "NEAR_OPTIMAL",
     "SUFFICIENT",
+    "Batch",
     "Dimension",
     "Executor",
     "IdleGpu",
@@ -34,6 +35,7 @@ __all__ = [
     "StudyConfig",
     "StudyFolder",
     "Suite",
+    "Vacancy",
     "Work",
     "check_pretrained",
     "idle_gpu",

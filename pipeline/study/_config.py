@@ -37,6 +37,10 @@ class Resources(Schema):
     cpus: Annotated[Number, Field(gt=0)] = 1.0
     gpus: Annotated[Number, Field(ge=0)] = 0.0
 
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpus))
+
 
 class Limits(Schema):
     """A setting is skipped if one fit is estimated to take more."""

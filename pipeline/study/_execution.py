@@ -8,11 +8,27 @@ from pipeline.study._config import Resources
 from pipeline.trial import Curve, Finished, TrialRunner, TrialSpec
 
 
+class Batch(NamedTuple):
+    """Trials that one worker runs in turn. A slot is the `resources` of one trial, and a long fit may take several."""
+
+    specs: tuple[TrialSpec, ...]
+    slots: int = 1
+
+
+class Vacancy(NamedTuple):
+    """How many slots an executor has when it asks for a batch. The default is a lone worker."""
+
+    slots: int = 1
+    free: int = 1
+    free_on_one_node: int = 1
+    on_largest_node: int = 1
+
+
 class Work(NamedTuple):
     """What an executor takes from a search, and what it gives back. All is called on the caller's thread."""
 
-    start_next: Callable[[], TrialSpec | None]
-    record: Callable[[Finished], None]
+    next_batch: Callable[[Vacancy], Batch | None]  # None until some running trial has been recorded
+    record: Callable[[Sequence[Finished]], None]
     on_curve: Callable[[TrialSpec, Curve], None]
     on_beat: Callable[[int], None]  # a few times a second, with the number of trials that can run at once
 
@@ -39,6 +55,7 @@ class InProcess:
 
     def run(self, work: Work, runner: TrialRunner, resources: Resources) -> None:
         runner.warm_up()
-        while spec := work.start_next():
-            work.on_beat(1)
-            work.record(runner.run(spec, partial(work.on_curve, spec)))
+        while batch := work.next_batch(Vacancy()):
+            for spec in batch.specs:
+                work.on_beat(1)
+                work.record([runner.run(spec, partial(work.on_curve, spec))])

@@ -143,8 +143,8 @@ class StudyFolder:
         write_atomically(self.curves, _as_csv([("key", *Point._fields), *_curve_rows(results)]))
         write_atomically(self.trials, _as_csv([_COLUMNS, *_trial_rows(results)]))
 
-    def append_result(self, result: TrialResult) -> None:
-        for path, rows in ((self.curves, _curve_rows([result])), (self.trials, _trial_rows([result]))):
+    def append_results(self, results: Sequence[TrialResult]) -> None:
+        for path, rows in ((self.curves, _curve_rows(results)), (self.trials, _trial_rows(results))):
             length = path.stat().st_size
             try:
                 with path.open("ab") as file:

@@ -13,7 +13,7 @@ from statistics import fmean
 
 from pipeline.core import SYMBOLS, Setting
 from pipeline.study._study import Skip, Study
-from pipeline.trial import TrialResult, TrialSpec
+from pipeline.trial import TrialResult, TrialSpec, on_seeds
 
 # Ratios to the least squared L2 error of a profile.
 NEAR_OPTIMAL = 1.2
@@ -54,6 +54,7 @@ class Rung:
 class Profile:
     rungs: list[Rung]  # ascending
     skipped: dict[Setting, Skip] = field(default_factory=dict)  # wanted next, and why it cannot be run
+    ahead: list[TrialSpec] = field(default_factory=list)  # what may be wanted once the owed trials have ended
 
     @property
     def owed(self) -> list[TrialSpec]:
@@ -106,7 +107,10 @@ class Profiles:
         low, high = max(place - 1, 0), min(place + 1, len(ladder) - 1)
         while True:
             profile = Profile([self._rung(_with(start, h=h), self._study.config.seeds) for h in ladder[low : high + 1]])
-            if profile.owed or not profile.measured:
+            if profile.owed:
+                beyond = [*ladder[high + 1 : high + 2], *ladder[:low][-1:]]
+                return Profile(profile.rungs, ahead=self._owed_at(start, "h", beyond))
+            if not profile.measured:
                 return profile
             first, last = profile.rungs[0], profile.rungs[-1]
             bar = _CLEARLY_WORSE * min(rung.risk for rung in profile.rungs)
@@ -129,7 +133,7 @@ class Profiles:
             values = sorted({*ladder[low : high + 1], own})
             profile = Profile([self._rung(_with(anchor.setting, **{symbol: value}), seeds) for value in values])
             if profile.owed:
-                return profile
+                return Profile(profile.rungs, ahead=self._owed_at(anchor.setting, symbol, ladder[:low][-1:]))
             bar = SUFFICIENT * min(rung.risk for rung in profile.rungs)
             rises = ladder[high] < own and profile.rungs[high - low].risk > bar
             wider = max(low - (profile.rungs[0].risk <= bar), 0), high + rises
@@ -146,8 +150,12 @@ class Profiles:
                 return ladder[:place], {setting: reason}
         return ladder, {}
 
+    def _owed_at(self, start: Setting, symbol: str, values: Sequence[int]) -> list[TrialSpec]:
+        rungs = [self._rung(_with(start, **{symbol: value}), _n_seeds(self._study, symbol)) for value in values]
+        return Profile(rungs).owed
+
     def _rung(self, setting: Setting, n_seeds: int) -> Rung:
-        specs = [TrialSpec.of("profile", self._n_samples, setting, seed) for seed in range(n_seeds)]
+        specs = on_seeds("profile", self._n_samples, setting, n_seeds)
         found = [self._results.get(spec.key) for spec in specs]
         owed = (spec for spec, result in zip(specs, found, strict=True) if not result)
         return Rung(setting, tuple(filter(None, found)), tuple(owed))

@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pipeline.core import OPEN_SIZES, PAPER, SYMBOLS, Mode, Setting, Sizes
+from pipeline.core import NO_SIZES, OPEN_SIZES, PAPER, SYMBOLS, Mode, Setting, Sizes
 from pipeline.data import Facts
 from pipeline.learners import Cost, Workload
 from pipeline.study._config import FILE_KEYS, Assumption, Profiling, StudyConfig
@@ -92,6 +92,19 @@ class Study:
         estimate = self.config.learner.cost(self.workload(n_samples), sizes, self.mode)
         return estimate or self.too_costly.get(f"n={n_samples} {sizes}", Cost(0.0, 0.0))
 
+    def parallel_share(self, n_samples: int, sizes: Sizes) -> float:
+        return self.config.learner.parallel_share(self.workload(n_samples), sizes, self.mode)
+
+    def likely_best(self, n_samples: int) -> Sizes:
+        """For guessing at costs, and nothing else: the prescribed h within its range, and room to use it."""
+        if not self.config.learner.has_sizes:
+            return NO_SIZES
+        axes = self.space_at(n_samples).axes()
+        prescribed = (self.constraint or self.config.task.constraint).prescribe(n_samples).n_heads
+        h = min(max(prescribed, axes["h"][0]), axes["h"][-1])
+        I, N = (axes[symbol][(len(axes[symbol]) - 1) // 2] for symbol in ("I", "N"))
+        return Sizes(*map(int, (h, I, N, axes["L_n"][-1], axes["d_ff"][-1])))
+
     def skip(self, n_samples: int, sizes: Sizes) -> Skip | None:
         """None if these sizes are within the limits."""
         cost = self.cost(n_samples, sizes)
@@ -124,6 +137,14 @@ class Study:
         if (penalty := self.config.learner.rates.get("penalty")) and winner:
             penalty = winner.penalty
         return Setting(sizes, rate, PAPER if self.config.learner.has_variants else None, penalty) if sizes else None
+
+    @property
+    def searches_rates(self) -> bool:
+        """Whether the winner's may be other than the learner's own, so that the theorem's setting depends on it."""
+        rates = self.config.learner.rates
+        return any(getattr(self.config.space, name) for name in rates) or (
+            "penalty" in rates and bool(self.open_setting)
+        )
 
     @property
     def open_setting(self) -> Setting | None:

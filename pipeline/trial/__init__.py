@@ -2,7 +2,7 @@
 
 from pipeline.trial._hardware import LostDevice, claim_device, thread_settings
 from pipeline.trial._pruning import Curve, Point, cutoffs_set_by
-from pipeline.trial._records import Finished, Phase, TrialResult, TrialSpec
+from pipeline.trial._records import Finished, Phase, TrialResult, TrialSpec, on_seeds
 from pipeline.trial._risks import confusion, risks
 from pipeline.trial._runner import INSTALL_ADVICE, TrialRunner, data_seed, learner_seed
 
@@ -21,6 +21,7 @@ __all__ = [
     "cutoffs_set_by",
     "data_seed",
     "learner_seed",
+    "on_seeds",
     "risks",
     "thread_settings",
 ]

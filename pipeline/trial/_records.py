@@ -1,7 +1,7 @@
 import math
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -81,6 +81,13 @@ class TrialSpec:
         return f"{self.phase}-n{self.n_samples}{sizes}{rates}{variant}{seed}{skipped}"
 
 
+@lru_cache(maxsize=256)  # a profile asks for the same ones at each of its steps
+def on_seeds(phase: Phase, n_samples: int, what: Setting | Baseline, n_seeds: int) -> tuple[TrialSpec, ...]:
+    if isinstance(what, Setting):
+        return tuple(TrialSpec.of(phase, n_samples, what, seed) for seed in range(n_seeds))
+    return tuple(TrialSpec.of_baseline(what, n_samples, seed) for seed in range(n_seeds))
+
+
 class TrialResult(BaseModel):
     """A row of trials.csv, and a learning curve. docs/formats.md defines the columns."""
 
@@ -125,9 +132,10 @@ class TrialResult(BaseModel):
     variant: str = ""
     # Nor format 4 this.
     penalty: float | None = None
-    # Nor format 5 this.
+    # Nor format 5 these.
     open_sizes: bool = False
     """Whether the learner chose the five sizes, which are then the largest that it chose."""
+    threads: int | None = None
     curve: Curve = ()
 
     @classmethod

@@ -65,6 +65,7 @@ class TrialRunner:
     folds: int
     device: str = "cpu"
     node: str = ""
+    threads: int = 1  # that its process has been given
 
     def warm_up(self) -> None:
         """Load kernels and held-out data, so that no trial's time includes that, and no trial is blamed for them."""
@@ -89,7 +90,8 @@ class TrialRunner:
                 fields = {"status": "failed", "note": redact(one_line(error, _LONGEST_NOTE))}
                 trace = traceback.format_exc()
             printed = _tail(output)
-        fields |= {"seconds": time.perf_counter() - start, "device": self.device, "node": self.node}
+        fields |= {"seconds": time.perf_counter() - start, "device": self.device}
+        fields |= {"node": self.node, "threads": self.threads}
         return Finished(TrialResult.of(spec, curve=pruner.curve, **fields), model, redact(printed + trace))
 
     def _raise_if_not_the_trials_fault(self, error: Exception) -> None:

@@ -102,7 +102,10 @@ def test_a_failed_setting_ends_the_walk_and_censors_the_band():
 def test_a_profile_is_the_same_with_many_workers_and_after_a_stop():
     study = rate_study(sizes=[250, 4000])
     whole = {result.key for result in simulate(study)}
-    assert {result.key for result in simulate(study, slots=7)} == whole
+    with_many = simulate(study, slots=7)
+    assert {result.key for result in with_many} > whole  # idle workers profile ahead
+    profiles, alone = ([row.profiles for row in summarize(study, each).sizes] for each in (with_many, simulate(study)))
+    assert profiles == alone
     for stop_after in (5, 31, 70):
         partial = simulate(study, stop_after=stop_after)
         summarize(study, partial)

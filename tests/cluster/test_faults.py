@@ -56,6 +56,8 @@ def test_the_driver_is_killed_in_every_phase_and_the_worker_and_the_node_too(har
         gate.hold(phase, after)
         with started(*HARDMAX, *command) as driver:
             first = last = gate.next_held()
+            # A long fit does not hold back the results before it in its batch.
+            wait_until(lambda: len(pd.read_csv(OUT / "trials.csv")) == len({one["key"] for one in gate.begun()}) - 1)
             if phase in hard_hit:
                 os.kill(first["pid"], signal.SIGKILL)
                 second = gate.next_held()
@@ -70,7 +72,6 @@ def test_the_driver_is_killed_in_every_phase_and_the_worker_and_the_node_too(har
         with (OUT / "journal.log").open("a") as journal, (OUT / "trials.csv").open("a") as table:
             journal.write('{"op_code": 4, "worker_id": "')
             table.write(first["key"])
-        (OUT / "journal.log.lock").symlink_to("journal.log")
 
     gate.hold("nothing", 0)
     monkeypatch.setenv("RAY_TMPDIR", str(cluster.folder))  # as on the head
@@ -96,7 +97,7 @@ def test_a_full_disk_leaves_the_finished_trials_readable(cluster, tmp_path):
     assert (full.returncode, "Traceback" in full.stderr) == (1, False), full.stderr
     assert "No space left on device. Finished trials are kept" in full.stderr
     kept = pd.read_csv(OUT / "trials.csv")
-    assert 5 < len(kept) < 44
+    assert 4 <= len(kept) < 44
     assert kept.version.notna().all()
     assert hardmax(*command).returncode == 0
     trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
@@ -112,6 +113,19 @@ def run_with(learner, cluster, monkeypatch, **changes):
 
     monkeypatch.setattr("pipeline.driver._running.prepare", prepare_with_it)
     return hardmax("run", write_config(**changes), "--address", cluster.address)
+
+
+def run_by(runner_class, cluster, monkeypatch, **changes):
+    """A study of splines at one size, without the theorem's setting."""
+
+    def prepare_with_it(config, copy):
+        study, runner = prepare(config)
+        return study, runner_class(**vars(runner))
+
+    monkeypatch.setattr("pipeline.driver._running.prepare", prepare_with_it)
+    config = write_config(**SPLINES | changes, sizes=[100], theorem=False)
+    done = hardmax("run", config, "--address", cluster.address)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(
@@ -169,6 +183,45 @@ def test_a_worker_that_dies_or_loses_its_gpu_is_replaced(cluster, monkeypatch, t
     assert "device-side assert" in (OUT / f"logs/{search.key[4]}.log").read_text()
 
 
+def test_a_worker_that_dies_within_a_batch_costs_the_other_fits_nothing(cluster, monkeypatch, tmp_path):
+    class Dying(TrialRunner):  # defined here, so that it travels to the workers by value
+        def run(self, spec, on_curve):
+            marker = tmp_path / f"met-{spec.seed}"
+            if spec.seed == 2 or (spec.seed == 4 and not marker.exists()):
+                marker.touch()
+                os._exit(1)
+            return super().run(spec)
+
+    monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 1)
+    run_by(Dying, cluster, monkeypatch, task={"kind": "smooth"}, search={"trials": 1}, seeds=6)
+    trials = assert_recorded_once(OUT, tmp_path / "runs/mlflow.db")
+    refits = trials[trials.phase == "refit"].sort_values("seed")
+    assert list(refits.status) == ["complete", "complete", "failed", "complete", "complete", "complete"]
+    assert re.search(r"seed2, \S+seed3.* lost its worker", (OUT / "logs/study.log").read_text())
+    assert refits.root_l2.dropna().to_dict().items() <= undisturbed("study.yaml").items()
+
+
+def test_the_longest_fit_is_given_the_idle_cpus(cluster, monkeypatch):
+    class Counting(TrialRunner):
+        def run(self, spec, on_curve):
+            import numba
+            import ray
+
+            given = ray.get_runtime_context().get_assigned_resources()
+            finished = super().run(spec)
+            note = f"{numba.get_num_threads()} threads on {max(given[name] for name in given if 'CPU' in name):g} CPUs"
+            return finished._replace(result=finished.result.model_copy(update={"note": note}))
+
+    monkeypatch.setattr("pipeline.learners.Spline.parallel_share", lambda *_: 0.9)
+    monkeypatch.setattr("pipeline.search._widths._LEAST_SECONDS", 0)
+    cluster.kill_node(cluster.node)
+    cluster.node = cluster.add_node(cpus=2)
+    run_by(Counting, cluster, monkeypatch, task={"kind": "smooth"}, search={"trials": 2}, seeds=1)
+    trials = pd.read_csv(OUT / "trials.csv")
+    assert list(trials.threads) == [1, 1, 2]
+    assert list(trials.note) == ["1 threads on 1 CPUs"] * 2 + ["2 threads on 2 CPUs"]
+
+
 def test_a_users_learner_travels_to_the_workers_and_their_output_comes_back(cluster):
     source = (ROOT / "examples/hinges.py").read_text()
     Path("own.py").write_text(source.replace("        _, seq_len", "        print('seed', seed)\n        _, seq_len"))
@@ -194,16 +247,8 @@ def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch,
                 time.sleep(0.1)
             return super().run(spec)
 
-    def prepare_with_it(config, copy):
-        study, runner = prepare(config)
-        return study, Locating(**vars(runner))
-
-    monkeypatch.setattr("pipeline.driver._running.prepare", prepare_with_it)
-    changes = SPLINES | {"learner": {"kind": "spline", "inputs": [[0, 0]]}, "resources": {"cpus": 0.5}}
-    config = write_config(
-        **changes, task={"kind": "file", "path": str(write_table("a.csv"))}, sizes=[100], theorem=False
-    )
-    assert hardmax("run", config, "--address", cluster.address).returncode == 0
+    learner, task = {"kind": "spline", "inputs": [[0, 0]]}, {"kind": "file", "path": str(write_table("a.csv"))}
+    run_by(Locating, cluster, monkeypatch, learner=learner, task=task, resources={"cpus": 0.5})
     first, second = (path.read_text() for path in tmp_path.glob("worker-*"))
     assert (first, "plasma" in first) == (second, True)
 

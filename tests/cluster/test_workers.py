@@ -15,7 +15,7 @@ from optuna.storages.journal import JournalFileBackend
 from support import STEPPED, hardmax, mlflow_runs, write_config
 
 from pipeline.cluster import Cluster, count_slots
-from pipeline.cluster._slots import NodeResources, refuse_unmet, slots_on
+from pipeline.cluster._slots import Capacity, NodeResources, refuse_unmet, slots_on
 from pipeline.core import InputError
 from pipeline.learners import Gradient
 from pipeline.study import Resources, StudyFolder, prepare
@@ -151,7 +151,16 @@ def test_a_trial_fits_on_one_node_or_not_at_all():
 )
 def test_trials_wait_in_line_only_for_an_autoscaler(monkeypatch, cpus, most, waits, capacity):
     monkeypatch.setattr("pipeline.cluster._cluster.live_nodes", lambda: [NodeResources(cpus, 0)])
-    assert Cluster("auto", most, waits)._capacity(Resources()) == capacity
+    found = Cluster("auto", most, waits)._capacity(Resources())
+    assert (found.slots, found.wanted) == capacity
+
+
+def test_a_wide_fit_is_offered_only_what_one_node_surely_has_free():
+    capacity = Capacity({"a": 8, "b": 4}, wanted=12)
+    assert capacity.vacancy([]) == (12, 12, 8, 8)
+    assert capacity.vacancy([("a", 2), ("b", 1)]) == (12, 9, 6, 8)
+    assert capacity.vacancy([("a", 2), (None, 4)]) == (12, 6, 4, 8)
+    assert capacity.vacancy([("b", 4), (None, 1), (None, 1)]) == (12, 6, 6, 8)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import pytest
 from servers import wait_until
 
 from pipeline.core import OPEN_SIZES, Mode, write_atomically
-from pipeline.study import InProcess, StudyConfig, prepare
+from pipeline.study import InProcess, StudyConfig, Vacancy, prepare
 from pipeline.trial import TrialResult, TrialSpec
 
 ROOT = Path(__file__).parents[2]
@@ -132,7 +132,7 @@ def result_of(spec: TrialSpec, root_l2, **changes):
 
 def play(study, results, train, slots=1, stop_after=None):
     """Run the scheduler as Tune would, with `train` in place of the workers, and return all results."""
-    from pipeline.search._scheduler import Scheduler  # late, so that the tests of lower rooms need no Optuna
+    from pipeline.search._scheduler import Scheduler  # late, so that the tests of lower packages need no Optuna
 
     scheduler, results, running = Scheduler(study, results), list(results), []
     while len(results) != stop_after:
@@ -141,9 +141,11 @@ def play(study, results, train, slots=1, stop_after=None):
         elif scheduler.is_done:
             break
         else:
-            while len(running) < slots and (spec := scheduler.start_next()):
-                running.append(spec)
-            result = train(running.pop(0))
+            while len(running) < slots and (batch := scheduler.next_batch(Vacancy(slots, slots - len(running)))):
+                running.append(list(batch.specs))
+            first, *rest = running.pop(0)
+            running += [rest] if rest else []
+            result = train(first)
         scheduler.finish(result)
         results.append(result)
     return results

@@ -8,13 +8,12 @@ from statistics import median
 
 import pytest
 import support
-from support import result_of, tiny
+from support import STEPPED, result_of, tiny
 
 from pipeline.core import Sizes
-from pipeline.search._journal import Journal
 from pipeline.search._sampling import _abridged, choose
 from pipeline.search._scheduler import Scheduler
-from pipeline.study import Space
+from pipeline.study import Vacancy
 from pipeline.trial import TrialSpec
 
 SAMPLERS = ["caps", "tpe", "gp", "random", "grid"]
@@ -86,17 +85,30 @@ def test_the_winner_is_handed_on_however_many_workers_there_are(slots):
         assert len(searched(results, larger)) == 6
 
 
+def started_at_once(study, slots):
+    scheduler, started = Scheduler(study, []), []
+    for free in range(slots, 0, -1):
+        started += batch.specs if (batch := scheduler.next_batch(Vacancy(slots, free))) else ()
+    return started
+
+
 def test_no_worker_idles_while_a_size_waits_for_a_winner():
-    scheduler = Scheduler(tiny(sizes=[60, 120, 240], space={}, search={"trials": 6})[0], [])
-    started = [spec.n_samples for spec in iter(scheduler.start_next, None)]
-    assert started[:3] == [60, 60, 120]
-    assert Counter(started) == {60: 6, 120: 5, 240: 5}
+    started = started_at_once(tiny(sizes=[60, 120, 240], space={}, search={"trials": 6})[0], slots=100)
+    assert Counter(spec.n_samples for spec in started if spec.phase == "search") == {60: 6, 120: 5, 240: 5}
+
+
+def test_the_theorem_and_the_baselines_wait_for_nothing_unless_they_need_the_winners_rate():
+    def first_phases(**changes):
+        return {spec.phase for spec in started_at_once(tiny(baselines=["constant"], **changes)[0], slots=100)}
+
+    assert first_phases() == {"search", "theorem", "baseline"}
+    assert first_phases(**STEPPED) == {"search", "baseline"}
 
 
 @pytest.mark.parametrize(("sampler", "trials", "at_once"), [("caps", 30, 8), ("tpe", 60, 15), ("random", 30, 30)])
 def test_on_a_large_cluster_a_sampler_still_sees_scores_before_it_has_chosen_all(sampler, trials, at_once):
-    scheduler = Scheduler(tiny(sizes=[60], space={}, search={"sampler": sampler, "trials": trials})[0], [])
-    assert len(list(iter(scheduler.start_next, None))) == at_once
+    study, _ = tiny(sizes=[60], space={}, search={"sampler": sampler, "trials": trials}, theorem=False)
+    assert len(started_at_once(study, slots=100)) == at_once
 
 
 def test_a_long_search_shows_its_sampler_the_best_the_running_and_a_sample_of_the_rest():
@@ -166,7 +178,7 @@ def test_a_winner_that_is_the_theorems_setting_is_trained_once():
     study, _ = tiny(sizes=[60], space=tiny()[0].prescription(60).by_symbol())
     trained = []
     results = play(study, score=lambda spec: trained.append(spec.phase) or 0.1, slots=4)
-    assert trained == ["search", "refit", "refit"]
+    assert trained == ["search", "theorem", "theorem"]
     assert Counter(result.phase for result in results) == {"search": 1, "refit": 2, "theorem": 2}
 
 
@@ -189,15 +201,24 @@ def test_progress_counts_down_to_nothing():
     assert (end.done, end.left, end.work_left) == (8, 0, 0)
 
 
-def test_the_journal_survives_a_torn_line_a_stale_lock_and_a_changed_space(tmp_path):
-    path, results = tmp_path / "journal.log", play(tiny()[0], stop_after=3)
-    results.append(result_of(TrialSpec("theorem", 60, Sizes(99, 9, 9, 9999, 9), 0), None))
-    journal = Journal(path)
-    for result in results[:2]:
-        journal.record(result, tiny()[0].config.space)
-    path.write_bytes(path.read_bytes() + b'{"op_code": 4, "work')
-    (tmp_path / "journal.log.lock").symlink_to(path)
-    journal = Journal(path)
-    for result in results[2:]:
-        journal.record(result, Space())
-    assert Journal(path).read() == results
+@pytest.mark.parametrize("search", [{"trials": 5}, {"sampler": "random", "trials": 12}])
+def test_a_lone_workers_order_owes_nothing_to_where_its_batches_end(search):
+    study, _ = tiny(space={}, search=search, profile=True, baselines=["constant"], seeds=4)
+
+    def order(seconds):
+        def train(spec):
+            return result_of(spec, bowl(spec), h_used=spec.sizes.n_heads, nnz=spec.sizes.max_nonzeros, seconds=seconds)
+
+        return keys(support.play(study, [], train))
+
+    assert order(seconds=1e-4) == order(seconds=0.3) == order(seconds=100)
+
+
+def test_short_fits_go_in_batches_and_those_on_the_same_data_are_neighbours():
+    study, _ = tiny(sizes=[60], baselines=["constant", "logistic"], seeds=3, theorem=False)
+    results = play(study, stop_after=6)
+    assert Counter(result.phase for result in results) == {"search": 4, "refit": 2}
+    scheduler = Scheduler(study, results)
+    refits, baselines = (scheduler.next_batch(Vacancy()).specs for _ in range(2))
+    assert [(spec.phase, spec.seed) for spec in refits] == [("refit", 2)]
+    assert [(spec.phase, spec.seed) for spec in baselines] == [("baseline", seed) for seed in (0, 0, 1, 1, 2, 2)]

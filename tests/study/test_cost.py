@@ -1,10 +1,7 @@
 import pytest
-from support import result_of, tiny
 
 from pipeline.core import OPEN_SIZES, Mode, Sizes
 from pipeline.learners import Gradient, Grow, Workload
-from pipeline.search._eta import EtaEstimator
-from pipeline.trial import TrialResult, TrialSpec
 
 NARROW, WIDE = (4, 2), (16, 16)
 SIZES = Sizes(n_heads=16, n_copies=2, n_layers=4, max_nonzeros=512, d_ff=32)
@@ -47,14 +44,3 @@ def test_grow_pays_for_rows_and_gradient_for_steps():
 )
 def test_a_cap_that_grow_cannot_reach_costs_nothing(binding, idle):
     assert estimate_cost(Grow(), NARROW, 4000, binding._replace(**idle)) == estimate_cost(Grow(), NARROW, 4000, binding)
-
-
-def test_the_time_left_is_the_estimate_scaled_by_the_fits_that_ran():
-    study, larger = tiny(search={"repeats": 2})[0], SIZES._replace(n_heads=64)
-    eta = EtaEstimator(study)
-    eta.observe(TrialResult.skipped(TrialSpec("search", 60, larger, skip_note="too long"), "cpu"))
-    assert eta.seconds_for(240, 1, []) is None
-    eta.observe(result_of(TrialSpec("search", 60, SIZES), 0.1, seconds=3 * 2 * study.cost(60, SIZES).seconds))
-    eta.observe(result_of(TrialSpec.of_baseline("constant", 60, 0), 0.1, seconds=1000))
-    estimate = (5 * 2 + 1) * study.cost(240, SIZES).seconds + 2 * study.cost(240, larger).seconds
-    assert eta.seconds_for(240, 5, [None, larger, larger]) == pytest.approx(3 * estimate)

@@ -71,7 +71,7 @@ def test_the_folder_gives_back_its_study_and_trials():
     results = [result_of(spec, score, curve=curve) for spec, score in zip(specs, (1 / 3, None, 0.0), strict=True)]
     with folder.claimed(study):
         folder.write_results(results[:2])
-        folder.append_result(results[2])
+        folder.append_results(results[2:3])
     with folder.trials.open("a") as file:
         file.write("refit-n60-h1,ref")
     assert (folder.read_study(), folder.read_results()) == (study, results)
