@@ -24,7 +24,6 @@ from pipeline.tracking._messages import (
     Uploading,
     falling_behind,
 )
-from pipeline.tracking._packages import how_to_install
 from pipeline.tracking._tail import Tail
 from pipeline.trial import TrialResult
 
@@ -136,22 +135,19 @@ class _Follower:
         runs.end(ending.status, ending.curves or {}, ending.findings)
 
     def _upload(self, runs: "Runs", ending: Ending) -> Done:
-        from pipeline.tracking._uploads import upload
+        from pipeline.tracking._uploads import lack_of_package, upload
 
         paths = list(ending.paths)
         for is_last in (False, True):
             try:
                 return Done(True, upload(runs, paths, ending.winner))
             except Exception as error:
-                if isinstance(error, ImportError) and error.name:
-                    cause = f", as its artifact store needs a package. Run `{how_to_install(error.name)}`"
-                else:
-                    cause = f" ({self._reason(error)}). Mend that"
+                cause = lack_of_package(runs.artifact_uri) or f"{self._reason(error).rstrip('.')}. Mend that"
                 warning = (
-                    f"MLflow has every trial, but not all of the report and the model{cause}, "
-                    "and then the same command again, which trains nothing and uploads them."
+                    f"MLflow has every trial, but not all of the report and the model: {cause}. "
+                    "Then the same command uploads them, and trains nothing."
                 )
-                self._tell(Fault(self._traceback(), warning * is_last))
+                self._tell(Fault(self._traceback(), warning * is_last, "files"))
         return Done(False)
 
     def _connected(self) -> "Runs":
@@ -169,6 +165,7 @@ class _Follower:
                 self._runs.trials.add(result)
             return self._runs
         from pipeline.tracking._runs import Runs  # imports MLflow, which the driver has guarded
+        from pipeline.tracking._uploads import lack_of_package
 
         def on_read(n_runs: int) -> None:
             self._tell(Progress(n_runs, len(self._results)))
@@ -177,6 +174,8 @@ class _Follower:
         results, read_log = self._results.values(), self._folder.read_log
         self._runs = Runs(self._store, self._study, self._study_id, results, read_log, on_read)
         self._tell(Connected(self._runs.experiment_id))
+        if not self._ending and (lack := lack_of_package(self._runs.artifact_uri)):
+            self._tell(Fault("", f"MLflow cannot take the report and the model yet: {lack}.", "package"))
         return self._runs
 
     def _write_some(self, runs: "Runs") -> bool:

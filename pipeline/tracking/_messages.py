@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pipeline.data import Facts
 from pipeline.tracking._labels import Curves, Findings
@@ -58,6 +58,7 @@ class Fault(NamedTuple):
 
     traceback: str
     warning: str  # empty if this is no news yet
+    topic: Literal["runs", "package", "files"] = "runs"  # each gets one warning
 
 
 class Done(NamedTuple):

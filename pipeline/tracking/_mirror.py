@@ -65,7 +65,8 @@ class Mirror:
         self._running: dict[str, Running] = {}  # the latest that is not yet sent
         self._ending: Ending | None = None
         self._n_handled = self._n_left = 0
-        self._has_warned = self._is_uploading = False
+        self._warned_of: set[str] = set()
+        self._is_uploading = False
         self._closing, self._leaving = Event(), Event()
         self._thread = Thread(target=self._supervise, name="mirror", daemon=True)
         self.link: str | None = None
@@ -156,18 +157,18 @@ class Mirror:
                 self._n_handled, self._n_left = self._n_handled + n_handled, n_left
             case Uploading():
                 self._is_uploading, self._n_left = True, 0
-            case Fault(traceback, warning):
-                _log.debug("MLflow failed\n%s", traceback)
+            case Fault(traceback, warning, topic):
+                if traceback:
+                    _log.debug("MLflow failed\n%s", traceback)
                 if warning:
-                    self._complain(warning)
+                    self._complain(warning, topic)
             case Done():
                 self.is_whole, self.model_uri = message
         return isinstance(message, Done)
 
-    def _complain(self, warning: str) -> None:
-        """Once for the runs, and once for the files."""
-        if (self._is_uploading or not self._has_warned) and not self._leaving.is_set():
-            self._has_warned = True
+    def _complain(self, warning: str, topic: str = "runs") -> None:
+        if topic not in self._warned_of and not self._leaving.is_set():
+            self._warned_of.add(topic)
             self._warn(warning)
             if not self.link:
                 self._link_to(EXPERIMENTS)

@@ -108,7 +108,9 @@ class Runs:
         study, runs = self._study, self._study.config.tracking.runs
         root = self._parent_run({"level": "study"}, study.config.name, None, start)
         self.client.update_run(root, RUNNING)
-        has_changed = self.client.get_run(root).data.tags.get("runs", "trial") != runs
+        logged = self.client.get_run(root)
+        self.artifact_uri: str = logged.info.artifact_uri
+        has_changed = logged.data.tags.get("runs", "trial") != runs
         views = view_tags(study, self._study_id, int(time.time() * 1000))
         for key, view in (views if has_changed else _without(views, self._experiment.tags)).items():
             self.client.set_experiment_tag(self.experiment_id, key, view)

@@ -1,6 +1,7 @@
 """Logging a study's files and its winner, which go to MLflow's artifact store and not to its database."""
 
 import os
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 
 from pipeline.core import environment
@@ -9,6 +10,28 @@ from pipeline.tracking._winner import log_winner
 
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 _SECONDS_FOR_A_FILE = 600  # a server answers only once it has passed the file on
+
+# By the scheme of an artifact store: the module that MLflow imports for it, and what installs that.
+_CLIENTS = {
+    **dict.fromkeys(("s3", "r2", "b2"), ("boto3", "pip install boto3, or pip install '.[s3]' in hardmax's folder")),
+    "gs": ("google.cloud.storage", "pip install google-cloud-storage"),
+    "wasbs": ("azure.storage.blob", "pip install azure-storage-blob azure-identity"),
+    "abfss": ("azure.storage.filedatalake", "pip install azure-storage-file-datalake azure-identity"),
+    "sftp": ("pysftp", "pip install pysftp 'paramiko<4'"),
+}
+
+
+def lack_of_package(artifact_uri: str) -> str:
+    """What this artifact store needs, and how to install it. Empty if nothing is lacking."""
+    if (scheme := artifact_uri.partition(":")[0]) not in _CLIENTS:
+        return ""
+    module, command = _CLIENTS[scheme]
+    invalidate_caches()  # it may have been installed since the last look
+    try:
+        import_module(module)
+    except ImportError:
+        return f"its artifacts are on {scheme}://, which needs {module}. Run {command}"
+    return ""
 
 
 def upload(runs: Runs, paths: list[Path], winner: Path | None) -> str | None:

@@ -6,11 +6,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pipeline.core import InputError
-from pipeline.tracking._packages import how_to_install
 
 SQLITE = "sqlite:///"
 
 _DRIVERS = {"postgresql": "psycopg2", "mysql": "pymysql", "mssql": "pyodbc"}
+_PACKAGES = {"psycopg2": "psycopg2-binary", "psycopg": "'psycopg[binary]'", "mysqldb": "mysqlclient"}
 
 
 def usable(uri: str, origin: str) -> str:
@@ -62,7 +62,8 @@ def _with_driver(uri: str, origin: str) -> str:
             continue
         except (ArgumentError, ValueError):
             raise InputError(f"{origin}: write {kind}://USER:PASSWORD@HOST:PORT/DATABASE") from None
-    raise InputError(f"{origin}: the database driver {driver} is not installed; run `{how_to_install(driver)}`")
+    package = _PACKAGES.get(driver, driver)
+    raise InputError(f"{origin}: the database driver {driver} is not installed; run `pip install {package}`")
 
 
 def _absolute(path: str) -> Path:
