@@ -122,18 +122,20 @@ def test_errors_and_the_log_arrive_as_data(caplog, capsys):
     assert "To run them again: pass retry_failed=True" in capsys.readouterr().err
 
 
-def test_the_logged_winner_needs_only_what_it_lists(winner):
+def test_the_logged_winner_needs_only_what_it_lists_and_loads_beside_a_users_pipeline(winner):
     uri, X, said = winner
     X.to_parquet("new.parquet")
+    Path("pipeline.py").touch()
     program = f"""
-import sys, mlflow, pandas
+import sys, mlflow, pandas, pipeline
 sys.modules.update(dict.fromkeys({_unlisted(uri)}))
 model = mlflow.pyfunc.load_model({uri!r})
 model.predict(pandas.read_parquet("new.parquet")).to_parquet("said.parquet")
-print(sys.modules["pipeline"].__file__, model.metadata.signature.inputs.input_names())
+del sys.modules["pipeline"]
+print(__import__("pipeline").__file__, model.metadata.signature.inputs.input_names())
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert printed.endswith("/code/pipeline/__init__.py ['width', 'colour', 'depth']\n")
+    assert printed.endswith(f"{Path.cwd()}/pipeline.py ['width', 'colour', 'depth']\n")
     pd.testing.assert_frame_equal(pd.read_parquet("said.parquet"), said, atol=1e-6)
 
 

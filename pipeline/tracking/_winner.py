@@ -1,7 +1,9 @@
 """A study's winner as an MLflow model. It brings its own copy of this package, and nothing in it is pickled."""
 
-import shutil
+import re
 import warnings
+from contextlib import suppress
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +21,7 @@ from pipeline.model import Model, Preprocessor
 NAME = "model"
 
 _PACKAGE = Path(__file__).parents[1]
+_OWN_NAME = re.compile(rb'(?<=from )pipeline\b|(?<=")pipeline(?=\.\w)')  # in an import, or in a module's name
 _NEEDED = ("jaxtyping", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "threadpoolctl")
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
@@ -34,30 +37,44 @@ def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path
         elif logged.tags.get("trial_key") == file.stem:
             return logged.model_id
     model_id = client.create_logged_model(experiment_id, NAME, run_id, {"trial_key": file.stem}).model_id
-    model = Model.load(file)
-    needed = (*_NEEDED, "torch", *["transformers"] * model.layout.text)
-    with TemporaryDirectory(prefix="hardmax-") as scratch:
-        code = _copy_package(Path(scratch, _PACKAGE.name))
-        save_model(
-            folder := f"{scratch}/{NAME}",
-            loader_module="pipeline.model._pyfunc",
-            data_path=str(file),
-            code_paths=[str(code)],
-            signature=_signature(model),
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
-        )
-        client.log_model_artifacts(model_id, folder)
+    try:
+        with TemporaryDirectory(prefix="hardmax-") as scratch:
+            client.log_model_artifacts(model_id, str(_saved(file, Path(scratch))))
+    except Exception:
+        with suppress(Exception):
+            client.finalize_logged_model(model_id, "FAILED")
+        raise
     client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
     client.finalize_logged_model(model_id, "READY")
     return model_id
 
 
-def _copy_package(copy: Path) -> Path:
-    """Copies the files without their modes. `copytree` would keep those of a read-only installation."""
-    for file in _PACKAGE.rglob("*"):
-        if file.is_file() and "__pycache__" not in (relative := file.relative_to(_PACKAGE)).parts:
-            (copy / relative).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy / relative)
+def _saved(file: Path, scratch: Path) -> Path:
+    """Gives the folder of the MLflow model."""
+    model, code = Model.load(file), _copy_package(scratch)
+    needed = (*_NEEDED, "torch", *["transformers"] * model.layout.text)
+    save_model(
+        str(scratch / NAME),
+        loader_module=f"{code.name}.model._pyfunc",
+        data_path=str(file),
+        code_paths=[str(code)],
+        signature=_signature(model),
+        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
+    )
+    return scratch / NAME
+
+
+def _copy_package(folder: Path) -> Path:
+    """The copy is named for its contents, so it loads beside a user's `pipeline` and beside other releases' models.
+
+    The files do not keep their modes, which may be those of a read-only installation.
+    """
+    names = sorted(file.relative_to(_PACKAGE) for file in _PACKAGE.rglob("*") if file.is_file())
+    files = {name: (_PACKAGE / name).read_bytes() for name in names if "__pycache__" not in name.parts}
+    copy = folder / f"hardmax_{sha256(b''.join(files.values())).hexdigest()[:12]}"
+    for name, content in files.items():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).write_bytes(_OWN_NAME.sub(copy.name.encode(), content) if name.suffix == ".py" else content)
     return copy
 
 
