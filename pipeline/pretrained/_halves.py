@@ -20,7 +20,7 @@ _MOST_KEPT = 2**30  # numbers, of four bytes each; texts beyond that are compute
 class Halves:
     def __init__(self, whole: Pretrained, n_trained: int, most_tokens: int) -> None:
         self.width = whole.width
-        self._whole, self._most_tokens, self._device = whole, most_tokens, "cpu"
+        self._whole, self._most_tokens, self._device = whole, whole.within_limit(most_tokens), "cpu"
         self._kept: dict[str, Tensor] = {}  # in the machine's memory
         self._n_kept = 0
         self._lower, _ = _with_layers(whole.network, slice(None, -n_trained))
@@ -52,7 +52,7 @@ class Halves:
         import torch
 
         states = torch.nn.utils.rnn.pad_sequence(list(frozen), batch_first=True)
-        mask = mask_of([len(one) for one in frozen]).to(states.device)
+        mask = mask_of([len(one) for one in frozen], states.shape[1]).to(states.device)
         return last_layers(inputs_embeds=states, attention_mask=mask).last_hidden_state[:, 0]
 
     def make_the_whole(self) -> bool:
@@ -75,12 +75,12 @@ class Halves:
     def _computed(self, texts: list[str]) -> dict[str, "Tensor"]:
         import torch
 
-        ids = self._whole.token_ids(texts, self._most_tokens)
+        ids, padding = self._whole.token_ids(texts, self._most_tokens), self._whole.tokenizer.pad_token_id or 0
         found: dict[str, Tensor] = {}
-        for places, tokens, mask in padded(ids, self._whole.tokenizer.pad_token_id or 0, self._device):
+        for places, tokens, mask in padded(ids, padding, self._most_tokens, self._device):
             with torch.no_grad():
                 states = self._lower(tokens, attention_mask=mask).last_hidden_state
-            found |= {texts[place]: one[: len(ids[place])] for place, one in zip(places, states, strict=True)}
+            found |= {texts[place]: states[row, : len(ids[place])] for row, place in enumerate(places)}
         for text, states in found.items():
             if self._n_kept + states.numel() <= _MOST_KEPT:
                 self._kept[text], self._n_kept = states.to("cpu", copy=True), self._n_kept + states.numel()

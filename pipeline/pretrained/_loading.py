@@ -40,11 +40,14 @@ class Pretrained:
     def width(self) -> int:
         return self.network.config.hidden_size
 
+    def within_limit(self, n_tokens: int) -> int:
+        # RoBERTa keeps two positions for itself.
+        positions = getattr(self.network.config, "max_position_embeddings", n_tokens + 2) - 2
+        return min(n_tokens, self.tokenizer.model_max_length, positions)
+
     def token_ids(self, texts: Texts | Sequence[str], most: int, with_marks: bool = True) -> list[list[int]]:
         """The start of each text. The marks are tokens such as [CLS], and count towards `most`."""
-        # RoBERTa keeps two positions for itself.
-        positions = getattr(self.network.config, "max_position_embeddings", most + 2) - 2
-        most, ids = min(most, self.tokenizer.model_max_length, positions), []
+        most, ids = self.within_limit(most), []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             starts = (text[: most * _CHARACTERS_PER_TOKEN] for text in texts[start : start + _TEXTS_AT_ONCE])
             valid = [text.encode(errors="replace").decode() for text in starts]

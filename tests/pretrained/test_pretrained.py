@@ -70,21 +70,30 @@ def test_the_halves_of_a_model_give_its_first_state(family, n_trained):
     torch.testing.assert_close(cut.first_states(cut.last_layers(), cut.frozen_states(texts)), wanted)
 
 
+@pytest.mark.parametrize(("device", "n_passes"), [("cpu", 4), ("cpu:0", 1)], ids=["on a CPU", "as on a GPU"])
 @pytest.mark.parametrize("family", ["Bert", "DistilBert", "Roberta"])
-def test_padding_changes_no_frozen_state_and_saves_passes(family):
+def test_padding_changes_no_frozen_state_and_saves_passes(family, device, n_passes):
     folder, passes = save_model(Path(family).absolute(), family), []
     texts = ["soup was " * count + "fine" for count in np.random.default_rng(0).permutation(24)]
-    (tokenizer, network), cut = plainly(folder), halves(folder, 1, 128, "cpu")
+    (tokenizer, network), cut = plainly(folder), halves(folder, 1, 128, device)
     cut._lower.register_forward_hook(lambda *_: passes.append(1))
     alone = [network(**tokenizer(text, return_tensors="pt"), output_hidden_states=True) for text in texts]
     for _ in ("computed", "recalled"):
         torch.testing.assert_close(cut.frozen_states(texts), [one.hidden_states[-2][0] for one in alone])
-        assert len(passes) == 4
+        assert len(passes) == n_passes
 
 
-def test_a_gpu_takes_a_batch_of_any_lengths_in_one_pass():
-    ((places, tokens, mask),) = padded([[1] * length for length in range(128, 0, -4)], 0, "meta")
-    assert (sorted(places), tokens.shape, mask.shape) == ([*range(32)], (32, 128), (32, 128))
+@pytest.mark.parametrize(("device", "fixed"), [("cpu", slice(1, 2)), ("meta", slice(2))])
+def test_a_text_is_padded_alike_in_any_batch(device, fixed):
+    """Or a trial's rounding would depend on which trial had first computed the frozen states on its worker."""
+
+    def shapes(lengths):
+        batches = padded([[1] * length for length in lengths], 0, 200, device)
+        return {lengths[place]: tokens.shape[fixed] for places, tokens, _ in batches for place in places}
+
+    together = shapes(range(200, 0, -3))
+    assert together == {length: shapes([length])[length] for length in range(200, 0, -3)}
+    assert max(shape[-1] for shape in together.values()) == 200
 
 
 def test_an_embedder_travels_without_its_model_and_loads_it_where_it_is_called(tiny_bert):
