@@ -1,112 +1,95 @@
-"""Checks the Triton kernel against the dense reference on a GPU, then times it. Exits with 1 if a check fails.
+"""Checks and times every GPU path in under 8 minutes, with no Ray and no network. Exits with 1 if a check fails.
 
-python benchmarks/gpu.py
-TRITON_INTERPRET=1 python benchmarks/gpu.py    a rehearsal without a GPU, at toy sizes; its times mean nothing
+python benchmarks/gpu.py [PATH ...]
+python benchmarks/gpu.py --rehearse    the same code on the CPU, at toy sizes; it judges neither speed nor placement
+
+Each path has a process and a deadline of its own, so the others go on after a CUDA error or a kernel that hangs.
 """
 
+import argparse
+import multiprocessing
 import os
+import pkgutil
 import sys
 import time
-from dataclasses import replace
+import traceback
+from collections import Counter
+from contextlib import suppress
 
-import numpy as np
 import torch
-from encoders import (
-    BLOCK,
-    SIZES,
-    DenseEncoder,
-    forward,
-    forward_and_backward,
-    live_weights,
-    median_seconds,
-    random_inputs,
-)
+from gpu_checks import Bench, Row
 
-from pipeline import SparseEncoder
-from pipeline.core import Sizes
-from pipeline.encoder import Block
-from pipeline.encoder.reference import dense_forward
-from pipeline.engine import _passes
-
-SLICE = 2048  # sequences that the dense pass takes at once: enough to fill a card, and little enough to fit on it
+SECONDS = 450  # for all paths together
+# Each with its share of them. What one leaves over goes to the next, so those that compile kernels come last.
+PATHS = {
+    "dense": ("gpu_learners:dense", 65),
+    "char_cnn": ("gpu_texts:char_cnn", 30),
+    "embedding": ("gpu_texts:embedding", 35),
+    "bert": ("gpu_texts:bert", 50),
+    "engine": ("gpu_engine:engine", 90),
+    "gradient": ("gpu_learners:gradient", 40),
+    "grow": ("gpu_learners:grow", 140),
+}
+VERDICTS = {True: "pass", False: "FAIL", None: "-"}
 
 
 def main():
-    torch.set_num_threads(1)
-    if os.environ.get("TRITON_INTERPRET") == "1":
-        _passes.runner_for = _passes._gpu_runner
-        device, large, long_block, batches, rounds = "cpu", Sizes(1, 1, 1, 30, 1), Block(5, 2), [2], 1
-        small = large
-    elif torch.cuda.is_available():
-        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-        device, large, long_block, batches, rounds = "cuda", SIZES, Block(128, 2), [256, 4096, 65_536], 3
-        small = Sizes(n_heads=8, n_copies=2, n_layers=4, max_nonzeros=1500, d_ff=18)
-    else:
-        sys.exit("PyTorch finds no CUDA device; to rehearse without one, set TRITON_INTERPRET=1")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=f"some of {', '.join(PATHS)}; by default all")
+    parser.add_argument("--rehearse", action="store_true")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.paths) - set(PATHS):
+        parser.error(f"there is no path {min(unknown)}; choose from {', '.join(PATHS)}")
+    if not arguments.rehearse and not torch.cuda.is_available():
+        parser.error("PyTorch finds no CUDA device; to rehearse without one, add --rehearse")
 
-    weights, few, many = live_weights(large, BLOCK), batches[0] + 1, batches[-1] // 4 + 1
-    # One layer of signs on small integers: the arithmetic is exact, and ties are the rule.
-    signs = live_weights(large._replace(n_layers=1, max_nonzeros=large.max_nonzeros // large.n_layers), BLOCK)
-    signs, integers = replace(signs, values=np.sign(signs.values)), (2 * random_inputs(few, BLOCK)).round()
-    passed = [
-        check("float64", weights, random_inputs(few, BLOCK).double(), device, 1e-9),
-        check("ties", signs, integers.double(), device, 0),
-        check("float32", signs, integers, device, 1e-5),
-        check("long", live_weights(small, long_block), random_inputs(few // 8 + 1, long_block).double(), device, 1e-9),
-        check("many tiles", live_weights(small, BLOCK), random_inputs(many, BLOCK).double(), device, 1e-9),
-    ]
-    if not all(passed):
-        sys.exit(1)
-    compare_speed(weights, batches, rounds, device)
+    os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
+    os.environ.update(HF_HUB_OFFLINE="1", TRITON_INTERPRET=str(int(arguments.rehearse)))
+    print("A rehearsal on the CPU" if arguments.rehearse else torch.cuda.get_device_name(), end=", ")
+    print(f"PyTorch {torch.__version__}")
+    # A process cannot use CUDA if it was forked after a library had looked for a card, so only a rehearsal loads any.
+    libraries = ["torch._dynamo", "pipeline.engine", "pipeline.learners", "transformers.modeling_utils"]
+    multiprocessing.set_forkserver_preload(libraries if arguments.rehearse else [])
+    paths = {name: PATHS[name] for name in arguments.paths or PATHS}
+    sys.exit(not report(paths, Bench("cpu:0" if arguments.rehearse else "cuda"), SECONDS))
 
 
-def check(name, weights, x, device, tolerance):
-    """Values and both gradients, relative to the largest of each. A race may also make a second run differ."""
-    encoder, x = SparseEncoder(weights).to(device, x.dtype), x.to(device).requires_grad_()
-    dense = {name: torch.tensor(array, device=device, requires_grad=True) for name, array in encoder.to_dense().items()}
-    upstream = torch.arange(len(x)).to(x) % 5 - 2
-
-    def engine():
-        f = encoder(x)
-        return f, *torch.autograd.grad(f, (x, encoder.values), upstream)
-
-    f = dense_forward(dense, x)
-    x_grad, *grads = torch.autograd.grad(f, (x, *dense.values()), upstream)
-    expected = f, x_grad, torch.cat([grad[array != 0] for grad, array in zip(grads, dense.values(), strict=True)])
-    actual = engine()
-    error = torch.stack([(a - b).abs().max() / b.abs().max() for a, b in zip(actual, expected, strict=True)]).max()
-    repeats = all(map(torch.equal, actual, engine()))
-    passed = bool(error <= tolerance) and repeats
-    print(f"{name:11} error {error:.0e}, {'repeats' if repeats else 'DOES NOT REPEAT'}: {'ok' if passed else 'FAILED'}")
-    return passed
+def report(paths, bench, seconds):
+    """Prints the table as it grows, and says whether every check passed."""
+    start = deadline = time.monotonic()
+    verdicts, all_shares = Counter(), sum(share for _, share in paths.values())
+    print(f"{'':4}  {'path':9}  {'check':48}  {'wanted':16}  measured")
+    for name, (path, share) in paths.items():
+        deadline += seconds * share / all_shares
+        for row in rows_of(path, bench, deadline):
+            verdicts[row.passed] += 1
+            print(f"{VERDICTS[row.passed]:4}  {name:9}  {row.check:48}  {row.wanted:16}  {row.measured}", flush=True)
+    print(f"{verdicts[True]} passed and {verdicts[False]} failed, in {time.monotonic() - start:.0f} s.")
+    return not verdicts[False]
 
 
-def compare_speed(weights, batches, rounds, device):
-    engine, on_cpu = SparseEncoder(weights).to(device, torch.float32), SparseEncoder(weights).float()
-    dense = DenseEncoder(on_cpu.to_dense()).to(device)
-    print(f"\n{engine}, float32. Microseconds per sequence, and the ratio to the first column.")
-    print(f"{'':20} {'batch':>6} {'engine':>18} {'dense':>18} {'dense, TF32':>18} {'engine, one core':>18}")
-    for title, job in (("forward", forward), ("forward and backward", forward_and_backward)):
-        for batch in batches:
-            x = random_inputs(batch, BLOCK)
-            seconds = [
-                per_sequence(job, engine, x.to(device), rounds),
-                per_sequence(job, dense, x[:SLICE].to(device), rounds),
-                per_sequence(job, dense, x[:SLICE].to(device), rounds, precision="high"),
-                per_sequence(job, on_cpu, x[:SLICE], rounds),
-            ]
-            print(f"{title:20} {batch:6}", *(f"{taken * 1e6:9.2f} {taken / seconds[0]:7.1f}x" for taken in seconds))
-    print("The targets for the forward pass are 100x dense and 20x one core.")
+def rows_of(path, bench, deadline):
+    context, start = multiprocessing.get_context("forkserver"), time.monotonic()
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=send_rows, args=(path, bench, sender))
+    process.start()
+    sender.close()
+    with suppress(EOFError):
+        while receiver.poll(max(deadline - time.monotonic(), 0)):
+            yield receiver.recv()
+    process.join(max(deadline - time.monotonic(), 0))
+    ending = {0: "", None: ", and stopped"}.get(process.exitcode, f", and exit code {process.exitcode}")
+    yield Row("ran to its end", f"{time.monotonic() - start:.0f} s{ending}", f"<= {deadline - start:.0f} s", not ending)
+    process.kill()
 
 
-def per_sequence(job, encoder, x, rounds, precision="highest"):
-    def clock():
-        if x.is_cuda:
-            torch.cuda.synchronize()
-        return time.perf_counter()
-
-    torch.set_float32_matmul_precision(precision)
-    return median_seconds({"job": job(encoder, x)}, rounds, clock)["job"] / len(x)
+def send_rows(path, bench, sender):
+    try:
+        for row in pkgutil.resolve_name(path)(bench):
+            sender.send(row)
+    except Exception as error:
+        traceback.print_exc()
+        sender.send(Row("raised no error", repr(error)[:200], passed=False))
 
 
 if __name__ == "__main__":
