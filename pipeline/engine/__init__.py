@@ -3,9 +3,24 @@
 _lowering, _adjoint    the support as a graph in the instruction set of `_graph`, and that graph's derivative
 _schedule              either graph as a flat program
 _cpu, _gpu             run any program, each by the one kernel in `_cpu_kernel` or `_gpu_kernel`
+_inference             the forward pass on the CPU, without PyTorch
 _passes, _module       all this behind PyTorch's autograd, and as a `Module`
 """
 
-from pipeline.engine._module import SparseEncoder
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["SparseEncoder"]
+from pipeline.engine._inference import Inference
+
+if TYPE_CHECKING:
+    from pipeline.engine._module import SparseEncoder
+
+__all__ = ["Inference", "SparseEncoder"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use: PyTorch would be a third of the start of a worker that takes no gradients.
+    if name != "SparseEncoder":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from pipeline.engine._module import SparseEncoder
+
+    return SparseEncoder

@@ -1,10 +1,9 @@
-"""Runs a program on the CPU, on as many threads as PyTorch has been given."""
+"""Runs a program on the CPU, from NumPy's arrays to NumPy's arrays."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import torch
-from torch import Tensor
+from numpy import ndarray as Array
 
 from pipeline.engine._cpu_kernel import interpret
 from pipeline.engine._lanes import LINE_BYTES, VECTOR_BYTES
@@ -16,37 +15,33 @@ _MOST_SHARES = 32
 _LEAST_WORK_FOR_A_THREAD = 2**22  # terms times tokens: a few times what it costs to start one
 
 
-class CpuRunner:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+def run_on_cpu(program: Program, values: Array, x: Array, most_threads: int) -> tuple[Array, Array]:
+    """The outputs, [batch, l, output], and the gradient of the values, which is empty in a forward pass."""
+    inputs = np.ascontiguousarray(x)
+    batch, l, _ = inputs.shape
+    weights = np.concatenate([np.ones(1, inputs.dtype), values])
+    positions, tile = _tile_shape(l, inputs.itemsize)
+    n_tiles = -(-batch // tile)
+    n_shares = min(max(n_tiles, 1), _MOST_SHARES)
+    bounds = np.arange(n_shares + 1) * n_tiles // n_shares * tile
+    outputs = np.empty((batch, l, len(program.outputs)), inputs.dtype)
+    grads = np.zeros((n_shares, len(weights) if program.has_gradient else 0), inputs.dtype)
 
-    def __call__(self, values: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs, [batch, l, output], and the gradient of the values, which is empty in a forward pass."""
-        program, inputs = self.program, np.ascontiguousarray(x.numpy(force=True))
-        batch, l, _ = inputs.shape
-        weights = np.concatenate([np.ones(1, inputs.dtype), values.numpy(force=True)])
-        positions, tile = _tile_shape(l, inputs.itemsize)
-        n_tiles = -(-batch // tile)
-        n_shares = min(max(n_tiles, 1), _MOST_SHARES)
-        bounds = np.arange(n_shares + 1) * n_tiles // n_shares * tile
-        outputs = np.empty((batch, l, len(program.outputs)), inputs.dtype)
-        grads = np.zeros((n_shares, len(weights) if program.has_gradient else 0), inputs.dtype)
+    def work(thread: int) -> None:
+        first, stop = thread * n_shares // n_threads, (thread + 1) * n_shares // n_threads
+        state = _aligned_empty((program.n_registers, positions, tile), inputs.dtype)
+        interpret(*program[:4], weights, inputs, outputs, bounds[first : stop + 1], grads[first:stop], state)
 
-        def work(thread: int) -> None:
-            first, stop = thread * n_shares // n_threads, (thread + 1) * n_shares // n_threads
-            state = _aligned_empty((program.n_registers, positions, tile), inputs.dtype)
-            interpret(*program[:4], weights, inputs, outputs, bounds[first : stop + 1], grads[first:stop], state)
-
-        worthwhile = program.terms.shape[1] * batch * l // _LEAST_WORK_FOR_A_THREAD
-        if (n_threads := max(1, min(torch.get_num_threads(), n_shares, worthwhile))) == 1:
+    worthwhile = program.terms.shape[1] * batch * l // _LEAST_WORK_FOR_A_THREAD
+    if (n_threads := max(1, min(most_threads, n_shares, worthwhile))) == 1:
+        work(0)
+    else:
+        # The threads end with the call. A pool that outlived it would be dead in a forked child.
+        with ThreadPoolExecutor(n_threads - 1) as pool:
+            others = pool.map(work, range(1, n_threads))
             work(0)
-        else:
-            # The threads end with the call. A pool that outlived it would be dead in a forked child.
-            with ThreadPoolExecutor(n_threads - 1) as pool:
-                others = pool.map(work, range(1, n_threads))
-                work(0)
-                list(others)
-        return torch.from_numpy(outputs), torch.from_numpy(grads.sum(axis=0)[1:])
+            list(others)
+    return outputs, grads.sum(axis=0)[1:]
 
 
 def _tile_shape(seq_len: int, itemsize: int) -> tuple[int, int]:
@@ -55,6 +50,6 @@ def _tile_shape(seq_len: int, itemsize: int) -> tuple[int, int]:
     return seq_len + -seq_len % per_chunk, VECTOR_BYTES // per_chunk // itemsize
 
 
-def _aligned_empty(shape: tuple[int, int, int], dtype: np.dtype) -> np.ndarray:
+def _aligned_empty(shape: tuple[int, int, int], dtype: np.dtype) -> Array:
     memory = np.empty(shape[0] * shape[1] * shape[2] * dtype.itemsize + LINE_BYTES, np.uint8)
     return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % LINE_BYTES)

@@ -10,7 +10,7 @@ from torch import Tensor
 from pipeline.core import InputError, cache_variables
 from pipeline.encoder import Block, SparseWeights
 from pipeline.engine._adjoint import differentiate
-from pipeline.engine._cpu import CpuRunner
+from pipeline.engine._cpu import run_on_cpu
 from pipeline.engine._lowering import lower
 from pipeline.engine._schedule import Program, schedule
 
@@ -19,7 +19,15 @@ Runner = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def runner_for(program: Program, device: torch.device) -> Runner:
-    return _gpu_runner(program, device) if device.type == "cuda" else CpuRunner(program)
+    return _gpu_runner(program, device) if device.type == "cuda" else _cpu_runner(program)
+
+
+def _cpu_runner(program: Program) -> Runner:
+    def run(values: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, grads = run_on_cpu(program, values.numpy(force=True), x.numpy(force=True), torch.get_num_threads())
+        return torch.from_numpy(outputs), torch.from_numpy(grads)
+
+    return run
 
 
 def _gpu_runner(program: Program, device: torch.device) -> Runner:

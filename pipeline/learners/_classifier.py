@@ -11,7 +11,7 @@ from pipeline.core import Tokens
 from pipeline.encoder import SparseWeights
 
 if TYPE_CHECKING:
-    from pipeline.engine import SparseEncoder
+    from pipeline.engine import Inference, SparseEncoder
 
 
 @runtime_checkable
@@ -64,8 +64,15 @@ class EncoderClassifier:
 
         return SparseEncoder(self.weights).to(self.device)
 
+    @cached_property
+    def _inference(self) -> "Inference":
+        from pipeline.engine import Inference  # nor for Numba
+
+        return Inference(self.weights)
+
     def decision_function(self, x: Tokens) -> Float[np.ndarray, " sample"]:
-        return self.encoder(with_two_tokens(x)).numpy(force=True)
+        x = with_two_tokens(x)
+        return self._inference(x) if self.device == "cpu" else self.encoder(x).numpy(force=True)
 
     @property
     def encoders(self) -> tuple[SparseWeights, ...]:

@@ -14,6 +14,7 @@ from pipeline import SparseEncoder
 from pipeline.core import Sizes
 from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.encoder.reference import dense_forward
+from pipeline.engine import Inference
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -24,6 +25,17 @@ def test_values_and_gradients(seed):
 @pytest.mark.parametrize("seed", range(60))
 def test_ties_go_to_the_first_position_exactly(seed):
     assert_matches_reference(*random_case(seed, integers=True, density=0.15), tolerance=0)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-14), (np.float32, 1e-6)])
+def test_inference_without_pytorch_gives_the_modules_values(seed, dtype, tolerance):
+    weights, x = random_case(seed)
+    x.flags.writeable = False
+    sparse = SparseWeights.from_dense({name: array.astype(dtype) for name, array in weights.items()})
+    f, expected = Inference(sparse)(x), SparseEncoder(sparse)(x).numpy(force=True)
+    assert f.dtype == dtype
+    np.testing.assert_allclose(f, expected, atol=tolerance * (1 + abs(expected).max()))
 
 
 def test_the_integer_cases_do_depend_on_the_tie_rule(monkeypatch):
