@@ -2,7 +2,17 @@
 #   docker build --file docker/Dockerfile --target cpu --tag hardmax:cpu .
 #   docker build --file docker/Dockerfile --target cuda --tag hardmax:cuda .
 
-FROM python:3.11-slim AS base
+# The images hold compiled kernels. They are for a class of CPU, or they would serve only the builder's own model.
+FROM python:3.11-slim AS amd64
+ARG CPU=x86-64-v3
+ENV NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=""
+
+FROM python:3.11-slim AS arm64
+ARG CPU=generic
+ENV NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=""
+
+
+FROM $TARGETARCH AS base
 # Health checks use wget, here and in KubeRay.
 RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
 # uv, unlike pip, installs a project's dependencies without its code, and knows where PyTorch's other builds are.
@@ -19,7 +29,7 @@ ENV HOME=/home/hardmax \
     RAY_AUTH_MODE=token \
     MLFLOW_DISABLE_TELEMETRY=true \
     MLFLOW_MODEL_CATALOG_URI="" \
-    NUMBA_CACHE_DIR=/home/hardmax/.cache/numba \
+    NUMBA_CACHE_DIR=/home/hardmax/.cache \
     HARDMAX_HOME=/data
 
 WORKDIR /source
@@ -44,6 +54,7 @@ RUN --mount=from=wheel,source=/wheel,target=/wheel uv pip install --no-deps /whe
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 1000:1000
 WORKDIR /data
+RUN --mount=from=wheel,source=/source/docker,target=/docker python /docker/compile_kernels.py
 CMD ["hardmax", "--help"]
 
 
@@ -53,4 +64,5 @@ RUN uv pip install -r pyproject.toml --extra postgres --extra text -c constraint
 RUN --mount=from=wheel,source=/wheel,target=/wheel uv pip install --no-deps /wheel/*.whl
 USER 1000:1000
 WORKDIR /data
+RUN --mount=from=wheel,source=/source/docker,target=/docker python /docker/compile_kernels.py
 CMD ["hardmax", "--help"]

@@ -17,6 +17,8 @@ os.environ.update(
 )
 # Tests run two at a time, and Ray's workers would by default yield to the other test.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# Or a cluster with a HOME of its own would compile the kernels again.
+os.environ.setdefault("NUMBA_CACHE_DIR", os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS", "HARDMAX_HOME", "HARDMAX_MLFLOW_URL"):
     os.environ.pop(name, None)
 

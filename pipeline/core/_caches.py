@@ -1,6 +1,6 @@
-"""A place for the caches of Numba, Matplotlib and Triton when the installation and the home folder are read-only.
+"""Where compiled kernels and the caches of Matplotlib and Triton are kept, also when the home folder is read-only.
 
-Each library keeps its usual place wherever it can write there. Otherwise it gets a private folder among the temporary
+Each has a usual place, and keeps it wherever it can write there. Otherwise it gets a private folder among the temporary
 files. Every process decides this for itself and finds the same folder, so Ray's workers need no setting.
 """
 
@@ -18,22 +18,21 @@ from typing import Any
 
 
 def cached_kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """A decorator like `numba.njit(cache=True, **options)`, which does not fail if Numba finds nowhere to write."""
-    from numba import config, njit  # late, as everything imports this package
+    """A decorator like `numba.njit(cache=True, **options)`, whose cache serves every copy of the same code."""
+    from pipeline.core._kernels import compiled_once  # late, as everything imports this package
 
-    def decorate(function: Callable[..., Any]) -> Any:
-        with suppress(RuntimeError):  # "no locator available"
-            return njit(cache=True, **options)(function)
-        usual = config.CACHE_DIR
-        try:
-            config.CACHE_DIR = str(_private_folder() / "numba")  # Numba reads it only while it decorates
-            return njit(cache=True, **options)(function)
-        except (OSError, RuntimeError):
-            return njit(**options)(function)
-        finally:
-            config.CACHE_DIR = usual
+    return lambda function: compiled_once(function, options, _kernel_folders())
 
-    return decorate
+
+def _kernel_folders() -> list[Path]:
+    """Kernels are sought in each, and saved in the last. The usual one may be a read-only part of an image."""
+    caches = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    usual = os.path.expanduser(f"{caches}/hardmax/kernels")
+    folders = [] if usual.startswith("~") else [Path(usual).absolute()]
+    if not _is_writable(usual):
+        with suppress(OSError):
+            folders.append(_private_folder() / "kernels")
+    return folders
 
 
 def cache_variables() -> dict[str, str]:

@@ -22,14 +22,13 @@ FOLDER = f"hardmax-cache-{os.geteuid()}"
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.geteuid() == 0)
 
 KERNEL = """
-import numba
 from pipeline.core import cached_kernel
 
 @cached_kernel()
 def double(x):
     return 2 * x
 
-print(double(21), sum(double.stats.cache_hits.values()), repr(numba.config.CACHE_DIR))
+print(double(21), sum(double.stats.cache_hits.values()))
 """
 
 
@@ -67,15 +66,18 @@ def python(tmp_path):
 
 
 def test_a_kernel_is_cached_in_a_private_folder(python):
-    assert [python("-m", "kernel")[0] for _ in range(2)] == ["42 0 ''\n", "42 1 ''\n"]
+    assert [python("-m", "kernel")[0] for _ in range(2)] == ["42 0\n", "42 1\n"]
     assert stat.S_IMODE(Path("tmp", FOLDER).stat().st_mode) == 0o700
 
 
-def test_the_users_own_folder_for_kernels_is_used_if_it_is_writable(python):
+def test_the_users_own_folder_for_kernels_is_used_and_still_read_once_it_is_read_only(python):
     python("-m", "kernel", NUMBA_CACHE_DIR="mine")
-    assert list(Path("mine").rglob("*.nbi"))
+    assert list(Path("mine/hardmax/kernels").glob("double-*"))
     assert not Path("tmp", FOLDER).exists()
-    assert python("-m", "kernel", NUMBA_CACHE_DIR="locked/mine")[0] == "42 0 'locked/mine'\n"
+    set_writable(Path("mine"), False)  # as in an image
+    assert python("-m", "kernel", NUMBA_CACHE_DIR="mine")[0] == "42 1\n"
+    set_writable(Path("mine"), True)
+    assert python("-m", "kernel", NUMBA_CACHE_DIR="locked/mine")[0] == "42 0\n"
 
 
 @pytest.mark.parametrize("package", ["explain", "report"])
