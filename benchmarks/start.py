@@ -9,6 +9,7 @@ one's. A first round, which compiles the kernels, does not count.
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -44,7 +45,7 @@ def worker_of(driver):
     while driver.poll() is None:
         for process in driver.children(recursive=True):
             with suppress(psutil.Error):
-                if process.name().startswith("ray::Worker"):
+                if re.match(r"ray::(Worker|\w*Trainable)", process.name()):
                     return process
         time.sleep(0.2)
     sys.exit("the study ended before a worker was seen")

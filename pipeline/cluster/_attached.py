@@ -5,11 +5,11 @@ import os
 import re
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pipeline.cluster._guards import TOKEN_ADVICE, guard, init_quietly, shut_down
+from pipeline.cluster._guards import TOKEN_ADVICE, guard, init_quietly, quick_start, refuse_other_ray, shut_down
 from pipeline.cluster._jobs import PACKAGE, STUDY_KEY
 from pipeline.cluster._slots import NodeResources
 from pipeline.core import InputError, redact
@@ -28,19 +28,20 @@ def attached(address: str, resources: Resources) -> Iterator[None]:
     address = _find_head() if address == "auto" else address
     _refuse_unreachable(address)
     _leave_the_upload_on_the_head()
-    code = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"]}
+    code = {"py_modules": [str(PACKAGE)], "excludes": ["__pycache__"], **quick_start()}
     with TemporaryDirectory(prefix="hardmax-") as empty:
         try:
             init_quietly(Path(empty), address=address, runtime_env=code | {"env_vars": thread_settings(resources.cpus)})
         except ray.exceptions.AuthenticationError:
             raise InputError(f"--address: {TOKEN_ADVICE}") from None
         except (ConnectionError, RuntimeError, ValueError) as error:
+            _refuse_other_head(address)
             reason = redact(" ".join(str(error).split()))[:300]
             raise InputError(f"--address: cannot join the cluster at {address} ({reason}). {_ELSEWHERE}") from None
-        try:
+        else:
             yield
         finally:
-            shut_down()
+            shut_down()  # also after a refusal, which can leave a connection that outlasts the cluster
 
 
 def live_nodes() -> list[NodeResources]:
@@ -70,6 +71,23 @@ def _refuse_unreachable(address: str) -> None:
         socket.create_connection((parts[1], int(parts[2])), timeout=5).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"--address: nothing answers at {address} ({error}); is the head running?") from None
+
+
+def _refuse_other_head(address: str) -> None:
+    """Ray compares versions before it joins a cluster, but its error has no type of its own and names no fix."""
+    import ray
+    from ray._common.usage.usage_lib import get_cluster_metadata
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
+
+    version = ray.__version__
+    with suppress(Exception):  # the caller reports the first fault
+        version = (get_cluster_metadata(GcsClient(address=address)) or {})["ray_version"]
+    refuse_other_ray(version, "the cluster's head")
+    if version != ray.__version__:
+        raise InputError(
+            f"the cluster's head has Ray {version}, and this machine {ray.__version__}; "
+            f"here, run: pip install 'ray[tune,default]=={version}'"
+        )
 
 
 def _leave_the_upload_on_the_head() -> None:

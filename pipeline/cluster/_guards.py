@@ -6,10 +6,16 @@ import os
 import secrets
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from socket import gethostname
 from typing import Any
+
+from pipeline.core import InputError
+
+RAY_SERIES = "2.61"  # as in pyproject.toml, which has no say where the code arrives with a job
 
 _ANYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -33,6 +39,31 @@ def guard(is_local: bool) -> None:
         os.environ.update(_ON_THIS_MACHINE)
         # Other users of this machine can reach loopback too.
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    import ray
+
+    refuse_other_ray(ray.__version__, gethostname())
+
+
+def refuse_other_ray(version: str, machine: str) -> None:
+    """The guards and the reuse of workers rest on Ray's internals."""
+    if not version.startswith(f"{RAY_SERIES}."):
+        raise InputError(
+            f"{machine} has Ray {version}, but this hardmax works only with Ray {RAY_SERIES}; "
+            f"on every node, run: pip install 'ray[tune,default]=={RAY_SERIES}.*'"
+        )
+
+
+def quick_start() -> dict[str, Any]:
+    """The part of a runtime environment that spares a new worker the garbage collector's passes over its imports."""
+
+    def import_libraries() -> None:  # nested, so that it travels by value and runs before any of them
+        gc.disable()
+        with suppress(Exception):  # it recurs when Tune starts the actor, which reports it
+            import_module("pipeline.cluster._worker")
+        gc.freeze()
+        gc.enable()
+
+    return {"worker_process_setup_hook": import_libraries}
 
 
 def init_quietly(folder: Path, **options: Any) -> None:

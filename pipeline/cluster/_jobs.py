@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from pipeline.cluster import _archive
-from pipeline.cluster._guards import TOKEN_ADVICE, guard
+from pipeline.cluster._guards import TOKEN_ADVICE, guard, refuse_other_ray
 from pipeline.core import InputError, did_you_mean, environment, redact
 
 PACKAGE = Path(__file__).parents[1]
@@ -61,6 +61,7 @@ class Jobs:
 
     def submit(self, study: str, folder: Path, arguments: str, files: Mapping[str, bytes]) -> str:
         """Run `hardmax ARGUMENTS` on the head, beside a copy of this package and these files. Gives the job's id."""
+        refuse_other_ray(str(self._client._server_ray_version), "the cluster's head")
         sources = (path for path in PACKAGE.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         code = {path.relative_to(PACKAGE.parent).as_posix(): path.read_bytes() for path in sources}
         stem = "".join(filter(lambda character: character.isascii() and character.isalnum(), study))[:24].lower()

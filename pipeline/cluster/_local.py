@@ -2,14 +2,12 @@
 
 import site
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-import joblib
-import psutil
-
-from pipeline.cluster._guards import guard, init_quietly, interrupts_deferred, shut_down
+from pipeline.cluster._guards import guard, init_quietly, interrupts_deferred, quick_start, shut_down
+from pipeline.cluster._reaper import reaper
 from pipeline.cluster._slots import NodeResources, refuse_odd_shares, refuse_unmet, slots_on
 from pipeline.core import environment
 from pipeline.study import Resources
@@ -29,37 +27,30 @@ def local_cluster(resources: Resources) -> Iterator[None]:
     guard(is_local=True)
     # Ray's sockets and logs go here too, and the path of a socket has at most 107 bytes.
     parent = gettempdir() if len(gettempdir()) <= 20 else "/tmp"
-    with TemporaryDirectory(prefix="hardmax-", dir=parent, ignore_cleanup_errors=True) as home:
+    with TemporaryDirectory(prefix="hardmax-", dir=parent, ignore_cleanup_errors=True) as home, reaper(home) as mark:
         # Even with statistics off, Ray asks cloud metadata addresses who hosts it, unless this file is in
         # HOME. Its servers get a private HOME; trials get the real one back.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         for_trials = {"HOME": str(Path.home()), **thread_settings(resources.cpus)}
         try:
-            with interrupts_deferred(), environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
+            with interrupts_deferred(), environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase(), **mark}):
                 init_quietly(
                     Path(home),
                     address="local",
                     num_cpus=_n_cpus(),
                     num_gpus=_n_gpus(resources),
                     include_dashboard=False,
-                    runtime_env={"env_vars": for_trials},
+                    runtime_env={"env_vars": for_trials, **quick_start()},
                     _temp_dir=home,
                 )
             yield
         finally:
             shut_down()
-            _end_stragglers(home)
-
-
-def _end_stragglers(home: str) -> None:
-    """An agent that was still starting would wait a minute for its node. Only this Ray's processes have its HOME."""
-    for process in psutil.process_iter(["environ"]):
-        if (process.info["environ"] or {}).get("HOME") == home:
-            with suppress(psutil.Error):
-                process.kill()
 
 
 def _n_cpus() -> int:
+    import joblib  # late, as workers import this package too
+
     return joblib.cpu_count()  # heeds affinity and a container's quota
 
 

@@ -13,9 +13,10 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from servers import PIPES, descendants, ray_cluster, started, wait_until
+from servers import PIPES, descendants, is_alive, ray_cluster, started, wait_until
 from support import HARDMAX, ROOT, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config, write_table
 
+from pipeline.cluster._guards import RAY_SERIES
 from pipeline.learners import Spline
 from pipeline.study import load_config, prepare
 from pipeline.trial import TrialRunner
@@ -222,6 +223,18 @@ def test_the_longest_fit_is_given_the_idle_cpus(cluster, monkeypatch):
     assert list(trials.note) == ["1 threads on 1 CPUs"] * 2 + ["2 threads on 2 CPUs"]
 
 
+@pytest.mark.parametrize(
+    ("version", "message"),
+    [("2.50.1", "has Ray 2.50.1, but this hardmax works only with Ray 2."), ("{}.99", "head has Ray 2.")],
+)
+def test_another_version_of_ray_is_refused(version, message, shared_cluster, monkeypatch):
+    monkeypatch.setattr("ray.__version__", version.format(RAY_SERIES))
+    done = hardmax("run", write_config(), "--address", shared_cluster.address)
+    assert (done.returncode, done.stderr.count("\n"), message in done.stderr) == (2, 1, True), done.stderr
+    assert "pip install 'ray[tune,default]==" in done.stderr
+    assert not OUT.exists()
+
+
 def test_a_users_learner_travels_to_the_workers_and_their_output_comes_back(cluster):
     source = (ROOT / "examples/hinges.py").read_text()
     Path("own.py").write_text(source.replace("        _, seq_len", "        print('seed', seed)\n        _, seq_len"))
@@ -253,6 +266,10 @@ def test_the_workers_of_a_node_share_one_copy_of_the_table(cluster, monkeypatch,
     assert (first, "plasma" in first) == (second, True)
 
 
+def is_of_ray(process):
+    return re.search(r"^ray::|/ray/|_reaper\.py", " ".join(process.cmdline()))
+
+
 def test_a_local_study_is_stopped_killed_resumed_and_extended(tmp_path):
     gate = Gate()
     config = write_config(**SPLINES, task=gate.task, sizes=[200], search={"trials": 7})
@@ -269,12 +286,17 @@ def test_a_local_study_is_stopped_killed_resumed_and_extended(tmp_path):
             worker = gate.next_held()["pid"]  # which would never end by itself
             second = hardmax("run", config)
             assert (second.returncode, "a study is running in runs/tiny" in second.stderr) == (2, True)
+            of_ray = [one for one in descendants(run) if one.pid != run.pid and is_of_ray(one)]
+            assert {"gcs_server", "raylet", "ray::DashboardAgent"} < {process.name() for process in of_ray}
+            assert worker in [process.pid for process in of_ray]
+            folder = Path(psutil.Process(worker).environ()["HARDMAX_RAY_FOLDER"])
             stop(run)
             if stop != psutil.Popen.kill:
                 assert run.wait(30) == 130
                 wait_until(lambda: not descendants(run), 10)
                 assert run.stderr.read().endswith("hardmax run study.yaml --workers 1\n")
-            wait_until(lambda worker=worker: worker not in [process.pid for process in descendants(run)])
+            wait_until(lambda of_ray=of_ray: not any(map(is_alive, of_ray)), 5)
+            assert not folder.exists()
         assert len(kept := pd.read_csv(OUT / "trials.csv")) == after
 
     gate.hold("nothing", 0)

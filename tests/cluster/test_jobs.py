@@ -117,6 +117,17 @@ def test_a_gpu_that_no_node_has_is_refused_or_waited_for(cluster, on_cluster):
         assert StudyFolder(cluster.folder / "hardmax/runs/card").read_results() == []
 
 
+def test_no_job_is_sent_to_a_head_with_another_version_of_ray(on_cluster, monkeypatch):
+    before = on_cluster("job", "status", "--json").stdout
+    with monkeypatch.context() as patch:
+        patch.setattr("pipeline.cluster._guards.RAY_SERIES", "9.1")
+        patch.setattr("ray.__version__", "9.1.0")
+        done = on_cluster("submit", "quick")
+    assert done.returncode == 2
+    assert re.fullmatch(r"error: the cluster's head has Ray 2\.\S+, but .* only with Ray 9\.1; .*\n", done.stderr)
+    assert len(json.loads(on_cluster("job", "status", "--json").stdout)) == len(json.loads(before))
+
+
 def test_a_wrong_token_address_or_job_gets_one_line(cluster, on_cluster):
     command = [*HARDMAX, "job", "status", "--address", cluster.url]
     stranger = subprocess.run(command, env=os.environ | {"RAY_AUTH_TOKEN": "another"}, text=True, **PIPES)

@@ -42,10 +42,10 @@ def descendants(process):
         with suppress(ProcessLookupError):
             if os.getsid(other.pid) == process.pid:
                 found.add(other)
-    return [other for other in found if _is_alive(other)]
+    return [other for other in found if is_alive(other)]
 
 
-def _is_alive(process):
+def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
 
