@@ -33,22 +33,43 @@ clean_up() {
 trap clean_up EXIT
 "${step[@]}" install --directory --mode=700 "$scratch"
 
-# Even with statistics off, Ray's head asks cloud metadata addresses who hosts it, unless this file is in HOME.
-echo '{}' >"$scratch/ray_bootstrap_config.yaml"
-# A cancelled job can start no more steps, so each node also removes its own folder. After SIGTERM Ray lingers: here for
-# long enough that the driver stops first, and not until Slurm's SIGKILL, which by default follows in 30 s.
-# Port 0 is any free port, as other jobs may share the nodes.
-# shellcheck disable=SC2016
+# A cancelled job can start no more steps, so each node also removes its own folder, which is $0.
+# shellcheck disable=SC2317
+run_node() {
+    local is_ending=false output status
+    trap is_ending=true TERM
+    output=$(mktemp -p .)
+    "$@" >"$output"
+    status=$?
+    if ((status)) && ! $is_ending; then
+        echo "Ray ended on $HOSTNAME with exit code $status. Its last output:"
+        find "$output" session_latest/logs/*.err -size +0 -exec tail --verbose --lines=20 {} + 2>/dev/null
+    fi >&2
+    rm -rf "$0"
+    exit "$status"
+}
+# After SIGTERM Ray lingers: here for long enough that the driver stops first, and not until Slurm's SIGKILL, which by
+# default follows in 30 s.
 node=(
-    env --chdir="$scratch" HOME="$scratch" PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}"
-    RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=15
-    bash -c 'trap : TERM; "$@"; status=$?; rm -rf "$0"; exit "$status"' "$scratch"
+    env --chdir="$scratch" RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=15
+    bash -c "$(declare -f run_node); run_node \"\$@\"" "$scratch"
+)
+# Port 0 is any free port, as other jobs may share the nodes.
+ray=(
     ray start --block --temp-dir="$scratch" --num-cpus="$SLURM_CPUS_PER_TASK"
     --min-worker-port=0 --max-worker-port=0 --dashboard-agent-listen-port=0
 )
 
+# Even with statistics off, Ray's head asks cloud metadata addresses who hosts it, unless this file is in HOME.
+# The hook gives trials their own HOME back, with its caches, and turns off the one server that takes no port 0.
+echo '{}' >"$scratch/ray_bootstrap_config.yaml"
+for_head=(
+    HOME="$scratch" PYTHONUSERBASE="${PYTHONUSERBASE:-$HOME/.local}"
+    RAY_START_HOOK=pipeline.cluster._head.configure HARDMAX_WORKER_HOME="$HOME"
+    AUTOSCALER_METRIC_PORT=0 DASHBOARD_METRIC_PORT=0
+)
 "${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
-    "${node[@]}" --head --port=0 --include-dashboard=false >/dev/null &
+    "${node[@]}" env "${for_head[@]}" "${ray[@]}" --head --port=0 --include-dashboard=false &
 head=$!
 until [ -s "$scratch/ray_current_cluster" ]; do
     kill -0 "$head" 2>/dev/null || { echo "Ray's head did not start" >&2; exit 1; }
@@ -58,7 +79,7 @@ address=$(<"$scratch/ray_current_cluster")
 
 if ((others = SLURM_JOB_NUM_NODES - 1)); then
     "${step[@]}" --nodes="$others" --ntasks="$others" --exclude="$SLURMD_NODENAME" --kill-on-bad-exit=0 --wait=0 \
-        "${node[@]}" --address="$address" >/dev/null &
+        "${node[@]}" "${ray[@]}" --address="$address" &
 fi
 
 # Slurm signals this shell alone, and Bash would hold the signal back until a foreground command had ended.

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 import tomllib
 from contextlib import suppress
@@ -14,9 +15,11 @@ from pathlib import Path
 import psutil
 import pytest
 from ruamel.yaml import YAML
+from servers import started
 from typer.main import get_command
 
 from pipeline.cli._commands import app
+from pipeline.cluster._guards import RAY_SERIES
 from pipeline.study import load_suite
 
 ROOT = Path(__file__).parents[2]
@@ -24,6 +27,25 @@ COMPOSE = ROOT / "docker/compose.yaml"
 SLURM = ROOT / "jobs/slurm.sh"
 DOCKERFILE = (ROOT / "docker/Dockerfile").read_text()
 NO_CALLS_HOME = {"RAY_USAGE_STATS_ENABLED=0", "RAY_USAGE_STATS_REPORT_URL=disabled:", "RAY_AUTH_MODE=token"}
+
+# Runs a script, and lists the kernels that it neither ran nor reached through another that it ran.
+UNCOMPILED = """
+import gc, importlib, pathlib, runpy, sys
+runpy.run_path(sys.argv[1])
+package = pathlib.Path(sys.argv[2])
+for file in package.rglob("*.py"):
+    if "cached_kernel(" in file.read_text() and file.parent.name != "core":
+        importlib.import_module(".".join(file.relative_to(package.parent).with_suffix("").parts))
+from numba.core.dispatcher import Dispatcher
+from pipeline.core._kernels import _Cache
+kernels = [one for one in gc.get_objects() if issubclass(type(one), Dispatcher)]
+reached = [kernel for kernel in kernels if kernel.signatures]
+for kernel in reached:
+    named = map(kernel.py_func.__globals__.get, kernel.py_func.__code__.co_names)
+    reached += [one for one in named if isinstance(one, Dispatcher) and one not in reached]
+cached = [kernel for kernel in kernels if isinstance(kernel._cache, _Cache)]
+print(len(cached), *(kernel.__name__ for kernel in cached if kernel not in reached))
+"""
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from importing the two libraries' commands
 
@@ -55,6 +77,21 @@ def test_both_images_drop_root_and_install_the_code_last():
     for stage in (stages["cpu"], stages["cuda"]):
         assert stage.index("-r pyproject.toml") < stage.index("from=wheel") < stage.index("USER 1000")
         assert set(re.findall(r"--extra (\w+)", stage)) == extras.keys() - {"dev"}
+
+
+@pytest.mark.slow
+def test_the_images_compile_every_kernel():
+    (script,) = set(re.findall(r"^RUN .* python /(docker/\S+)$", DOCKERFILE, re.MULTILINE))
+    assert DOCKERFILE.count(script) == 2
+    assert f"!{script}\n" in (ROOT / ".dockerignore").read_text()
+    listing = subprocess.check_output([sys.executable, "-c", UNCOMPILED, ROOT / script, ROOT / "pipeline"], text=True)
+    n_kernels, *uncompiled = listing.split()
+    assert (int(n_kernels) > 20, uncompiled) == (True, [])
+
+
+def test_the_supported_series_of_ray_is_the_declared_one():
+    major, minor = RAY_SERIES.split(".")
+    assert f'"ray[tune,default]>={RAY_SERIES},<{major}.{int(minor) + 1}"' in (ROOT / "pyproject.toml").read_text()
 
 
 def test_the_images_make_no_calls_home():
@@ -160,14 +197,20 @@ STAND_INS = {
 }
 
 
-@pytest.mark.parametrize("ending", ["time limit", "scancel"])
-def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
+def as_under_slurm(folder, n_nodes, **stand_ins):
+    """The environment of a job, in which these programs are replaced."""
     Path("bin").mkdir()
-    for name, body in STAND_INS.items():
+    for name, body in stand_ins.items():
         Path("bin", name).write_text(f"#!/usr/bin/env bash\n{body}\n")
         Path("bin", name).chmod(0o755)
-    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "HOME": str(tmp_path), "NOTES": str(tmp_path)}
-    env |= {"SLURM_JOB_NUM_NODES": "3", "SLURM_CPUS_PER_TASK": "4", "SLURMD_NODENAME": "node1"}
+    path = f"{folder}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    slurm = {"SLURM_JOB_NUM_NODES": str(n_nodes), "SLURM_CPUS_PER_TASK": "4", "SLURMD_NODENAME": "node1"}
+    return {"PATH": path, "HOME": str(folder), "NOTES": str(folder)} | slurm
+
+
+@pytest.mark.parametrize("ending", ["time limit", "scancel"])
+def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
+    env = as_under_slurm(tmp_path, 3, **STAND_INS)
     notes = [Path(role) for role in ("head", "worker", "driver")]
 
     with psutil.Popen([SLURM, "quick", "--set", "seeds=2"], env=env) as job:
@@ -192,5 +235,51 @@ def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
     assert driver["config"] == "quick"
     assert not Path(head["temp_dir"]).exists()
     shared = set.intersection(*(set(note.with_suffix(".env").read_text().splitlines()) for note in notes))
+    assert f"HOME={tmp_path}" in Path("worker.env").read_text().splitlines()
     assert shared >= NO_CALLS_HOME
     assert any(re.fullmatch("RAY_AUTH_TOKEN=[0-9a-f]{64}", setting) for setting in shared)
+
+
+def test_the_slurm_script_says_why_the_head_ended(tmp_path):
+    ray = "mkdir -p session_latest/logs; echo 'port taken' >session_latest/logs/a.err; echo 'a server died'; exit 3"
+    env = as_under_slurm(tmp_path, 1, srun=STAND_INS["srun"], ray=ray)
+    done = subprocess.run([SLURM, "quick"], env=env, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 1
+    assert re.search(r"exit code 3.*a server died.*port taken.*head did not start", done.stderr, re.DOTALL)
+
+
+# In place of the study: what a trial sees, and where Ray listens.
+LOOKING = """
+import json, os, sys, psutil, ray
+ray.init(sys.argv[-1])
+home = ray.get(ray.remote(lambda: os.path.expanduser("~")).remote())
+(dashboard,) = (one for one in psutil.Process(os.getppid()).children(True) if "dashboard.py" in " ".join(one.cmdline()))
+ports = [one.laddr.port for one in psutil.net_connections() if one.status == "LISTEN"]
+json.dump({"home": home, "dashboard's": dashboard.environ()["HOME"], "ports": ports}, open("seen", "w"))
+"""
+
+
+@pytest.mark.slow
+def test_under_slurm_a_real_head_takes_no_fixed_port_and_trials_keep_their_home(tmp_path):
+    free_ports = "echo 20001 29999 >/proc/sys/net/ipv4/ip_local_port_range"  # none of Ray's defaults is among them
+    isolated = [
+        "unshare",
+        "--net",
+        "--map-root-user",
+        "sh",
+        "-c",
+        f'ip link set lo up && {free_ports} && exec "$@"',
+        "-",
+    ]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"], capture_output=True).returncode:
+        pytest.skip("needs ip and the right to make a network namespace")
+    Path("looking.py").write_text(LOOKING)
+    env = as_under_slurm(tmp_path, 1, srun=STAND_INS["srun"], hardmax='exec python looking.py "$@"')
+    env |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "PYTHONPATH": str(ROOT), "SLURM_CPUS_PER_TASK": "1"}
+    with started(*isolated, SLURM, "quick", env=env) as job:
+        assert job.wait(200) == 0
+    seen = json.loads(Path("seen").read_text())
+    assert seen["home"] == str(tmp_path)
+    assert seen["dashboard's"].startswith("/tmp/hardmax-")
+    assert len(seen["ports"]) > 5
+    assert [port for port in seen["ports"] if not 20001 <= port <= 29999] == []
