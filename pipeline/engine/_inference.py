@@ -33,8 +33,8 @@ class Inference:
 
 
 def _n_threads() -> int:
-    """As many as PyTorch has been given, or would take."""
+    """As many as PyTorch has been given, or else as the environment allows."""
     if get_num_threads := getattr(sys.modules.get("torch"), "get_num_threads", None):
         return get_num_threads()
-    given = os.environ.get("OMP_NUM_THREADS", "")
+    given = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS", "")
     return int(given) if given.isdecimal() else config.NUMBA_NUM_THREADS
