@@ -32,6 +32,11 @@ class GpuUse(NamedTuple):
         """From a step's seconds on one core: the Python that stays there, and the arithmetic that a card takes."""
         return cls(GpuWork.batches, batch_size, math.ceil(_LEAST_ARITHMETIC * overhead / per_row))
 
+    @classmethod
+    def of_sample(cls, n_samples: int, overhead: float, per_row: float) -> "GpuUse":
+        """Likewise, from the seconds of a whole fit."""
+        return cls.of_steps(n_samples, overhead, per_row)._replace(work=GpuWork.sample)
+
     @property
     def idles(self) -> bool:
         return self.work is GpuWork.nothing or self.n_rows < self.least_rows

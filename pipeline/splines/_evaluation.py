@@ -78,7 +78,7 @@ class Columns:
         terms: Sequence[tuple[int, Product]],
         forms: Mapping[int, Stage],
     ) -> None:
-        self.weights, self.terms = weights, terms
+        self.weights, self.terms, self.forms = weights, terms, dict(forms)
         self.weight_table = np.array([(place, row) for place, rows in enumerate(weights) for row in rows])
         self.chosen = np.array([weight for weight, _ in terms])
         self.lengths = np.array([len(product) for _, product in terms])

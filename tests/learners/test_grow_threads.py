@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline.core import Dataset, Mode, Sizes
 from pipeline.encoder import serialize
-from pipeline.learners import Grow
+from pipeline.learners import Grow, Workload
 from pipeline.learners._grow import _numba_backend, _sample
 from pipeline.learners._grow._threads import fitting_threads
 from pipeline.splines import allowed_threads
@@ -22,7 +22,7 @@ from pipeline.splines import allowed_threads
 @pytest.fixture
 def many_batches(monkeypatch):
     """Few rows that are treated as many are."""
-    monkeypatch.setattr(_sample, "_ROWS_AT_ONCE", 128)
+    monkeypatch.setattr(_sample, "ROWS_AT_ONCE", 128)
     monkeypatch.setattr(_numba_backend, "_KEPT", 2**14)
     monkeypatch.setattr(_numba_backend, "_WORTH_A_THREAD", 1)
 
@@ -112,3 +112,18 @@ def test_an_error_on_any_thread_reaches_the_caller_and_stops_the_others(on_the_c
 def test_helpers_do_not_warn_of_overflow():
     with fitting_threads(2) as threads:
         assert threads.map(lambda _: time.sleep(0.01) or np.exp(np.float64(1000)), 8) == [np.inf] * 8
+
+
+@pytest.mark.usefixtures("many_batches")
+def test_spreads_from_many_batches_are_those_of_all_rows():
+    x = np.random.default_rng(0).normal([[0], [1e6], [3]], [[1], [0.1], [0]], (2500, 3, 1))
+    sample = _sample.Sample.of(Dataset(x, np.zeros(len(x))), np.random.default_rng(0))
+    assert not sample.is_small
+    np.testing.assert_allclose(list(sample.spreads.values()), x.std(axis=0)[:, 0] + 1e-9, rtol=1e-7)
+
+
+def test_the_stated_parallel_share_is_none_of_one_batch_and_most_of_a_long_fit():
+    def share(n_samples):
+        return Grow().parallel_share(Workload(n_samples, 4, 2, 1, 0, 0, 0), Sizes(256, 1, 9, 4096, 256), Mode.use_up)
+
+    assert share(4096) == 0 < share(4097) < 1 / 2 < share(64_000) < 0.95 < share(10**6) < 1

@@ -1,12 +1,10 @@
 """A fit repeats on a GPU only if each of its operators does. The CPU dispatches the same, so this needs no card."""
 
-import re
-
 import numpy as np
 import pytest
 import torch
+from dispatch import Operators
 from language import reviews
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from pipeline.core import NO_SIZES, VARIANTS, Dataset, InputError, Mode, Setting, Sizes
 from pipeline.encoder.reference import hard_attention
@@ -14,29 +12,7 @@ from pipeline.learners import Bert, CharCnn, Dense, Gradient
 from pipeline.model import fit_model
 from pipeline.pretrained import Embedder, Embedding
 
-# What `torch.use_deterministic_algorithms` replaces or refuses on CUDA, with the fused attention and the embedding's
-# gradient. The gradient of `max_pool1d` is not among them: a thread collects each of its numbers.
-UNORDERED = re.compile(
-    r"scatter|index_(add|put|copy|reduce)|^put|embedding.*backward|(adaptive.*pool|pool3d|pad|upsample|sampler).*backward"
-    r"|attention.*backward|unpool|nll_loss|ctc_loss|cumsum|histc|bincount|median"
-)
 SIZES = Sizes(n_heads=2, n_copies=1, n_layers=2, max_nonzeros=60, d_ff=4)
-
-
-class Operators(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.names, self.cudnn = set(), set()
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        self.names.add(name := operator.overloadpacket.__name__)
-        if name.startswith("conv"):
-            self.cudnn.add((torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark))
-        return operator(*args, **kwargs or {})
-
-    @property
-    def unordered(self):
-        return set(filter(UNORDERED.search, self.names))
 
 
 def numbers():

@@ -5,11 +5,15 @@ the rows lie and how the blocks are run: `_numba_backend` on CPU threads, `_torc
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from pipeline.splines import Columns, Plan
+if TYPE_CHECKING:
+    from pipeline.splines import Columns, Plan
+
+ROWS_AT_ONCE = 4096
+"""The most in a batch."""
 
 Rows = Any
 """A backend's array, [..., sample]. The search uses only what NumPy and PyTorch spell alike, such as `@` and slices."""
@@ -23,7 +27,7 @@ class Batch(NamedTuple):
 class Point:
     """A model's structure with one value of its parameters."""
 
-    def __init__(self, plan: Plan, parameters: np.ndarray) -> None:
+    def __init__(self, plan: "Plan", parameters: np.ndarray) -> None:
         self.plan, self.parameters = plan, parameters
         self.kept: dict[int, Any] = {}
         """Blocks of the CPU that are not evaluated again, by the place of their batch."""
@@ -42,7 +46,7 @@ class Block(Protocol):
     def contrasts(self) -> Rows:
         """The features for screening, [trend or bend, varying input, sample], in single precision."""
 
-    def columns(self, columns: Columns) -> tuple[Rows, Rows]:
+    def columns(self, columns: "Columns") -> tuple[Rows, Rows]:
         """The columns, [term, sample], and the weights that they use, [weight, sample]."""
 
     def deviance(self, bounds: tuple[float, float]) -> Rows:
@@ -54,6 +58,9 @@ class Block(Protocol):
     def dots(self, left: Rows, right: Rows) -> Rows:
         """The dot product of each row on the left with each on the right."""
 
+    def alignments(self, rows: Rows) -> Rows:
+        """The dot product of each row with the residual."""
+
     def squares(self, rows: Rows) -> Rows:
         """The dot product of each row with itself."""
 
@@ -63,7 +70,7 @@ class Block(Protocol):
     def typical(self, weights: Rows) -> Rows:
         """`typical` of each batch, summed over the batches."""
 
-    def add_moments(self, parents: Columns, variables: list[int], edges: np.ndarray, moments: Rows) -> None:
+    def add_moments(self, parents: "Columns", variables: list[int], edges: np.ndarray, moments: Rows) -> None:
         """Adds to the sums of a `Scan`. A value's bin is the number of its variable's edges below it."""
 
 

@@ -1,3 +1,4 @@
+import math
 import random
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +16,8 @@ from pipeline.learners._base import (
     Workload,
 )
 from pipeline.learners._classifier import EncoderClassifier
-from pipeline.learners._gpu_use import GpuUse, GpuWork
+from pipeline.learners._gpu_use import GpuUse
+from pipeline.learners._grow._backend import ROWS_AT_ONCE
 
 _OPEN_SIZES = Sizes(n_heads=256, n_copies=24, n_layers=96, max_nonzeros=2000, d_ff=256)
 _USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that is not made to fill its sizes
@@ -76,16 +78,35 @@ class Grow(TwoClassLearner, EncoderLearner):
         return EncoderClassifier(compile_weights(model, used._replace(**given)), used.n_heads, note, device)
 
     def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
-        """A card takes only the largest matrix products, which are a small part of a fit."""
-        return GpuUse(GpuWork.nothing)
+        """A card takes the passes over the rows. Launching their operations takes the host as long as all the rest."""
+        terms = _expected_terms(workload, sizes, mode)
+        return GpuUse.of_sample(workload.n_samples, 2 * _between_passes(terms), _per_row(workload, terms))
+
+    def parallel_share(self, workload: Workload, sizes: Sizes, mode: Mode) -> float:
+        """The passes over the rows, less one batch and the time with the GIL. benchmarks/threads.py checks it."""
+        terms = _expected_terms(workload, sizes, mode)
+        passes, n_batches = workload.n_samples * _per_row(workload, terms), math.ceil(workload.n_samples / ROWS_AT_ONCE)
+        with_the_gil = 6 / (terms + 16)
+        return passes / (passes + _between_passes(terms)) * (1 - 1 / n_batches) * (1 - with_the_gil)
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
         """A round scans the rows, sums their Gram matrix and solves that."""
-        n_samples, stages = workload.n_samples, min(sizes.n_copies, sizes.n_layers)
-        terms = min(sizes.n_heads * stages, sizes.max_nonzeros / NONZEROS_PER_TERM)
-        if mode is Mode.at_most:
-            terms = min(terms, _USUAL_TERMS * n_samples ** (1 / 3))
-        per_row = 6e-7 * workload.n_inputs + 1.1e-6 * terms + 2e-9 * terms**2
-        seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * per_row
+        n_samples, terms = workload.n_samples, _expected_terms(workload, sizes, mode)
+        seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * _per_row(workload, terms)
         derivatives = min(6e-8 * n_samples * terms, 0.4)  # beyond that they are computed again, not kept
         return Cost(seconds, derivatives + 3e-7 * terms**2)
+
+
+def _expected_terms(workload: Workload, sizes: Sizes, mode: Mode) -> float:
+    terms = min(sizes.n_heads * min(sizes.n_copies, sizes.n_layers), sizes.max_nonzeros / NONZEROS_PER_TERM)
+    return min(terms, _USUAL_TERMS * workload.n_samples ** (1 / 3)) if mode is Mode.at_most else terms
+
+
+def _per_row(workload: Workload, terms: float) -> float:
+    """Seconds on one core, over all passes of a fit."""
+    return 6e-7 * workload.n_inputs + 1.1e-6 * terms + 2e-9 * terms**2
+
+
+def _between_passes(terms: float) -> float:
+    """The seconds in which a fit of many rows proposes terms, checks its budget and solves its equations."""
+    return 0.4 + 0.011 * terms + 3.7e-8 * terms**3

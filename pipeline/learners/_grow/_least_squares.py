@@ -49,7 +49,7 @@ class Iterate(Point):
     def normal_equations(self) -> tuple[np.ndarray, np.ndarray]:
         def add(block: Block, gram: Rows, gradient: Rows) -> None:
             gram += block.dots(block.jacobian, block.jacobian)
-            gradient += block.jacobian @ block.residual
+            gradient += block.alignments(block.jacobian)
 
         gram, gradient = self.sums(add, np.zeros((len(self.parameters),) * 2), np.zeros(len(self.parameters)))
         diagonal = gram.reshape(-1)[:: len(gram) + 1]

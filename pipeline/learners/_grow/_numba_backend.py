@@ -76,7 +76,10 @@ class NumbaBlock:
         return np.multiply(rows, self.residual, out=np.empty(rows.shape, np.float32))
 
     def dots(self, left: Array, right: Array) -> Array:
-        return left @ right.T
+        return np.dot(left, right.T)  # `@` would hold the GIL where the result is small, however long it takes
+
+    def alignments(self, rows: Array) -> Array:
+        return np.dot(rows, self.residual)
 
     def squares(self, rows: Array) -> Array:
         return np.einsum("ij,ij->i", rows, rows)

@@ -44,7 +44,7 @@ class RankedCandidates:
         def add(block: Block, overlap: Rows, alignment: Rows, square: Rows, touched: Rows, typical: Rows) -> None:
             rows, weights = block.columns(columns)
             overlap += block.dots(block.jacobian, rows)
-            alignment += rows @ block.residual
+            alignment += block.alignments(rows)
             square += block.squares(rows)
             touched += block.nonzeros(rows, _FEWEST_ROWS)
             typical += block.typical(weights) / len(fit.sample.batches)

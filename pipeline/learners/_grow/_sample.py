@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.core import Dataset
-from pipeline.learners._grow._backend import Backend, Batch
+from pipeline.learners._grow._backend import ROWS_AT_ONCE, Backend, Batch
 from pipeline.learners._grow._contrasts import Contrasts
 from pipeline.learners._grow._numba_backend import NumbaBackend
 from pipeline.learners._grow._threads import Threads
 
-_ROWS_AT_ONCE = 4096
 _SCANNED_BATCHES = 32  # the search for candidates reads no more; their ranking and the refinement read all
+_FEW_BATCHES = 16
 _SUREST = 0.005  # the least probability that a fit is scored by; less where a class is rare
 
 
@@ -35,22 +35,33 @@ class Sample:
         cls, data: Dataset, rng: np.random.Generator, device: str = "cpu", threads: Threads | None = None
     ) -> "Sample":
         x, threads = data.x.reshape(len(data), -1), threads or Threads()
-        parts = np.array_split(rng.permutation(len(x)), -(-len(x) // _ROWS_AT_ONCE))
+        parts = np.array_split(rng.permutation(len(x)), -(-len(x) // ROWS_AT_ONCE))
 
         def batch(place: int) -> Batch:
             inputs = np.ascontiguousarray(x[parts[place]].T, dtype=np.float64)
             return Batch(inputs, data.y[parts[place]].astype(np.float64))
 
         batches = threads.map(batch, len(parts))
-        spreads = dict(enumerate((x.std(axis=0) + 1e-9).tolist()))
+        deviations = x.std(axis=0) if len(batches) <= _FEW_BATCHES else _pooled_deviations(batches, threads)
+        spreads = dict(enumerate((deviations + 1e-9).tolist()))
         first = batches[0].inputs
         varying = [v for v, row in enumerate(first) if any((inputs[v] != row[0]).any() for inputs, _ in batches)]
         contrasts = Contrasts(batches, varying)
         host = NumbaBackend(batches, contrasts, threads)
-        return cls(batches, data.x.shape[1], data.x.shape[2], spreads, varying, contrasts, host, host)
+        sample = cls(batches, data.x.shape[1], data.x.shape[2], spreads, varying, contrasts, host, host)
+        if device == "cpu":
+            return sample
+        from pipeline.learners._grow._torch_backend import TorchBackend  # late: a fit on the CPU needs no PyTorch
+
+        return replace(sample, backend=TorchBackend(batches, varying, sample.n_scanned, device))
 
     def head(self, n_batches: int) -> "Sample":
         return replace(self, batches=self.batches[:n_batches])
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a scan is one running sum, on one thread. The results in the docs rest on how that rounds."""
+        return len(self.batches) <= _FEW_BATCHES
 
     @property
     def n_scanned(self) -> int:
@@ -70,3 +81,15 @@ class Sample:
         """The range to which probabilities are clipped for the deviance."""
         surest = min(_SUREST, max(min(self.mean, 1 - self.mean) / 20, 1e-9))
         return surest, 1 - surest
+
+
+def _pooled_deviations(batches: list[Batch], threads: Threads) -> np.ndarray:
+    """Each input's standard deviation, from the variances within and between the batches."""
+
+    def moments(place: int) -> tuple[np.ndarray, np.ndarray]:
+        return batches[place].inputs.mean(axis=1), batches[place].inputs.var(axis=1)
+
+    means, variances = np.swapaxes(threads.map(moments, len(batches)), 0, 1)
+    counts = [len(y) for _, y in batches]
+    between = np.square(means - np.average(means, 0, counts))
+    return np.sqrt(np.average(variances + between, 0, counts))

@@ -20,7 +20,6 @@ _kernel = cached_kernel(nogil=True, error_model="numpy", fastmath={"contract", "
 _EDGES = 15
 _SHARPNESS = 6.0  # a new step's slope, per standard deviation of its variable
 _LANES = 16
-_MOST_SERIAL = 16  # batches; the results in the docs rest on how one running sum of so many rounds
 _ROUNDING = 1e-4
 
 
@@ -39,7 +38,7 @@ class Scan:
 
         # [variable, bin, power of x, parent times residual and then parent squared]
         moments = np.zeros((len(variables), _EDGES + 1, 3, 2 * _LANES * -(-len(parents) // _LANES)), np.float32)
-        fit.sums(add, moments, scanned=True, serial=len(fit.sample.batches) <= _MOST_SERIAL)
+        fit.sums(add, moments, scanned=True, serial=fit.sample.is_small)
         is_free = np.array([product in fit.model.stages[site.stage] for site, product in parents])
         self.gains, self._edges = _best_factors(moments, self._knots, is_free)
         """[parent, variable, shape], and zero where the parent's site may not read the variable."""
