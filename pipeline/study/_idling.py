@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pipeline.core import OPEN_SIZES
+from pipeline.core import OPEN_SIZES, Sizes
 from pipeline.learners import GpuUse
 from pipeline.study._study import Study
 
@@ -11,7 +11,7 @@ class IdleGpu(NamedTuple):
     """Why reserved GPUs would idle."""
 
     learner: str  # its kind
-    use: GpuUse  # by the fit that has most for a card to do; if that is enough, only the spare cards idle
+    use: GpuUse  # by the fits that take longest; if it is enough, only the spare cards idle
     n_spare: int  # of a trial's cards, as it computes on one
     embeds: bool  # whether a card first runs a language model over the texts
 
@@ -24,9 +24,23 @@ def idle_gpu(study: Study) -> IdleGpu | None:
     config, n_samples = study.config, study.sample_sizes[-1]
     if not config.resources.gpus:
         return None
-    space = study.space_at(n_samples)
-    largest = [space.point(space.n_points - 1).sizes, study.prescription(n_samples), study.open_setting and OPEN_SIZES]
-    uses = (config.learner.gpu_use(study.workload(n_samples), sizes, study.mode) for sizes in largest if sizes)
-    use, n_spare = min(uses, key=lambda use: use.least_rows), max(int(config.resources.gpus) - 1, 0)
+    use = config.learner.gpu_use(study.workload(n_samples), _main_sizes(study, n_samples), study.mode)
+    n_spare = max(int(config.resources.gpus) - 1, 0)
     embeds = bool(config.embedding and config.embedding.states == "contextual")
     return IdleGpu(config.learner.kind, use, n_spare, embeds) if use.idles or n_spare else None
+
+
+def _main_sizes(study: Study, n_samples: int) -> Sizes:
+    """The largest that are searched, unless the few fits of the theorem's setting take longer than all the others."""
+
+    def seconds(sizes: Sizes) -> float:
+        return study.cost(n_samples, sizes).seconds
+
+    space, seeds, prescribed = study.space_at(n_samples), study.config.seeds, study.prescription(n_samples)
+    searched = space.point(space.n_points - 1).sizes
+    if study.open_setting:
+        searched = max(searched, OPEN_SIZES, key=seconds)
+    if not prescribed or study.skip(n_samples, prescribed):
+        return searched
+    n_others = study.n_search_trials(n_samples) * study.fits_per_search_trial + seeds
+    return prescribed if seeds * seconds(prescribed) > n_others * seconds(searched) else searched
