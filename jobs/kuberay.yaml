@@ -8,19 +8,19 @@ data:
   study.yaml: |
     name: gpu
     task: {kind: cross}
-    sizes: [2000, 8000, 32000, 128000]
-    learner: {kind: gradient}
+    sizes: [64000, 250000, 1000000]
+    learner: {kind: gradient, batch_size: 16384}  # the default batch would leave a card idle
     space:
-      h: {low: 2, high: 64, log: true}
+      h: {low: 8, high: 64, log: true}
       I: [1, 2]
       N: [1, 2, 3]
-      L_n: {low: 32, high: 2048, log: true}
+      L_n: {low: 512, high: 4096, log: true}
       d_ff: [16, 64]
       learning_rate: {low: 0.002, high: 0.2}
     search: {trials: 40, halving: true}
     profile: false
     seeds: 5
-    resources: {cpus: 1, gpus: 0.25}
+    resources: {cpus: 1, gpus: 0.25}  # without MPS, the four trials on a card only take turns
 ---
 apiVersion: ray.io/v1
 kind: RayJob

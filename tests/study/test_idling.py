@@ -1,16 +1,18 @@
 """The warning that a reserved GPU would idle."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 import pytest
-from language import write_reviews
+from language import reviews, write_reviews
+from ruamel.yaml import YAML
 from support import ROOT, SPLINES, TINY, hardmax, tiny, write_config
 
 from pipeline.core import Mode, Sizes
 from pipeline.learners import GpuUse, GpuWork, Gradient, Grow, Learner, LearnerConfig, PythonLearner, Workload
-from pipeline.study import StudyConfig, idle_gpu, prepare
+from pipeline.study import StudyConfig, idle_gpu, load_suite, prepare
 from pipeline.wording import on_idling
 
 LARGE = {"h": 16, "I": 1, "N": 3, "L_n": [32, 2048], "d_ff": 64}
@@ -62,6 +64,14 @@ def test_steps_need_the_batch_that_the_warning_names(kind):
     assert at(least - 1, LARGE) is None
 
 
+def test_the_theorems_fits_count_only_where_they_take_most_of_the_time():
+    def idles(*overrides):
+        (config,) = load_suite("gradient", ["resources.gpus=0.25", *overrides]).configs.values()
+        return bool(idle_gpu(prepare(config)[0]))
+
+    assert (idles(), idles("search.trials=1"), idles("search.trials=1", "limits.seconds=20")) == (True, False, True)
+
+
 def test_a_card_pays_where_four_fifths_of_a_step_are_arithmetic():
     fit = Workload(1000, 4, 2, 1, 0, 0, 0), Sizes(8, 1, 2, 256, 16), Mode.use_up
     least = Gradient().gpu_use(*fit).least_rows
@@ -80,6 +90,34 @@ def test_of_texts_the_networks_use_it_and_a_contextual_embedding_at_first():
     assert "the tfidf learner trains on the CPU" in warning_of_texts("tfidf")
     assert "would idle, as" in warning_of_texts(embedding={"states": "static"})
     assert "would idle after it has embedded the texts, as" in warning_of_texts()
+
+
+def shipped_with_a_gpu():
+    config_map, _ = YAML(typ="safe").load_all(ROOT / "jobs/kuberay.yaml")
+    Path("kuberay.yaml").write_text(config_map["data"]["study.yaml"])
+    suites = map(load_suite, ["kuberay.yaml", *(path.stem for path in (ROOT / "conf").glob("*.yaml"))])
+    return [config for suite in suites for config in suite.configs.values() if config.resources.gpus]
+
+
+def at_full_size(config):
+    """A study of texts gets a few in place of its files, and then the n of the smallest of them."""
+    if config.task.kind != "file":
+        return prepare(config)[0]
+    config.task.path.parent.mkdir(exist_ok=True)
+    for seed, path in enumerate([config.task.path, config.task.test]):
+        texts, _ = reviews(seed=seed)
+        path.write_text("".join(f'"{1 + row % 2}","{text}"\n' for row, text in enumerate(texts)))
+    study = prepare(config)[0]
+    return replace(study, config=study.config.model_copy(update={"sizes": [490_000]}))
+
+
+def test_even_the_smallest_fit_of_a_shipped_config_keeps_its_card_busy():
+    studies = [at_full_size(config) for config in shipped_with_a_gpu()]
+    assert {study.config.name.split()[0] for study in studies} == {"gpu", "dbpedia", "yelp-full", "yelp-polarity"}
+    for study in studies:
+        n_samples = study.sample_sizes[0]
+        smallest = study.workload(n_samples), study.space_at(n_samples).point(0).sizes, study.mode
+        assert (idle_gpu(study), study.config.learner.gpu_use(*smallest).idles) == (None, False), study.config.name
 
 
 def test_plan_and_run_warn_until_the_study_is_done():
