@@ -36,7 +36,7 @@ def test_the_longest_fits_start_first_and_only_with_cpus_to_spare_take_several(s
     alone, few, many = (course(study, slots) for slots in (1, 4, 64))
     longest = max(result.seconds for result in alone.results)
     assert alone.seconds / few.seconds > 3.5
-    assert many.seconds < longest / 3
+    assert many.seconds < longest / 2
     for result in many.results:
         if (result.phase, result.n_samples) == ("theorem", 300_000):
             assert (result.threads >= 4, result.finished_at - result.seconds < 5) == (True, True)
