@@ -1,8 +1,9 @@
-"""How many trials one driver gets through, on real Ray, Optuna and MLflow. The trials only sleep.
+"""How many fits one driver gets through, on real Ray, Optuna and MLflow. The fits only sleep.
 
-python benchmarks/throughput.py [stock] [busy] [growth]
+python benchmarks/throughput.py [stock] [busy] [growth] [search]
 
-Each study has a process and a SQLite store of its own. Starting Ray, the store and the first worker is not timed.
+The study is `rate-p1-k1` with more seeds, or for `search` one long search, in which the sampler chooses every fit.
+Each has a process and a SQLite store of its own. Starting Ray, the store and the first worker is not timed.
 """
 
 import math
@@ -17,13 +18,15 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from unittest.mock import patch
 
 from pipeline.cluster import Cluster
 from pipeline.cluster._local import local_cluster
 from pipeline.driver import Request
+from pipeline.driver._logs import LogFile, logging_to
 from pipeline.driver._running import _StudyRun
-from pipeline.study import Resources, StudyConfig, StudyFolder, Suite, prepare
-from pipeline.tracking import Mirror, Store
+from pipeline.study import Resources, StudyFolder, load_suite, prepare
+from pipeline.tracking import Ending, Store
 from pipeline.trial import Finished, TrialResult, TrialRunner
 
 CORES = os.cpu_count()
@@ -48,7 +51,7 @@ class Reading(NamedTuple):
 
 def made_up_trial(sleep):
     def trial(h, L_n):  # defined here, so that it travels to the workers by value
-        start, used = time.time(), min(h, L_n // 4)
+        start, used = time.time(), max(1, min(h, L_n // 4))
         time.sleep(sleep)
         risks = dict.fromkeys(RISKS, 0.1 + math.log(used / 12) ** 2 / 100)
         return risks | {"h_used": used, "nnz": 4 * used, "seconds": time.time() - start}
@@ -56,7 +59,13 @@ def made_up_trial(sleep):
     return trial
 
 
-def hardmax(store, trials, sampler, workers=CORES, sleep=0.0):
+def long_search(trials, sampler):
+    space = "space={h: {low: 1, high: 512, log: true}, I: [1, 2, 3], N: 3, L_n: {low: 8, high: 2048, log: true}}"
+    others = "sizes=[1000]", "seeds=1", "profile=false", "baselines=[]", "theorem=false"
+    return [f"search.trials={trials}", f"search.sampler={sampler}", space, *others]
+
+
+def hardmax(store, overrides, workers=CORES, sleep=0.0):
     """From the first result until MLflow has the last; and all results, with their worker as the node."""
     trial, readings = made_up_trial(sleep), []
 
@@ -68,26 +77,20 @@ def hardmax(store, trials, sampler, workers=CORES, sleep=0.0):
         def warm_up(self):
             pass
 
-    class Timed(Mirror):
-        def update(self, results):
-            if results and not readings:
-                readings.append(Reading.now(len(results)))
-            super().update(results)
+    class Timed(StudyFolder):
+        def append_results(self, results):
+            readings[:] = readings or [Reading.now(len(results))]
+            super().append_results(results)
 
-    keys = {"name": "benchmark", "task": {"kind": "cross"}, "sizes": [1000], "resources": {"cpus": CORES / workers}}
-    keys |= {"search": {"sampler": sampler, "trials": trials}, "seeds": 1, "profile": False, "baselines": []}
-    (study, runner), folder = prepare(StudyConfig.model_validate(keys | {"theorem": False})), StudyFolder(Path("study"))
-    with folder.claimed(study) as study_id:
-        run = _StudyRun(
-            Request(Suite("", {}), folder.path, store, Cluster()), folder, study, study_id, lambda event: None
-        )
-        run._mirror = mirror = Timed(store, study, study_id, sys.exit)
-        run._train(Sleeper(**vars(runner)))
-        search = run._search
-        mirror.update(search.results)
-        mirror.close({}, [], "FINISHED")
-    assert mirror.is_whole
-    return Reading.now(len(search.results)).since(readings[0]), search.results
+    suite = load_suite("rate-p1-k1", ["tracking.runs=setting", "limits.seconds=100000", *overrides])
+    (study, runner), folder = prepare(suite.configs[""]), Timed(Path("study"))
+    with folder.claimed(study) as study_id, logging_to(LogFile(folder.log("study"))):
+        run = _StudyRun(Request(suite, folder.path, store, Cluster()), folder, study, study_id, lambda event: None)
+        with run._mirror, patch("pipeline.cluster._local._n_cpus", lambda: workers):
+            run._train(Sleeper(**vars(runner)))
+            run._close_mirror(Ending("FINISHED"))
+    assert run._mirror.is_whole
+    return Reading.now(len(run._search.results)).since(readings[0]), run._search.results
 
 
 def stock(store, trials):
@@ -136,43 +139,55 @@ def measure(study, *arguments):
         return process.submit(in_a_new_folder, study, arguments).result()
 
 
-def against_stock(trials=300, rounds=3):
-    rates = {"stock": [], "hardmax": []}
+def against_stock(rounds=3):
+    sides = {"stock": (stock, 150), "hardmax": (hardmax, ["seeds=50"])}
+    sides["hardmax with a run for each fit"] = hardmax, ["seeds=10", "tracking.runs=trial"]
+    rates = {name: [] for name in sides}
     for _ in range(rounds):
-        for name, arguments in {"stock": (stock, trials), "hardmax": (hardmax, trials, "tpe")}.items():
+        for name, arguments in sides.items():
             took, _ = measure(*arguments)
             rates[name].append(took.trials / took.seconds)
     for name, each in rates.items():
-        print(f"{name}: {median(each):.1f} empty trials a second ({min(each):.1f} to {max(each):.1f})")
-    print(f"ratio: {median(rates['hardmax']) / median(rates['stock']):.2f}")
+        ratio = median(each) / median(rates["stock"])
+        print(f"{name}: {median(each):.1f} empty fits a second ({min(each):.1f} to {max(each):.1f}), {ratio:.1f} times")
 
 
-def busy_share(results):
-    """From when the last worker began its first trial until the search's last trial began."""
+def print_busy_share(name, overrides, workers=32, sleep=0.15):
+    """From when the last worker began its first fit until the study's end."""
+    _, results = measure(hardmax, overrides, workers, sleep)
     spans = sorted((one.finished_at - one.seconds, one.finished_at, one.node) for one in results)
     first = {worker: begin for begin, _, worker in reversed(spans)}
-    start, end = max(first.values()), spans[-2][0]  # the very last is the winner's refit
-    return sum(max(min(stop, end) - max(begin, start), 0) for begin, stop, _ in spans) / (end - start), len(first)
+    start, end = sorted(first.values())[:workers][-1], max(stop for _, stop, _ in spans)
+    busy = sum(max(stop - max(begin, start), 0) for begin, stop, _ in spans) / (end - start) / workers
+    print(
+        f"{name}: {workers} workers ({len(first)} ran) were busy {busy:.1%} of {end - start:.0f} s, at {sleep} s a fit"
+    )
+
+
+def print_costs(name, studies):
+    costs = []
+    for overrides in studies:
+        took, _ = measure(hardmax, overrides)
+        costs.append(1000 * took.cpu / took.trials)
+        print(f"{name}, {took.trials} fits: {costs[-1]:.2f} ms of CPU each, {took.trials / took.seconds:.0f} a second")
+    print(f"ratio: {costs[-1] / costs[0]:.2f}")
 
 
 def busy_workers():
-    for workers in (2, 4, 8, 16):
-        _, results = measure(hardmax, 100 + 50 * workers, "caps", workers, 0.5)
-        busy, seen = busy_share(results)
-        print(f"{workers} workers, of which {seen} ran, with trials of 0.5 s: busy {busy / workers:.1%} of the time")
+    print_busy_share("study", ["seeds=200"])
 
 
 def growth():
-    costs = []
-    for trials in (500, 5000):
-        took, _ = measure(hardmax, trials, "caps")
-        costs.append(1000 * took.cpu / took.trials)
-        print(f"{trials} trials: {costs[-1]:.1f} ms of CPU each, {took.trials / took.seconds:.1f} a second")
-    print(f"ratio: {costs[1] / costs[0]:.2f}")
+    print_costs("study", [["seeds=50"], ["seeds=500"]])
+
+
+def searches():
+    for sampler in ("random", "caps"):
+        print_costs(f"{sampler} search", [long_search(trials, sampler) for trials in (1000, 5000)])
 
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    parts = {"stock": against_stock, "busy": busy_workers, "growth": growth}
+    parts = {"stock": against_stock, "busy": busy_workers, "growth": growth, "search": searches}
     for part in [parts[name] for name in sys.argv[1:] or parts]:
         part()

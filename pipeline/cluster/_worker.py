@@ -35,6 +35,10 @@ class Report(NamedTuple):
     curve: tuple[TrialSpec, Curve] | None = None
     breakdown: tuple[str, str] | None = None  # why it can train nothing, and the traceback
 
+    def __repr__(self) -> str:
+        """Tune formats each result twice for a log that is off, which would be a tenth of the driver's work."""
+        return f"Report({len(self.finished)} finished)"
+
 
 class Worker(tune.Trainable):
     """Trains on a thread of its own, since Tune hears from a batch only when `step` returns."""
