@@ -1,14 +1,20 @@
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from pipeline.cluster._attached import attached, live_nodes
 from pipeline.cluster._local import count_slots, local_cluster
 from pipeline.cluster._slots import Capacity, refuse_odd_shares, refuse_unmet, slots_on
-from pipeline.core import InputError
+from pipeline.core import InputError, WorkerError, redact
 from pipeline.study import Resources, Work
-from pipeline.trial import TrialRunner
+from pipeline.trial import INSTALL_ADVICE, TrialRunner
 
 _LEAST_DEMAND = 8  # trials that wait for an autoscaler
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -37,10 +43,29 @@ class Cluster:
         """Until there is nothing left to start, and nothing running."""
         if not self.address:
             self.check([resources])
-        with attached(self.address, resources) if self.address else local_cluster(resources):
+        with self._connected(resources):
             from pipeline.cluster._tune import run_on_tune  # imports Ray, so only once that is guarded
 
             run_on_tune(work, runner, resources, lambda: self._capacity(resources), names_nodes=bool(self.address))
+
+    def map(
+        self, function: Callable[[_Item], _Value], items: Sequence[_Item], resources: Resources
+    ) -> Iterator[_Value]:
+        """In order, as Ray's tasks."""
+        with self._connected(resources):
+            import ray
+
+            task: Any = ray.remote(num_cpus=resources.cpus, num_gpus=resources.gpus)(lambda item: function(item))
+            pending = deque(task.remote(item) for item in items)
+            try:
+                while pending:
+                    yield ray.get(pending.popleft())
+            except ray.exceptions.RayError as error:
+                cause = redact(str(error).strip().splitlines()[-1][:300])
+                raise WorkerError(f"a worker failed before any trial ({cause}); {INSTALL_ADVICE}") from error
+
+    def _connected(self, resources: Resources) -> AbstractContextManager[None]:
+        return attached(self.address, resources) if self.address else local_cluster(resources)
 
     def _capacity(self, resources: Resources) -> Capacity:
         on_nodes = {node.id: slots_on([node], resources) for node in live_nodes()}

@@ -117,7 +117,7 @@ class _StudyRun:
         folder, study, search = self._folder, self._study, self._search
         try:
             if not search.is_done:
-                self._train(with_states(study, runner, folder, self._on_embedding))
+                self._train(with_states(study, runner, folder, self._request.executor, self._on_embedding, self._warn))
             findings = write_findings(folder, study, search.results, self._warn)
             folder.write_costs(study)
         except (KeyboardInterrupt, Exception) as error:

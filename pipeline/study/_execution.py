@@ -1,11 +1,14 @@
 """What runs a study's trials. The product's executor is `cluster.Cluster`, which is Ray Tune."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from pipeline.study._config import Resources
 from pipeline.trial import Curve, Finished, TrialRunner, TrialSpec
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
 
 
 class Batch(NamedTuple):
@@ -44,6 +47,11 @@ class Executor(Protocol):
     def run(self, work: Work, runner: TrialRunner, resources: Resources) -> None:
         """Until there is nothing left to start, and nothing running."""
 
+    def map(
+        self, function: Callable[[_Item], _Value], items: Sequence[_Item], resources: Resources
+    ) -> Iterator[_Value]:
+        """In order. Each call has the resources of a trial."""
+
 
 class InProcess:
     """One trial after the other, on this thread and on the CPU. It serves tests, and a debugger."""
@@ -59,3 +67,8 @@ class InProcess:
             for spec in batch.specs:
                 work.on_beat(1)
                 work.record([runner.run(spec, partial(work.on_curve, spec))])
+
+    def map(
+        self, function: Callable[[_Item], _Value], items: Sequence[_Item], resources: Resources
+    ) -> Iterator[_Value]:
+        return map(function, items)

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from language import reviews, save_model, write_reviews
+from servers import ray_cluster
 from support import assert_recorded_once, hardmax, mlflow_runs
 
+from pipeline.cluster import Cluster
 from pipeline.core import InputError, Sizes
 from pipeline.model import Model
 from pipeline.pretrained import Embedder
 from pipeline.pretrained._loading import kept_on
-from pipeline.study import StudyConfig, StudyFolder, _states, load_suite, prepare, with_states
+from pipeline.study import InProcess, StudyConfig, StudyFolder, _states, load_suite, prepare, with_states
 from pipeline.trial import TrialSpec, data_seed
 
 TEXTS = {"name": "texts", "task": {"kind": "file", "path": "reviews.txt"}, "sizes": "all", "theorem": False, "seeds": 1}
@@ -24,9 +26,11 @@ def prepared(embedding=None, **changes):
     return prepare(StudyConfig.model_validate(TEXTS | {"task": task} | changes))
 
 
-def embedded(model):
+def embedded(model, executor=None, warn=pytest.fail):
     Path("study").mkdir(exist_ok=True)
-    return with_states(*prepared(model), StudyFolder(Path("study")), lambda n_done, n_texts: None)
+    return with_states(
+        *prepared(model), StudyFolder(Path("study")), executor or InProcess(), lambda n_done, n_texts: None, warn
+    )
 
 
 def test_each_text_is_embedded_once_in_a_study(monkeypatch):
@@ -43,6 +47,21 @@ def test_each_text_is_embedded_once_in_a_study(monkeypatch):
     save_model(model, seed=1), kept_on.cache_clear()
     with pytest.raises(InputError, match="has changed since this study began"):
         embedded(model)
+
+
+@pytest.mark.slow
+def test_a_clusters_workers_embed_the_texts_unless_the_model_is_on_the_head_alone(monkeypatch):
+    write_reviews("reviews.txt", 100)
+    model, on_the_head, warnings, embed = save_model(Path("bert").absolute()), [], [], Embedder.__call__
+    monkeypatch.setattr(_states, "_TEXTS_IN_A_FILE", 40)
+    monkeypatch.setattr(Embedder, "__call__", lambda self, x, **rest: on_the_head.append(x) or embed(self, x, **rest))
+    with ray_cluster(head_cpus=1) as cluster:
+        by_workers = embedded(model, Cluster(cluster.address))
+        assert (len(on_the_head), len(list(Path("study/cache").glob("states-*")))) == (0, 3)
+        Path("study/cache/states-40.npy").unlink()
+        mixed = embedded("./bert", Cluster(cluster.address), warnings.append)  # workers have another working folder
+    assert (len(on_the_head), len(warnings), "there is no folder ./bert" in warnings[0]) == (1, 1, True)
+    np.testing.assert_allclose(by_workers.source.test().x, mixed.source.test().x, atol=1e-5)
 
 
 def test_only_a_trials_training_rows_shape_its_model(tiny_bert):
