@@ -55,7 +55,7 @@ def measure(name, task):
     settings = [Sizes(h, 2, 4, 8 * h, 128) for h in HEADS]
     phases = {
         "search": [TrialSpec("search", N_SAMPLES, sizes) for sizes in settings * 2],
-        "refit": [TrialSpec("refit", N_SAMPLES, sizes, seed) for sizes in settings[3:7:3] for seed in range(5)],
+        "refit": [TrialSpec("refit", N_SAMPLES, sizes, seed) for seed in range(5) for sizes in settings],
     }
     for phase, specs in phases.items():
         whole, fits = map(fmean, zip(*timed(runner, specs), strict=True))

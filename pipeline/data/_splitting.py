@@ -67,8 +67,9 @@ def set_aside(
     rng = np.random.default_rng(seed)
     order = rows[_stratified_order(samples.labels[rows], rng)]
     if samples.groups is None:
-        firsts = np.unique(samples.labels[order[::-1]], return_index=True)[1]
-        n_rows = min(max(n_rows, 1), len(order) - 1 - firsts.max())
+        lasts = np.zeros(len(samples.classes), int)
+        np.maximum.at(lasts, labels := samples.labels[order], np.arange(len(order)))
+        n_rows = min(max(n_rows, 1), lasts[np.flatnonzero(np.bincount(labels))].min())
         return order[n_rows:], order[:n_rows]
     places = _places_of_groups(samples.labels[order], samples.groups[order], rng)
     is_aside = _chosen_groups(samples.labels[order], places, n_rows, n_kept)[places]
@@ -104,11 +105,13 @@ def _shuffled(samples: Samples, rows: np.ndarray, seed: int) -> np.ndarray:
 
 def _stratified_order(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random order in which every run of rows has the strata in their overall proportions."""
-    share = np.empty(len(strata))
+    keys = []
     for stratum in np.flatnonzero(np.bincount(strata)):
         rows = np.flatnonzero(strata == stratum)
-        share[rows] = (rng.permutation(len(rows)) + 0.5) / len(rows)
-    return np.argsort(share, kind="stable")
+        rows[rng.permutation(len(rows))] = rows.copy()
+        keys.append((np.arange(len(rows)) + 0.5) / len(rows) + 1j * rows)
+    # Complex numbers sort by their real part and then the other. Each stratum is in order, so this only merges them.
+    return np.sort(np.concatenate(keys), kind="stable").imag.astype(np.intp)
 
 
 def _places_of_groups(labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:

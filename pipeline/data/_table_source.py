@@ -1,12 +1,12 @@
 """A user's rows, split for training, validation and testing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from copy import copy
 from dataclasses import replace
 from hashlib import sha256
 from itertools import islice
 from statistics import fmean, median_low
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,9 @@ _VALIDATION_SHARE = 0.1
 _FEWEST_TRAINING_ROWS = 10
 _PROBES = 5  # draws that show how many training rows whole groups leave
 _CLASSES_NAMED = 4
+_MOST_KEPT = 16  # splits, each of 8 bytes a row
+
+_Value = TypeVar("_Value")
 
 
 class TableSource:
@@ -42,6 +45,7 @@ class TableSource:
         self.layout = samples.layout
         self._samples = samples
         self._seed = seed
+        self._recent: dict[Hashable, Any] = {}
         if test:
             self._rest, self._test = split_at(samples, *test, seed, KEYS)
             self._n_validation = round(_VALIDATION_SHARE / (1 - TEST_SHARE) * len(self._rest))
@@ -69,24 +73,44 @@ class TableSource:
         """There are fewer than asked for if this draw's validation groups are large."""
         return self._take(self._split(draw)[0][:n_samples])
 
-    def validation(self, draw: int) -> Dataset:
-        return self._take(self._split(draw)[1])
+    def validation(self, draw: int, most: int | None = None) -> Dataset:
+        return self._take(self._thinned(self._split(draw)[1], most))
 
     def test(self) -> Dataset:
-        return self._take(self._test)
+        return self._recall("test", lambda: self._take(self._test))
 
-    def folds(self, n_samples: int, draw: int, count: int) -> Iterator[tuple[Dataset, Dataset]]:
+    def folds(
+        self, n_samples: int, draw: int, count: int, most: int | None = None
+    ) -> Iterator[tuple[Dataset, Dataset]]:
         """The training and the validation data of this many of the `N_FOLDS`. No two validate on the same row."""
         each = folds(self._samples, self._rest, N_FOLDS, derive_seed(self._seed, "folds", draw))
-        for kept, aside in islice(each, count):
-            yield self._take(kept[:n_samples]), self._take(aside)
+        for kept, aside in self._recall(("folds", draw, count), lambda: list(islice(each, count))):
+            yield self._take(kept[:n_samples]), self._take(self._thinned(aside, most))
 
     def outside_test(self) -> Dataset:
         """All other rows, in the order in which `hardmax fit` takes them."""
         return self._take(self._rest)
 
     def _split(self, draw: int) -> tuple[np.ndarray, np.ndarray]:
-        return set_aside(self._samples, self._rest, self._n_validation, derive_seed(self._seed, "split", draw))
+        seed = derive_seed(self._seed, "split", draw)
+        return self._recall(("split", draw), lambda: set_aside(self._samples, self._rest, self._n_validation, seed))
+
+    def _thinned(self, rows: np.ndarray, most: int | None) -> np.ndarray:
+        """Drawn from all of them, as the first rows may be those of a few groups."""
+        if not most or most >= len(rows):
+            return rows
+        rng = np.random.default_rng(derive_seed(self._seed, "thinned"))
+        return rows[self._recall((len(rows), most), lambda: np.sort(rng.choice(len(rows), most, replace=False)))]
+
+    def _recall(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        """Splitting a large table takes far longer than a small fit, so a worker keeps what it used last."""
+        self._recent[key] = value = self._recent.pop(key) if key in self._recent else compute()
+        if len(self._recent) > _MOST_KEPT:
+            del self._recent[next(iter(self._recent))]
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_recent": {}}
 
     def _take(self, rows: np.ndarray) -> Dataset:
         return UserDataset.of(self._samples, rows, self.embedder)

@@ -121,4 +121,6 @@ def probabilities(f: Float[np.ndarray, "sample *estimate"]) -> Float[np.ndarray,
 
 def likeliest(probabilities: Float[np.ndarray, "sample label"]) -> np.ndarray:
     """The later class wins a tie, as in rule (19)."""
+    if probabilities.shape[1] == 2:  # many times as fast
+        return (probabilities[:, 1] >= probabilities[:, 0]).astype(np.intp)
     return probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1)

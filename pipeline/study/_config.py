@@ -26,6 +26,7 @@ class SearchConfig(Schema):
     trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
     repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged
     folds: Annotated[Whole, Field(le=N_FOLDS)] | None = None  # for real data; None is as many as its rows need
+    validation_rows: Count | Literal["all"] | None = None  # of real data, the most that a fit of a smaller n gets
     open_sizes: StrictBool | None = None  # whether the learner's own choice of sizes is a candidate; None if it can be
     warm_start: StrictBool = True
     halving: StrictBool = False

@@ -30,7 +30,7 @@ FORMAT_VERSION = 6
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")
 _WITHOUT_BOOSTING = "0.3.0"
-_UP_TO_FORMAT_5 = {"mode": "use_up", "search.folds": 0}  # what the identity of such a study leaves unsaid
+_UP_TO_FORMAT_5 = {"mode": "use_up", "search.folds": 0, "search.validation_rows": "all"}  # unsaid in its identity
 
 
 def usual_folder(name: str) -> Path:
@@ -99,7 +99,8 @@ class StudyFolder:
         manifest = self._read_manifest()
         began, started_with = _UP_TO_FORMAT_5 | manifest["identity"], manifest.get("started_with")
         folds = began["search.folds"] if config.search.folds is None else config.search.folds
-        kept = {"mode": config.mode or began["mode"], "search": config.search.model_copy(update={"folds": folds})}
+        search = {"folds": folds, "validation_rows": config.search.validation_rows or began["search.validation_rows"]}
+        kept = {"mode": config.mode or began["mode"], "search": config.search.model_copy(update=search)}
         if "mode" not in manifest["identity"]:
             kept["final_fit"] = config.final_fit or False
         if started_with in _WITHOUT_PROFILES:

@@ -18,6 +18,7 @@ from pipeline.trial import TrialRunner
 _DEFAULT_SIZES = (250, 1000, 4000)
 _DEFAULT_BASELINES: tuple[Baseline, ...] = ("constant", "spline")
 _ENOUGH_HELD_OUT = 2000  # rows, on which a search trial is scored
+_MOST_HELD_OUT = 20_000  # more would take longer to score than a small fit takes, and hardly change a choice
 _MAX_NUMBERS = 10**9  # in one training set
 
 
@@ -29,8 +30,9 @@ def prepare(config: StudyConfig, copies: Mapping[str, Path] | None = None) -> tu
     study = resolve(config, source.facts)
     study.cost(study.sample_sizes[0], Sizes(1, 1, 1, 1, 1))  # a user's faulty estimate is refused now
     search = study.config.search
+    most = None if search.validation_rows == "all" else search.validation_rows
     learner, folds = study.config.learner, search.folds or 0
-    return study, TrialRunner(config.task, source, learner, study.mode, config.seed, search.repeats, folds)
+    return study, TrialRunner(config.task, source, learner, study.mode, config.seed, search.repeats, folds, most)
 
 
 def resolve(config: StudyConfig, facts: Facts) -> Study:
@@ -67,6 +69,7 @@ def _search(study: Study) -> dict[str, Any]:
         "sampler": "tpe" if search.sampler == "caps" and not learner.has_sizes else search.sampler,
         "trials": _trials(study),
         "folds": _usual_folds(study) if search.folds is None else search.folds,
+        "validation_rows": search.validation_rows or (_MOST_HELD_OUT if is_real else "all"),
         "open_sizes": may_be_open if search.open_sizes is None else search.open_sizes,
     }
 
@@ -157,7 +160,8 @@ def _refuse_what_needs_sizes(config: StudyConfig, facts: Facts) -> None:
 def _refuse_what_needs_rows(config: StudyConfig, facts: Facts) -> None:
     if facts.bayes_risk is None:
         return
-    for key, is_asked in {"search.folds": config.search.folds, "final_fit": config.final_fit}.items():
+    asked = {"search.folds": config.search.folds, "final_fit": config.final_fit}
+    for key, is_asked in (asked | {"search.validation_rows": isinstance(config.search.validation_rows, int)}).items():
         if is_asked:
             raise InputError(f"{key}: this is for real data, and the task draws its own; remove the key")
 

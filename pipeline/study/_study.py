@@ -209,6 +209,7 @@ class Study:
             **{f"learner.{key}": value for key, value in learner.items()},
             "mode": config.mode,
             "search.folds": config.search.folds,
+            "search.validation_rows": config.search.validation_rows,
             "search.repeats": config.search.repeats,
             "seed": config.seed,
         }

@@ -63,6 +63,7 @@ class TrialRunner:
     seed: int
     repeats: int
     folds: int
+    validation_rows: int | None = None  # of real data: the most on which a small fit is validated
     device: str = "cpu"
     node: str = ""
     threads: int = 1  # that its process has been given
@@ -74,7 +75,7 @@ class TrialRunner:
         except Exception as error:
             raise _worker_error(error) from error
         with suppress(Exception):  # a task's own faults are left to its trials
-            self.source.validation(0)
+            next(self._splits(TrialSpec("search", 1, OPEN_SIZES)))
 
     def run(self, spec: TrialSpec, on_curve: Callable[[Curve], None] = lambda curve: None) -> Finished:
         """A trial that raises has failed, unless the fault is this machine's. `on_curve` sees the curve as it grows."""
@@ -117,6 +118,7 @@ class TrialRunner:
         return fields, fits[0].model.serialize() if is_kept else None
 
     def _splits(self, spec: TrialSpec) -> Iterator[_Split]:
+        most = self.validation_rows and max(self.validation_rows, spec.n_samples)
         for replicate in range(self.repeats) if spec.seed is None else [spec.seed]:
             source, draw = self.source.at(spec.n_samples, replicate), data_seed(self.seed, spec, replicate)
             split = partial(_Split, replicate, source, seed=learner_seed(self.seed, spec, replicate))
@@ -125,7 +127,9 @@ class TrialRunner:
                 yield split(source.outside_test(), None)
             elif spec.phase == "search" and self.folds:
                 assert isinstance(source, TableSource)
-                yield from (split(*fold) for fold in source.folds(spec.n_samples, draw, self.folds))
+                yield from (split(*fold) for fold in source.folds(spec.n_samples, draw, self.folds, most))
+            elif isinstance(source, TableSource):
+                yield split(source.training(spec.n_samples, draw), source.validation(draw, most))
             else:
                 yield split(source.training(spec.n_samples, draw), source.validation(draw))
 

@@ -1,9 +1,12 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from pipeline.core import InputError
 from pipeline.data import TableSource, error_interval, n_independent, split
+from pipeline.data._splitting import _stratified_order, set_aside
 from pipeline.files import FLAGS, Layout, Samples
 
 
@@ -90,3 +93,33 @@ def test_the_interval_covers_where_whole_groups_fail():
         return np.mean([low <= 0.2 <= high for low, high in (error_interval(error, n) for error in errors)])
 
     assert coverage(len(groups)) < 0.5 < 0.95 < coverage(worth)
+
+
+@pytest.mark.parametrize("counts", [(50, 50), (30, 90, 10), (7, 0, 100)])
+def test_the_order_of_rows_is_that_of_each_ones_rank_within_its_class(counts):
+    """Stored studies rely on it, ties included."""
+    strata, rng = np.random.default_rng(0).permutation(np.repeat(range(len(counts)), counts)), np.random.default_rng(1)
+    share = np.empty(len(strata))
+    for stratum in np.unique(strata):
+        share[strata == stratum] = (rng.permutation(counts[stratum]) + 0.5) / counts[stratum]
+    assert list(_stratified_order(strata, np.random.default_rng(1))) == list(np.argsort(share, kind="stable"))
+
+
+def test_a_draw_is_split_once_and_the_split_does_not_travel(monkeypatch):
+    source, calls = TableSource(numbered([0, 1] * 500), "a.csv", seed=0), []
+    light, first = len(pickle.dumps(source)), parts(source, 3)
+    monkeypatch.setattr("pipeline.data._table_source.set_aside", lambda *given: calls.append(1) or set_aside(*given))
+    assert all(map(np.array_equal, parts(source, 3), first))
+    assert (calls, len(pickle.dumps(source))) == ([], light)
+    for draw in (*range(4, 40), 3):
+        last = parts(source, draw)
+    assert (len(calls), all(map(np.array_equal, last, first))) == (37, True)
+
+
+def test_fewer_validation_rows_still_come_from_every_group_and_class():
+    groups = np.arange(20_000) // 400
+    source = TableSource(numbered([0, 1] * 10_000, groups), "a.csv", seed=0)
+    for held_out in (lambda most: source.validation(0, most), lambda most: next(source.folds(50, 0, 1, most))[1]):
+        whole, few = (held_out(most).x.ravel().astype(int) for most in (None, 200))
+        assert (len(set(few)), set(few) < set(whole), set(groups[few])) == (200, True, set(groups[whole]))
+        assert 0.35 < np.mean(few % 2) < 0.65

@@ -138,3 +138,13 @@ def test_folds_share_no_row_and_no_group_with_each_other_or_the_test_part(group_
 def test_keys_for_real_data_are_refused_on_a_synthetic_task(changes, key):
     with pytest.raises(InputError, match=f"^{key}: .*real data"):
         tiny(**changes)
+
+
+@pytest.mark.parametrize(("rows", "n_samples", "scored"), [("all", 60, 300), (100, 60, 100), (100, 200, 200)])
+def test_a_fit_is_validated_on_no_more_rows_than_it_needs_and_tested_on_all(rows, n_samples, scored, monkeypatch):
+    _, runner = tiny(task=task(3000), search={"folds": 1, "validation_rows": rows})
+    counts = []
+    monkeypatch.setattr("pipeline.trial._runner.risks", lambda f, data: counts.append(len(data)) or risks(f, data))
+    for phase, seed in (("search", None), ("refit", 0)):
+        runner.run(TrialSpec(phase, n_samples, Sizes(2, 1, 1, 20, 4), seed))
+    assert counts == [scored, 600, scored]
