@@ -121,7 +121,7 @@ class _Follower:
             if self._failures > 1 or self._hung_up.is_set():
                 return Done(False)
         assert self._runs
-        if self._runs.trials.n_written < len(self._results):
+        if self._runs.trials.obsolete or self._runs.trials.n_written < len(self._results):
             return Done(False)
         self._tell(Uploading())
         return self._upload(self._runs, ending)
@@ -129,7 +129,7 @@ class _Follower:
     def _end_runs(self, ending: Ending) -> None:
         runs = self._connected()
         runs.trials.stop_waiting()
-        while (runs.trials.obsolete or time.monotonic() < self._hurry_from) and self._write_some(runs):
+        while (runs.has_strays or time.monotonic() < self._hurry_from) and self._write_some(runs):
             if self._hung_up.is_set():
                 return
         runs.end(ending.status, ending.curves or {}, ending.findings)

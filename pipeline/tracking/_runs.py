@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from mlflow.entities import Experiment, Run
+from mlflow.entities import Experiment
 
 from pipeline.core import __version__
 from pipeline.study import Study
@@ -13,7 +13,7 @@ from pipeline.tracking import _labels, _sqlite
 from pipeline.tracking._grouping import GROUPINGS
 from pipeline.tracking._links import study_filter
 from pipeline.tracking._store import MANY_RUNS, Store
-from pipeline.tracking._trial_runs import TrialRuns
+from pipeline.tracking._trial_runs import Logged, TrialRuns
 from pipeline.tracking._views import view_tags
 from pipeline.tracking._writing import RUNNING, as_figures, log, write
 from pipeline.trial import TrialResult
@@ -55,6 +55,11 @@ class Runs:
         for place, n in enumerate(study.sample_sizes, 1):
             self._describe(self._size_run(n, start + place), _labels.size_parameters(study, n), {})
 
+    @property
+    def has_strays(self) -> bool:
+        """Whether a run that is to be deleted may still show as running."""
+        return bool(self.trials.obsolete) and self.trials.obsolete[-1] not in self._ended
+
     def write_some(self) -> int:
         """One transaction's worth, or one run through the client. Gives how many runs; 0 if nothing is due."""
         if self.trials.obsolete:
@@ -89,10 +94,10 @@ class Runs:
         for run_id in self._parents.values():
             self.client.set_terminated(run_id, status)
 
-    def _reconcile(self, runs: list[Run]) -> None:
+    def _reconcile(self, runs: list[Logged]) -> None:
         """For each place one run stays, but no orphan, and no run that differs from the results."""
         for run in sorted(runs, key=_precedence):
-            tags, run_id = run.data.tags, run.info.run_id
+            tags, run_id = run.tags, run.run_id
             if tags.get(_PARENT) not in (None, *self._parents.values()):
                 stays = False
             elif tags["level"] in GROUPINGS:
@@ -101,8 +106,9 @@ class Runs:
                 stays = self._parents.setdefault(tags.get("size"), run_id) == run_id
             if not stays:
                 self.trials.obsolete.append(run_id)
-                if run.info.status != RUNNING:
+                if run.status != RUNNING:
                     self._ended.add(run_id)
+        self.trials.obsolete.sort(key=lambda run_id: run_id not in self._ended)  # the last goes first
 
     def _open_root(self, start: int) -> str:
         study, runs = self._study, self._study.config.tracking.runs
@@ -148,12 +154,13 @@ class Runs:
         tags = {"mlflow.experimentKind": "custom_model_development"}
         return self.client.get_experiment(self.client.create_experiment(name, location, tags))
 
-    def _existing_runs(self, on_read: Callable[[int], None]) -> Iterator[Run]:
+    def _existing_runs(self, on_read: Callable[[int], None]) -> Iterator[Logged]:
         token = None
         while True:
             page = self.client.search_runs([self.experiment_id], study_filter(self._study_id), page_token=token)
             on_read(len(page))
-            yield from (run for run in page if run.data.tags.get("level") in _LEVELS)
+            for info, data in ((run.info, run.data) for run in page if run.data.tags.get("level") in _LEVELS):
+                yield Logged(info.run_id, info.status, info.end_time, data.tags, len(data.params))
             if not (token := page.token):
                 return
 
@@ -176,6 +183,6 @@ def _without(wanted: Mapping[str, Any], present: Mapping[str, Any]) -> dict[str,
     return {key: value for key, value in wanted.items() if key not in present}
 
 
-def _precedence(run: Run) -> tuple[int, int]:
+def _precedence(run: Logged) -> tuple[int, int]:
     """Parents before their children. Of a run that was made twice, the copy that got the parameters."""
-    return _LEVELS.index(run.data.tags["level"]), -len(run.data.params)
+    return _LEVELS.index(run.tags["level"]), -run.n_parameters

@@ -1,11 +1,10 @@
 """The runs that hold a study's trials: what each has, what it lacks, and when that is worth a write."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
-
-from mlflow.entities import Run
+from typing import NamedTuple
 
 from pipeline.study import Study
 from pipeline.tracking import _labels
@@ -17,6 +16,16 @@ _LONGEST_WAIT = 10.0  # seconds for which a result waits for the other seeds of 
 _STATUSES = {"failed": "FAILED", "stopped": "KILLED", "complete": "FINISHED"}  # of several, the first counts
 
 _TagsAt = Callable[[int], dict[str, str]]
+
+
+class Logged(NamedTuple):
+    """What it takes to compare a run with the results. MLflow's own object for a run is many times as large."""
+
+    run_id: str
+    status: str
+    end: int | None
+    tags: Mapping[str, str]
+    n_parameters: int
 
 
 @dataclass
@@ -62,17 +71,17 @@ class TrialRuns:
             group.running[spec.key] = spec.seed, curve
             self._make_due(key)
 
-    def adopt(self, run: Run) -> bool:
+    def adopt(self, run: Logged) -> bool:
         """Take over a run that the store has, if all that it holds is still true and no other run has its place."""
-        tags, level = run.data.tags, self._grouping.level
+        tags, level = run.tags, self._grouping.level
         group = self._groups.get(key := tags.get(f"{level}_key", ""))
         if tags["level"] != level or not group or group.run_id:
             return False
         held = self._grouping.held(tags, group.results.values())
         # A run gets its end last, and a trial that was redone has another.
-        if not held or (run.info.status, run.info.end_time) != _ending(held):
+        if not held or (run.status, run.end) != _ending(held):
             return False
-        group.run_id, group.has_ended, group.written = run.info.run_id, True, {result.key for result in held}
+        group.run_id, group.has_ended, group.written = run.run_id, True, {result.key for result in held}
         self.n_written += len(held)
         if len(held) == len(group.results):
             self._due.pop(key, None)

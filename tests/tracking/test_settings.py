@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from mirrors import FINISHED, folder_with, mirror_once
 from servers import wait_until
-from support import STEPPED, hardmax, mlflow_runs, result_of, tiny, write_config
+from support import SPLINES, STEPPED, hardmax, mlflow_runs, result_of, tiny, write_config
 
 from pipeline.core import Sizes
-from pipeline.tracking import Ending, Mirror
+from pipeline.tracking import Ending, Mirror, _follower, _mirror
 from pipeline.trial import Point, TrialResult, TrialSpec
 
 pytest_plugins = ["stores"]
@@ -136,8 +136,22 @@ def test_a_setting_waits_for_its_other_seeds_but_not_for_long(store, monkeypatch
         wait_until(lambda: REFIT in logged.runs())
 
 
+def test_a_study_that_is_stopped_ends_its_runs_before_it_deletes_those_of_another_kind(store, monkeypatch):
+    logged, results = Logged(store), [refit(seed, 0.1) for seed in range(3)]
+    by_trial = logged.mirror(results, tiny(**STEPPED, seeds=3)[0])
+    with monkeypatch.context() as at_once:
+        at_once.setattr(_follower._Follower, "_keep_up", lambda follower: follower._closing.wait())
+        at_once.setattr(_follower, "_TO_CATCH_UP", 0)
+        at_once.setattr(_mirror, "_TO_END", 120)
+        with Mirror(store, STUDY, folder_with(results), logged.id, pytest.fail) as mirror:
+            mirror.close(Ending("KILLED"))
+    assert (mirror.is_whole, logged.runs().keys()) == (False, by_trial.keys())
+    assert "RUNNING" not in {run.info.status for run in mlflow_runs(store.uri)[1]}
+    assert list(logged.mirror(results)) == [REFIT]
+
+
 def test_the_key_may_change_on_a_folder_and_nothing_is_counted_twice(store):
-    logged, config = Logged(store), write_config(sizes=[60], search={"trials": 1}, theorem=False)
+    logged, config = Logged(store), write_config(**SPLINES, sizes=[60], search={"trials": 1}, theorem=False)
 
     def run(*flags):
         done = hardmax("run", config, "--tracking-uri", store.uri, *flags)
