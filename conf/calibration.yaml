@@ -9,6 +9,7 @@ theorem: false
 baselines: []
 seeds: 10
 # A quadratic spline has at least three basis functions for each input.
+tracking: {runs: setting}
 studies:
   p1-k1: {task: {kind: rough, p: 1, K: 1}, space: {h: {low: 3, high: 1024, log: true}}}
   p2-k1: {task: {kind: rough, p: 2, K: 1}, space: {h: {low: 3, high: 1024, log: true}}}

@@ -14,3 +14,4 @@ baselines: [constant, spline, proof]
 seeds: 20
 resources: {cpus: 1, gpus: 0}
 limits: {seconds: 14400, gigabytes: 8}
+tracking: {runs: setting}

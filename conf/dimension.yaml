@@ -8,6 +8,7 @@ profile: true
 theorem: false
 baselines: [neighbours]
 seeds: 5
+tracking: {runs: setting}
 studies:
   l2-d2: {task: {l: 2, d: 2, inputs: [[0, 0]]}}
   l8-d2: {task: {l: 8, d: 2, inputs: [[5, 1]]}}

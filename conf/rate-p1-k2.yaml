@@ -14,3 +14,4 @@ profile: {widen: 4}
 baselines: [constant, spline, proof]
 seeds: 10
 limits: {seconds: 30}
+tracking: {runs: setting}

@@ -113,18 +113,18 @@ def _print_work(one: Plan) -> None:
     title = "Trials, the time of their fits on one core, and the memory of the largest."
     _print_table(title, ["n", *phases, "time", "memory"], map(row, one.sizes))
     count = f"{'About ' * ('profile' in phases)}{one.trials:,} trial{'s' * (one.trials != 1)}"
-    stdout.print(f"{count}: {_duration(one.core_seconds)} of one core, with the overhead of Ray and MLflow.")
+    stdout.print(f"{count}: {_duration(one.core_seconds)} of one core, with the driver's overhead.")
 
 
 def _print_forecast(one: Plan, where: str, shortfall: str) -> None:
     if not (forecast := one.forecast):
         stdout.print(f"It does not run on this machine ({shortfall}); --workers N plans for another.\n")
         return
-    at_once, cause = min(forecast.workers, one.trials), _BOUND_BY[forecast.bottleneck]
+    at_once = min(forecast.workers, one.trials)
+    cause = _BOUND_BY[forecast.bottleneck].format(longest=_duration(forecast.longest_fit_seconds))
     stdout.print(
         f"On {where}: {_duration(forecast.wall_seconds)} and up to {at_once * one.gigabytes:,.1f} GB, with {at_once:,} "
-        f"at a time. Workers are busy {forecast.busy_share:.0%} of the time.\n"
-        f"The time is bound by {cause.format(longest=_duration(forecast.longest_fit_seconds))}.\n"
+        f"at a time.\nWorkers are busy {forecast.busy_share:.0%} of that time, which is bound by {cause}.\n"
         f"Workers worth having: about {forecast.workers_worth_having:,}. "
         f"With any number it takes {_duration(forecast.least_wall_seconds)}.\n"
     )

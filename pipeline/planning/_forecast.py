@@ -6,7 +6,7 @@ later trials a likely number and cost.
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 
 from pydantic import BaseModel
@@ -66,14 +66,15 @@ def forecast(study: Study, workers: int, alone: Replay) -> Forecast:
     )
 
 
-def replay_of_estimates(study: Study, workers: int) -> Replay:
+def replay_of_estimates(study: Study, workers: int, error: Callable[[TrialSpec], float] = lambda spec: 1) -> Replay:
+    """`error` gives the factor by which a trial takes longer than its estimate."""
     durations, likely_best = Durations(study), {n: study.likely_best(n) for n in study.sample_sizes}
 
     def train(spec: TrialSpec) -> TrialResult:
         if spec.skip_note:
             return TrialResult.skipped(spec, "cpu")
         figures = _made_up(spec.sizes, likely_best[study.size_of(spec)])
-        return TrialResult.of(spec, status="complete", seconds=durations.of(spec), **figures)
+        return TrialResult.of(spec, status="complete", seconds=durations.of(spec) * error(spec), **figures)
 
     return replay(study, workers, train, _draw_untried)
 
