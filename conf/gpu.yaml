@@ -10,6 +10,8 @@ seeds: 5
 # Two trials on each card, so that one computes while the other is in Python. Without MPS they only take turns on it.
 resources: {cpus: 1, gpus: 0.5}
 studies:
+  grow:
+    space: {h: {low: 16, high: 128, log: true}, I: 1, N: 9, L_n: {low: 128, high: 2048, log: true}, d_ff: 128}
   gradient:
     learner: {kind: gradient, batch_size: 16384}
     space:

@@ -6,16 +6,16 @@ sizes: all
 theorem: false
 seeds: 5
 limits: {seconds: 1.0e+8, gigabytes: 64}
+resources: {gpus: 1}
 studies:
   tfidf:
     learner: {kind: tfidf}
     space: {penalty: [0.001, 0.01, 0.1]}
+    resources: {gpus: 0}
   char-cnn:
     learner: {kind: char_cnn}
-    resources: {gpus: 1}
   bert:
     learner: {kind: bert}
-    resources: {gpus: 1}
   static:
     task: {embedding: {states: static}}
   contextual:
