@@ -1,16 +1,17 @@
 """Writing many runs to a SQLite store in one transaction.
 
-MLflow's client takes five transactions for a run and an object for each row, and so some thirty times as long.
+MLflow's client takes five transactions for a run and an object for each row, and so tens of times as long.
 The rows are those that it would write: tests/tracking/test_sqlite.py compares them.
 """
 
 import math
 import sqlite3
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from uuid import uuid4
+from secrets import token_hex
 
 from mlflow.entities import Experiment
 from mlflow.utils.uri import append_to_uri_path
@@ -57,7 +58,7 @@ def has_known_tables(file: Path) -> bool:
 
 def write_all(file: Path, experiment: Experiment, entries: Sequence[Entry]) -> list[str]:
     """Gives the runs' ids. The rows are made first, so that the store is locked only while they go in."""
-    ids = [entry.run_id or uuid4().hex for entry in entries]
+    ids = [entry.run_id or _new_id() for entry in entries]
     runs, statuses, tags, parameters, figures, latest = [], [], [], [], [], list[tuple]()
     for run_id, entry in zip(ids, entries, strict=True):
         if not entry.run_id:
@@ -80,6 +81,11 @@ def write_all(file: Path, experiment: Experiment, entries: Sequence[Entry]) -> l
         database.executemany(f"INSERT OR IGNORE INTO metrics ({_FIGURE}) VALUES (?, ?, ?, ?, ?, ?)", figures)
         database.executemany(_SET_LATEST, latest)
     return ids
+
+
+def _new_id() -> str:
+    """Ids that rise keep a transaction's rows together in each index. Random ones cost more as the store grows."""
+    return f"{time.time_ns():016x}{token_hex(8)}"
 
 
 def _storable(value: float) -> tuple[float, bool]:

@@ -22,7 +22,18 @@ NAME = "model"
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_NAME = re.compile(rb'(?<=from )pipeline\b|(?<=")pipeline(?=\.\w)')  # in an import, or in a module's name
-_NEEDED = ("jaxtyping", "numba", "numpy", "pandas", "pyarrow", "pydantic", "safetensors", "scipy", "threadpoolctl")
+_NEEDED = (
+    "filelock",
+    "jaxtyping",
+    "numba",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "threadpoolctl",
+)
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 # An example would copy a row of the user's data into the store.
