@@ -1,74 +1,75 @@
-"""How long a CPU worker takes to start: from the creation of its process to the end of its first fit. Linux only.
+"""How long a CPU worker takes to start: from the creation of its process to the end of its warm-up. Linux only.
 
 python benchmarks/start.py [CHECKOUT]...
 
-Each round runs a small `grow` study on one worker with the real command, by the code of each checkout and then by this
-one's. A first round, which compiles the kernels, does not count.
+Each round runs a `grow` study on one worker with the real command, by the code of each checkout and then by this one's.
+A worker's warm-up ends with drawing the validation data. There the task notes the time and exits, so that Ray starts
+another. A study's first worker does not count, as it may compile the kernels.
 """
 
-import csv
 import json
 import os
-import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import psutil
-
-ROUNDS = 3
+ROUNDS, WORKERS = 2, 4
 STUDY = {
     "name": "start",
-    "task": {"kind": "cross"},
+    "task": {"kind": "python", "path": "task.py", "l": 2, "d": 2},
     "sizes": [250],
     "space": {"h": 8, "I": 1, "N": 2, "L_n": 60, "d_ff": 8},
-    "search": {"trials": 1},
-    "seeds": 1,
     "profile": False,
     "theorem": False,
     "baselines": [],
 }
+TASK = """
+import os, sys, time
+
+def posterior(x):
+    if sys.argv[0].endswith("default_worker.py"):
+        assert "pipeline.engine._cpu_kernel" in sys.modules, "the learner has not warmed up"
+        created = int(open("/proc/self/stat").read().rpartition(")")[2].split()[19]) / os.sysconf("SC_CLK_TCK")
+        with open(NOTES, "a") as notes:
+            print(time.clock_gettime(time.CLOCK_BOOTTIME) - created, time.process_time(), file=notes)
+        os._exit(1)
+    return 0.5 + 0.4 * x[:, 0, 0]
+"""
 
 
-def created_at(pid):
-    """psutil's own answer can be a second off, as it rounds the time of booting."""
-    ticks = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19])
-    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
-
-
-def worker_of(driver):
-    """Ray names a process after its actor's class."""
-    while driver.poll() is None:
-        for process in driver.children(recursive=True):
-            with suppress(psutil.Error):
-                if re.match(r"ray::(Worker|\w*Trainable)", process.name()):
-                    return process
-        time.sleep(0.2)
-    sys.exit("the study ended before a worker was seen")
-
-
-def seconds_to_start(checkout):
+def starts(checkout):
+    """The wall-clock and the CPU seconds of each worker but the first."""
     with TemporaryDirectory() as folder:
+        (notes := Path(folder, "notes")).touch()
         Path(folder, "study.yaml").write_text(json.dumps(STUDY))
-        command = [sys.executable, "-m", "pipeline", "run", "study.yaml", "--workers=1", "--out=study"]
+        Path(folder, "task.py").write_text(TASK.replace("NOTES", repr(str(notes))))
+        command = [sys.executable, "-m", "pipeline", "run", "study.yaml", "--workers=1"]
         environment = os.environ | {"PYTHONPATH": str(checkout)}
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with psutil.Popen(command, cwd=folder, env=environment, **quiet) as driver:
-            created = created_at(worker_of(driver).pid)
-        with Path(folder, "study/trials.csv").open() as table:
-            trials = list(csv.DictReader(table))
-    assert {trial["status"] for trial in trials} == {"complete"}
-    return min(float(trial["finished_at"]) for trial in trials) - created
+        with (
+            Path(folder, "log").open("w") as log,
+            subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log) as driver,
+        ):
+            while driver.poll() is None and notes.read_text().count("\n") < WORKERS:
+                time.sleep(0.2)
+            driver.terminate()
+        if len(lines := notes.read_text().splitlines()) < WORKERS:
+            sys.exit(Path(log.name).read_text())
+    return [tuple(map(float, line.split())) for line in lines[1:WORKERS]]
 
 
 if __name__ == "__main__":
     checkouts = [*(Path(name).resolve() for name in sys.argv[1:]), Path(__file__).resolve().parents[1]]
-    _, *rounds = ([seconds_to_start(checkout) for checkout in checkouts] for _ in range(1 + ROUNDS))
-    seconds = list(zip(*rounds, strict=True))
-    for checkout, each in zip(checkouts, seconds, strict=True):
-        ratio = median(each) / median(seconds[0])
-        print(f"{checkout}: {median(each):.2f} s ({min(each):.2f} to {max(each):.2f}), ratio {ratio:.2f}")
+    found = {checkout: [] for checkout in checkouts}
+    for checkout in checkouts * ROUNDS:
+        found[checkout] += (new := starts(checkout))
+        print(checkout, *(f"{wall:.2f}" for wall, _ in new), file=sys.stderr)
+    first = median(wall for wall, _ in found[checkouts[0]])
+    for checkout, each in found.items():
+        wall, cpu = zip(*each, strict=True)
+        print(
+            f"{checkout}: {median(wall):.2f} s ({min(wall):.2f} to {max(wall):.2f}), {median(cpu):.2f} s of CPU, "
+            f"ratio {median(wall) / first:.2f}"
+        )
