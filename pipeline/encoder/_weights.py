@@ -1,4 +1,5 @@
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -38,6 +39,23 @@ class SparseWeights:
         assert shape.d_token
         n_copies = shape.d_v // Block(shape.seq_len, shape.d_token).width
         return Sizes(shape.n_heads, n_copies, shape.n_layers, max(self.nnz, 1), shape.d_ff)
+
+    @property
+    def heads_needed(self) -> int:
+        """The most heads that add anything in one layer. That takes a query, a key and a value."""
+        return self._most_in_a_layer([self.indices[name][:, :2] for name in ("W_Q", "W_K", "W_V")])
+
+    @property
+    def units_needed(self) -> int:
+        """The most hidden units that add anything in one layer."""
+        inputs = np.vstack([self.indices["W_1"][:, :2], self.indices["b_1"]])
+        return self._most_in_a_layer([inputs, self.indices["W_2"][:, ::2]])
+
+    @staticmethod
+    def _most_in_a_layer(pairs: list[np.ndarray]) -> int:
+        """Of the pairs of a layer and a number that are in all of these."""
+        common = set.intersection(*(set(map(tuple, each.tolist())) for each in pairs))
+        return max(Counter(layer for layer, _ in common).values(), default=0)
 
     @property
     def support_checksum(self) -> int:

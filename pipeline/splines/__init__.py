@@ -1,6 +1,6 @@
 """Private. The functions that the proof builds, stages of hinge products, and their exact encoder weights."""
 
-from pipeline.splines._compiler import compile_weights, footprint
+from pipeline.splines._compiler import Packing, compile_weights, footprint
 from pipeline.splines._evaluation import Columns, Evaluation, Plan
 from pipeline.splines._kernels import allowed_threads
 from pipeline.splines._model import (
@@ -17,21 +17,30 @@ from pipeline.splines._model import (
     summed,
     tensor_shape,
 )
+from pipeline.splines._pooled import MASK, Filter, Pool, Pooled, Tap
+from pipeline.splines._pooling import Pooling
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
 from pipeline.splines._steps import spelled_out, with_wide_stages_copied
 
 __all__ = [
     "FALL",
     "LINE",
+    "MASK",
     "RISE",
     "STEP",
     "Columns",
     "Composition",
     "Evaluation",
     "Factor",
+    "Filter",
+    "Packing",
     "Plan",
+    "Pool",
+    "Pooled",
+    "Pooling",
     "Product",
     "Stage",
+    "Tap",
     "allowed_threads",
     "averaged",
     "compile_weights",

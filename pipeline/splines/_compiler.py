@@ -15,32 +15,45 @@ and nothing reads what the other positions hold. An inner stage is published wit
 sum to every position: one head and one slot c for each position that its terms sit at.
 
 A power of a hinge takes more layers but no more heads: adding (y - 1) times a slot to itself multiplies it by y.
+
+That is the proof's layout, in which h counts terms. The packed one moves the same weights into as few heads as the
+fullest layer has, lets the lone hinges of a position share a slot, and may begin with pooled terms.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
-from pipeline.core import Sizes
+from pipeline.core import NO_LIMIT, Sizes
 from pipeline.encoder import Architecture, Block, Coordinate, SparseWeights
 from pipeline.splines._model import FALL, LINE, STEP, Composition, Factor, Product
+from pipeline.splines._packing import SPARE_D_V, Writes, packed
+from pipeline.splines._pooling import Form, Pooling, add
 
-_Form = dict[int, float]
-"""A linear form in the columns of the residual stream."""
+
+class Packing(NamedTuple):
+    """Asks for the packed layout. The model's inputs after the l * d of `pooling` are that one's terms."""
+
+    pooling: Pooling
+    n_heads: int = NO_LIMIT
+    """Those whose blocks may hold values. With more, a smaller I suffices."""
 
 
 class _Value(NamedTuple):
-    form: _Form
+    form: Form
     position: int
 
 
 class _Layout:
     """Which values a stage computes."""
 
-    def __init__(self, model: Composition, name: int) -> None:
+    def __init__(self, model: Composition, name: int, packing: Packing | None) -> None:
+        n_placed = packing.pooling.seq_len * model.d_token if packing else model.n_inputs
+
         def position(product: Product) -> int:
-            """That of the last factor. Stages are right everywhere, and are read at position 0."""
+            """That of the last factor. Stages and pooled terms are read at position 0."""
             variable = product[-1].variable
-            return variable // model.d_token if variable < model.n_inputs else 0
+            return variable // model.d_token if variable < n_placed else 0
 
         stage, self.degree = model.stages[name], model.degrees.get(name, 1)
         terms = [product for product in stage if product]
@@ -56,6 +69,15 @@ class _Layout:
         self.n_positions = len(set(map(position, terms))) or 1
         self.n_heads = len(terms) + sum(not _is_variable(product) for product in beginnings if product not in stage)
         self.n_units = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
+        lone = (product for product in terms if len(product) == 1 and product not in beginnings) if packing else ()
+        self.lone_hinges = {product: position(product) for product in lone if not _is_variable(product)}
+        self.n_spared_slots = len(self.lone_hinges) - len(set(self.lone_hinges.values()))
+
+    def heads_by_layer(self) -> Counter[int]:
+        """From the stage's first layer on, with those that publish it. Hinges have no powers here."""
+        waits = [len(product) - 1 for product in self.alone if len(product) > 1]
+        waits += [max(map(len, products)) - 1 for products in self.together]
+        return Counter(waits) + Counter({self.depth: self.n_positions})
 
     def depth_of(self, product: Product) -> int:
         if self.degree == 1:
@@ -67,10 +89,12 @@ def _is_variable(product: Product) -> bool:
     return len(product) == 1 and product[0].shape == LINE
 
 
-def footprint(model: Composition) -> Sizes:
+def footprint(model: Composition, packing: Packing | None = None) -> Sizes:
     """The smallest sizes that hold the model. A parameter that happens to be zero is counted all the same."""
-    layouts = {name: _Layout(model, name) for name in model.stages}
+    layouts = {name: _Layout(model, name, packing) for name in model.stages}
     widths = {name: layout.n_positions for name, layout in layouts.items()}
+    nonzeros = 2 * (sum(widths.values()) - widths[model.last])  # a query and a key for each publishing head
+    widths |= {variable: len(form) for variable, form in packing.pooling.forms.items()} if packing else {}
 
     def columns(product: Product) -> int:
         return widths.get(product[0].variable, 1) if _is_variable(product) else 1
@@ -80,7 +104,6 @@ def footprint(model: Composition) -> Sizes:
         width = widths.get(product[-1].variable, 1)
         return width + 4 if product[-1].shape == LINE else width + 2 + (degree - 1) * (width + 5)
 
-    nonzeros = 2 * (sum(widths.values()) - widths[model.last])  # a query and a key for each publishing head
     for name, layout in layouts.items():
         nonzeros += 1 + sum(columns(product) for product in layout.alone if product in model.stages[name])
         for product in layout.alone:
@@ -88,51 +111,75 @@ def footprint(model: Composition) -> Sizes:
                 nonzeros += factor(product, layout.degree) + (columns(product[:-1]) if len(product) > 1 else 0)
         for products in layout.together:
             nonzeros += factor(products[0], layout.degree) + sum(columns(product[:-1]) for product in products) + 1
-    return Sizes(
+    sizes = Sizes(
         n_heads=max(1, *(layout.n_heads for layout in layouts.values())),
         n_copies=len(layouts),
         n_layers=sum(layout.depth for layout in layouts.values()),
         max_nonzeros=nonzeros,
         d_ff=max(1, *(layout.n_units for layout in layouts.values())),
     )
+    return _packed_footprint(sizes, list(layouts.values()), packing) if packing else sizes
 
 
-def compile_weights(model: Composition, sizes: Sizes) -> SparseWeights:
-    """An encoder of these sizes whose f is the model. A lone token gets a second, which nothing reads."""
-    if not footprint(model).within(sizes):
-        raise ValueError(f"the model needs {footprint(model)}, which is not within {sizes}")
-    writer = _Writer(model, sizes)
+def _packed_footprint(unpacked: Sizes, layouts: list[_Layout], packing: Packing) -> Sizes:
+    pooling, spared = packing.pooling, sum(layout.n_spared_slots for layout in layouts)
+    heads = [[1] * count for layout in layouts for _, count in sorted(layout.heads_by_layer().items())]
+    by_units = sum(layout.n_units for layout in layouts) - spared
+    # The last stage is read out, and so lacks its publishing heads.
+    writes = Writes([*pooling.writes.by_heads, *heads[:-1]], pooling.writes.by_units + by_units)
+    return Sizes(
+        n_heads=max(1, writes.n_heads),
+        n_copies=writes.n_copies(packing.n_heads),
+        n_layers=pooling.last_layer + unpacked.n_layers,
+        max_nonzeros=len(pooling.entries) + unpacked.max_nonzeros - spared,
+        d_ff=max([unpacked.d_ff, *pooling.n_units.values()]),
+    )
+
+
+def compile_weights(model: Composition, sizes: Sizes, pooling: Pooling | None = None) -> SparseWeights:
+    """An encoder of these sizes whose f is the model. A lone token gets a second, which nothing reads.
+
+    With `pooling`, even one without terms, the layout is packed.
+    """
+    packing = Packing(pooling, sizes.n_heads) if pooling else None
+    if not (needed := footprint(model, packing)).within(sizes):
+        raise ValueError(f"the model needs {needed}, which is not within {sizes}")
+    block = pooling.block if pooling else Block(max(model.seq_len, 2), model.d_token)
+    architecture = replace(Architecture.of(sizes, block), d_k=pooling.d_k if pooling else 2)
+    spare = replace(architecture, n_heads=NO_LIMIT, d_v=SPARE_D_V)
+    writer = _Writer(model, block, spare if pooling else architecture, packing)
     *inner, last = model.stages
     for name in inner:
         writer.publish(writer.build(name), name)
     writer.read_out(writer.build(last))
-    return SparseWeights.from_entries(writer.architecture, writer.entries)
-
-
-def _add(total: _Form, form: _Form, scale: float) -> None:
-    for column, weight in form.items():
-        total[column] = total.get(column, 0.0) + scale * weight
+    entries = packed(writer.entries, block, sizes.n_heads, architecture.d_v) if pooling else writer.entries
+    return SparseWeights.from_entries(architecture, entries)
 
 
 class _Writer:
-    def __init__(self, model: Composition, sizes: Sizes) -> None:
-        self.model = model
-        self.block = Block(max(model.seq_len, 2), model.d_token)
-        self.architecture = Architecture.of(sizes, self.block)
+    def __init__(self, model: Composition, block: Block, architecture: Architecture, packing: Packing | None) -> None:
+        self.model, self.block, self.architecture, self.packing = model, block, architecture, packing
         self.entries: dict[Coordinate, float] = {}
         self.variables = dict(
             enumerate(_Value({k: 1.0}, i) for i in range(model.seq_len) for k in range(model.d_token))
         )
         self.layer = 0  # where the next stage starts
+        if packing:
+            self.entries, self.layer = dict(packing.pooling.entries), packing.pooling.last_layer
+            self.variables |= {variable: _Value(form, 0) for variable, form in packing.pooling.forms.items()}
 
-    def build(self, name: int) -> dict[int, _Form]:
+    def build(self, name: int) -> dict[int, Form]:
         """Compute a stage's terms, and return its sum by position."""
         stage = self.model.stages[name]
-        layout, slot = _Layout(self.model, name), self._first_slot(name) + self.block.a
+        layout, slot = _Layout(self.model, name, self.packing), self._first_slot(name) + self.block.a
         heads, units = iter(range(self.architecture.n_heads)), iter(range(self.architecture.d_ff))
         built: dict[Product, _Value] = {}
-        sums: dict[int, _Form] = defaultdict(dict)
+        sums: dict[int, Form] = defaultdict(dict)
+        shared = {place: next(heads) * self.architecture.d_v + slot for place in set(layout.lone_hinges.values())}
         for product in layout.alone:
+            if (place := layout.lone_hinges.get(product)) is not None:
+                sums[place] |= self._unit(next(units), shared[place], product[0], stage[product]).form
+                continue
             if _is_variable(product):
                 built[product] = self.variables[product[0].variable]
             elif len(product) == 1:
@@ -142,29 +189,29 @@ class _Writer:
                 built[product] = self._times(layout.depth_of(product[:-1]), next(heads), slot, product[-1], base)
             self._raise(built[product], product[-1], layout.depth_of(product[:-1]), layout.degree)
             if product in stage:
-                _add(sums[built[product].position], built[product].form, stage[product])
+                add(sums[built[product].position], built[product].form, stage[product])
         for products in layout.together:
             base = _Value({}, built[products[0][:-1]].position)
             for product in products:
-                _add(base.form, built[product[:-1]].form, stage[product])
+                add(base.form, built[product[:-1]].form, stage[product])
             wait = max(layout.depth_of(product[:-1]) for product in products)
             value = self._times(wait, next(heads), slot, products[0][-1], base)
             self._raise(value, products[0][-1], wait, layout.degree)
-            _add(sums[value.position], value.form, 1.0)
+            add(sums[value.position], value.form, 1.0)
         self.layer += layout.depth
         return sums
 
-    def publish(self, sums: dict[int, _Form], name: int) -> None:
+    def publish(self, sums: dict[int, Form], name: int) -> None:
         """Copy a stage to all positions, in the layer whose feedforward half starts the next stage."""
         sums = sums or {0: {}}
         sums[min(sums)][self.block.one] = self.model.stages[name][()]
         slot = self._first_slot(name) + self.block.c
-        published: _Form = {}
+        published: Form = {}
         for head, (position, form) in enumerate(sums.items()):
             published |= self._head(self.layer, head, slot, {self.block.one: 1.0}, _Value(form, position))
         self.variables[name] = _Value(published, 0)
 
-    def read_out(self, sums: dict[int, _Form]) -> None:
+    def read_out(self, sums: dict[int, Form]) -> None:
         for position, form in sums.items():
             self._write("w", (position,), form)
         self.entries["b", ()] = self.model.stages[self.model.last][()]
@@ -172,17 +219,17 @@ class _Writer:
     def _first_slot(self, name: int) -> int:
         return list(self.model.stages).index(name) * self.block.width
 
-    def _argument(self, hinge: Factor) -> _Form:
+    def _argument(self, hinge: Factor) -> Form:
         assert hinge.shape != STEP, "steps are spelled out first"
         sign = -1 if hinge.shape == FALL else 1
         form = {column: sign * weight for column, weight in self.variables[hinge.variable].form.items()}
         return form | {self.block.one: -sign * hinge.knot}
 
-    def _unit(self, unit: int, column: int, hinge: Factor) -> _Value:
+    def _unit(self, unit: int, column: int, hinge: Factor, coefficient: float = 1.0) -> _Value:
         argument = self._argument(hinge)
         self.entries["b_1", (self.layer, unit)] = argument.pop(self.block.one)
         self._write("W_1", (self.layer, unit), argument)
-        self._write("W_2", (self.layer, column), {unit: 1.0})
+        self._write("W_2", (self.layer, column), {unit: coefficient})
         return _Value({column: 1.0}, self.variables[hinge.variable].position)
 
     def _times(self, wait: int, head: int, slot: int, factor: Factor, base: _Value) -> _Value:
@@ -202,13 +249,13 @@ class _Writer:
             self._write("W_K", (layer, head, 1), {one: 1.0})
             self._head(layer, head, slot, {one: 1.0}, value)
 
-    def _head(self, layer: int, head: int, slot: int, query: _Form, value: _Value) -> _Form:
+    def _head(self, layer: int, head: int, slot: int, query: Form, value: _Value) -> Form:
         """max(query, 0) * value, into one of the head's own slots."""
         self._write("W_Q", (layer, head, 0), query)
         self._write("W_K", (layer, head, 0), {self.block.one_hot(value.position): 1.0})
         self._write("W_V", (layer, head, slot), value.form)
         return {head * self.architecture.d_v + slot: 1.0}
 
-    def _write(self, name: str, row: tuple[int, ...], form: _Form) -> None:
+    def _write(self, name: str, row: tuple[int, ...], form: Form) -> None:
         for column, weight in form.items():
             self.entries[name, (*row, column)] = weight
