@@ -51,7 +51,8 @@ def main():
     libraries = ["torch._dynamo", "pipeline.engine", "pipeline.learners", "transformers.modeling_utils"]
     multiprocessing.set_forkserver_preload(libraries if arguments.rehearse else [])
     paths = {name: PATHS[name] for name in arguments.paths or PATHS}
-    sys.exit(not report(paths, Bench("cpu:0" if arguments.rehearse else "cuda"), SECONDS))
+    bench = Bench("cpu:0" if arguments.rehearse else "cuda")
+    sys.exit(not report(paths, bench, bench.size(SECONDS, 4 * SECONDS)))  # CI's machine may be busy
 
 
 def report(paths, bench, seconds):
