@@ -95,7 +95,7 @@ def _level(one: Figure) -> Interval:
 def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: float | None) -> Judged:
     slope = _fit(figures)
     obstacle = _obstacle(figures, slope)
-    if theory is None:
+    if theory is None or not study.config.task.within_constraint:
         code = Verdict.unknown_smoothness
     elif study.config.space.departs_from_the_paper:
         code = Verdict.other_variant

@@ -8,6 +8,7 @@ from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
 from pipeline.wording import phrases
 
+_MOST_INPUTS_NAMED = 12
 _OF_THE_PAPER = (
     "The encoder is the paper's, with hard attention and no softmax or LayerNorm. Ties go to the first token."
 )
@@ -93,6 +94,8 @@ def _inputs(findings: Findings) -> str:
     facts, embedding = findings.study.facts, findings.study.config.embedding
     if facts.text_length is None:
         active = ", ".join(f"x[{token},{column}]" for token, column in facts.active_inputs)
+        if len(facts.active_inputs) > _MOST_INPUTS_NAMED:
+            active = f"{len(facts.active_inputs)} of the inputs"
         return f"l = {facts.seq_len}, d = {facts.d_token}" + f"; the posterior depends on {active}" * bool(active)
     texts = f"Texts of {facts.text_length:,.0f} characters on average."
     if not embedding:
@@ -109,6 +112,8 @@ def _pairs(findings: Findings) -> str:
         return f"unknown; {findings.constraint} is assumed" if findings.constraint else "unknown"
     if task.control:
         return f"{task.constraint}, which is wrong on purpose"
+    if not task.within_constraint:
+        return f"none, as the posterior is discontinuous; {findings.constraint} is assumed"
     return str(task.constraint) + ", a class that holds this task, which may be smoother" * (not task.exact)
 
 

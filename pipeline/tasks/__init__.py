@@ -9,6 +9,7 @@ from pydantic import Field
 
 from pipeline.tasks._composition import CompositionTask
 from pipeline.tasks._formulas import FormulaTask
+from pipeline.tasks._pooled import PooledTask
 from pipeline.tasks._python import PythonTask
 from pipeline.tasks._real import DigitsTask, FileTask
 from pipeline.tasks._rough import RoughTask, SmoothTask, TwoLevelTask
@@ -22,6 +23,7 @@ Task = Annotated[
     | WorstCaseTask
     | CompositionTask
     | FormulaTask
+    | PooledTask
     | PythonTask
     | FileTask
     | DigitsTask

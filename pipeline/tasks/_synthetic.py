@@ -70,6 +70,11 @@ class UniformTask(Schema):
         return True
 
     @property
+    def within_constraint(self) -> bool:
+        """False for a posterior that no (p, K) holds. Its `constraint` then only sets the theorem's sizes."""
+        return True
+
+    @property
     @abstractmethod
     def constraint(self) -> Constraint: ...
 
