@@ -32,6 +32,7 @@ _RETRIES = 3  # of a trial whose worker died; a trial that raises is not tried a
 _BEAT = 0.25  # seconds
 _BEATS_PER_COUNT = 4  # of the cluster's nodes
 _KEPT_FOR = 60.0  # seconds, for which an idle worker is kept
+_WAIT_FOR_CPUS = 10.0  # seconds, after which a fit that got no node for its several slots asks for half of them
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def run_on_tune(
             tune.with_resources(worker, partial(_reservation, resources)),
             tune_config=tune.TuneConfig(
                 search_alg=_Relay(dispatcher),
-                scheduler=_ReuseWorkers(),
+                scheduler=_ReuseWorkers(dispatcher),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -128,6 +129,12 @@ class _Dispatcher(tune.Callback):
             return self._work.next_batch(vacancy)
         specs, slots = self._again.popleft()
         return Batch(specs, min(slots, vacancy.free_on_one_node))
+
+    def narrow(self, trial_id: str) -> None:
+        """Takes back a wide batch that has not begun, to hand it out with half the slots."""
+        batch, self._has_news = self._handed_out.pop(trial_id), True
+        _log.info("%s found no node with %d free slots", batch.unreported[0].key, batch.slots)
+        self._again.appendleft(Batch(tuple(batch.unreported), batch.slots // 2))
 
     def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         self._handed_out[trial.trial_id].has_begun = True
@@ -218,31 +225,47 @@ class _ReuseWorkers(FIFOScheduler):
 
     Tune also ends all idle workers but one whenever no batch waits, as between the steps of a profile. Here as
     many workers of one slot are kept as were busy in the last minute, unless a wider one needs their CPUs.
+
+    A wide batch is withdrawn if Ray finds it no room. Its node may have left, or another job may hold part of it,
+    and then Tune would wait for ever.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dispatcher: _Dispatcher) -> None:
         super().__init__()
+        self._dispatcher = dispatcher
         self._live: list[Trial] = []  # oldest first
         self._shape: PlacementGroupFactory | None = None  # of one slot
         self._n_needed = self._n_kept = 0
         self._last_needed = 0.0
+        self._unplaced: dict[Trial, float] = {}  # the wide ones that have no node yet, and since when
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._live.append(trial)
         if trial.config["slots"] == 1:
             self._shape = trial.placement_group_factory
+        else:
+            self._unplaced[trial] = time.monotonic()
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        self._withdraw_overdue(tune_controller)
         self._live = [trial for trial in self._live if not trial.is_finished()]
         waiting = [trial for trial in self._live if trial.status == Trial.PENDING]
         n_busy = sum(trial.config["slots"] == 1 for trial in self._live)
         if n_busy >= self._n_needed or (n_busy and time.monotonic() - self._last_needed > _KEPT_FOR):
             self._n_needed, self._last_needed = n_busy, time.monotonic()
-        lacks_cpus = any(trial.config["slots"] > 1 and not _is_placed(trial, tune_controller) for trial in waiting)
-        if (n_kept := 0 if lacks_cpus else self._n_needed) != self._n_kept:
+        if (n_kept := 0 if self._unplaced else self._n_needed) != self._n_kept:
             tune_controller._actor_cache.increase_max(self._shape, by=n_kept - self._n_kept)
             self._n_kept = n_kept
         return waiting[-1] if waiting else None
+
+    def _withdraw_overdue(self, tune_controller: Any) -> None:
+        for trial, since in list(self._unplaced.items()):
+            if trial.status != Trial.PENDING or _is_placed(trial, tune_controller):
+                del self._unplaced[trial]
+            elif trial in tune_controller._staged_trials and time.monotonic() - since > _WAIT_FOR_CPUS:
+                tune_controller._unstage_trial_with_resources(trial)  # or Tune would keep an idle worker of its width
+                tune_controller._schedule_trial_stop(trial)  # stop_trial would print
+                self._dispatcher.narrow(trial.trial_id)
 
 
 def _is_placed(trial: Trial, tune_controller: Any) -> bool:

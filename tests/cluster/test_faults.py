@@ -16,10 +16,12 @@ import pytest
 from servers import PIPES, descendants, is_alive, ray_cluster, started, wait_until
 from support import HARDMAX, ROOT, SPLINES, Gate, assert_recorded_once, hardmax, play, write_config, write_table
 
+from pipeline.cluster import Cluster
 from pipeline.cluster._guards import RAY_SERIES
+from pipeline.core import Sizes
 from pipeline.learners import Spline
-from pipeline.study import load_config, prepare
-from pipeline.trial import TrialRunner
+from pipeline.study import Batch, Resources, Work, load_config, prepare
+from pipeline.trial import TrialRunner, TrialSpec
 
 pytestmark = pytest.mark.slow
 
@@ -221,6 +223,20 @@ def test_the_longest_fit_is_given_the_idle_cpus(cluster, monkeypatch):
     trials = pd.read_csv(OUT / "trials.csv")
     assert list(trials.threads) == [1, 1, 2]
     assert list(trials.note) == ["1 threads on 1 CPUs"] * 2 + ["2 threads on 2 CPUs"]
+
+
+def test_a_wide_fit_whose_node_has_left_runs_on_fewer_cpus(cluster, monkeypatch, capsys):
+    def on_beat(slots):
+        assert time.monotonic() < deadline, "it still waits for a large node"
+
+    monkeypatch.setattr("pipeline.cluster._tune._WAIT_FOR_CPUS", 0.5)
+    spec, finished, deadline = TrialSpec("refit", 100, Sizes(4, 1, 1, 64, 1), seed=0), [], time.monotonic() + 120
+    batches = iter([Batch((spec,), slots=4)])
+    runner = prepare(load_config(str(write_config(**SPLINES, task={"kind": "smooth"}))))[1]
+    work = Work(lambda vacancy: next(batches, None), finished.extend, print, on_beat)
+    Cluster(cluster.address).run(work, runner, Resources())
+    assert [(one.result.key, one.result.status, one.result.threads) for one in finished] == [(spec.key, "complete", 1)]
+    assert "Trial" not in capsys.readouterr().out  # which --json needs for itself
 
 
 @pytest.mark.parametrize(
