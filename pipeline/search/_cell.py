@@ -166,7 +166,7 @@ class Cell:
         """Steps that may turn out to be needed: those around the search's leader, and each profile's next values."""
         if self._ahead is None:
             self._ahead = []
-            if self.best and self._n_profile_trials and self.searches_left <= self._n_trials / 2:
+            if self._n_profile_trials and self.searches_left <= self._n_trials / 2 and self.best:
                 profiles = Profiles(self.study, self.best, self.results).of.values()
                 likely = [profile.owed for profile in profiles] if self.searches_left else []
                 self._ahead = self._as_steps((specs, 0) for specs in [*likely, *(one.ahead for one in profiles)])

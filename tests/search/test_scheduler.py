@@ -222,3 +222,12 @@ def test_short_fits_go_in_batches_and_those_on_the_same_data_are_neighbours():
     refits, baselines = (scheduler.next_batch(Vacancy()).specs for _ in range(2))
     assert [(spec.phase, spec.seed) for spec in refits] == [("refit", 2)]
     assert [(spec.phase, spec.seed) for spec in baselines] == [("baseline", seed) for seed in (0, 0, 1, 1, 2, 2)]
+
+
+def test_idle_workers_do_not_make_a_study_without_profiles_rank_its_trials_after_each(monkeypatch):
+    """With folds, each ranking looks at every trial."""
+    study, rankings = tiny(sizes=[60], space={}, search={"sampler": "random", "trials": 30}, theorem=False)[0], []
+    best_of = type(study).best_of
+    monkeypatch.setattr(type(study), "best_of", lambda *arguments: rankings.append(1) or best_of(*arguments))
+    play(study, slots=100)
+    assert len(rankings) == 1
