@@ -43,7 +43,8 @@ run_node() {
     status=$?
     if ((status)) && ! $is_ending; then
         echo "Ray ended on $HOSTNAME with exit code $status. Its last output:"
-        find "$output" session_latest/logs/*.err -size +0 -exec tail --verbose --lines=20 {} + 2>/dev/null
+        find "$output" session_latest/logs/*.err -size +0 -exec tail --verbose --lines=60 {} + 2>/dev/null |
+            grep --invert-match --fixed-strings '[state-dump]'
     fi >&2
     rm -rf "$0"
     exit "$status"
