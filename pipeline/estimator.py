@@ -52,6 +52,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         Where to train. "auto" is the GPU if PyTorch has one. The fitted encoder is on the CPU.
     embedding : str, dict or None
         For texts: a Hugging Face model's name or folder, or the keys of a config's `task.embedding`.
+    symbols : True, str, list of str or None
+        Read strings, such as DNA, with a token for each character. True if X is n strings, or else a DataFrame's
+        columns that hold them.
     random_state : int, RandomState or None
         The same integer gives the same model, which is also that of `hardmax fit --seed` on the same rows.
 
@@ -83,6 +86,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         trainer: str = "grow",
         device: str = "auto",
         embedding: str | PathLike[str] | dict[str, Any] | None = None,
+        symbols: bool | str | list[str] | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_heads = n_heads
@@ -93,13 +97,17 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self.trainer = trainer
         self.device = device
         self.embedding = embedding
+        self.symbols = symbols
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to the samples X and their labels y, and return this classifier."""
         learner, device, sizes = self._checked_trainer(), choose_device(self.device, "device"), self._checked_sizes()
         embedder = None
-        if (texts := _as_texts(X, is_wanted=self.embedding is not None)) is not None:
+        if self.symbols is not None and self.symbols is not False:
+            samples, labels = self._read_symbols(X), validate_data(self, y=y)
+            check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
+        elif (texts := _as_texts(X, is_wanted=self.embedding is not None)) is not None:
             check_consistent_length(texts, labels := validate_data(self, y=y))
             embedder = Embedder.of(self._checked_embedding(), "embedding")
             samples = Samples(Layout(1, 0, text=True), embedder(texts, device))
@@ -181,7 +189,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         if reduction := self._preprocessor.reduction:
             texts = _as_texts(X, is_wanted=True)
             return torch.from_numpy(with_two_tokens(self._preprocessor(reduction.embedder(texts, "auto"), layout)))
-        if isinstance(X, pd.DataFrame) and layout.columns:
+        if layout.symbols and layout.n_cells == 1:
+            samples = from_frame(_as_frame(X, layout.columns[0]), layout)
+        elif isinstance(X, pd.DataFrame) and layout.columns:
             samples = from_frame(X, layout)
         elif layout.levels:
             raise InputError("the fit had categorical columns; give X as a DataFrame with the same columns")
@@ -222,7 +232,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             state["_preprocessor"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
         if "_preparation" in state:  # its name up to 0.5.0
             state["_preprocessor"] = state.pop("_preparation")
-        super().__setstate__({"embedding": None} | state)  # up to 0.4.0 there was none
+        super().__setstate__({"embedding": None, "symbols": None} | state)  # earlier releases lack them
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
         """The encoders are kept as modules, which a user may train further. scikit-learn needs the classes sorted."""
@@ -243,6 +253,19 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         if self.trainer not in list(TRAINERS):
             raise InputError(f"trainer is {self.trainer!r}; choose from {', '.join(map(repr, TRAINERS))}")
         return TRAINERS[self.trainer]
+
+    def _read_symbols(self, X: ArrayLike) -> Samples:
+        if self.embedding is not None:
+            raise InputError("symbols and embedding are two ways to read strings; give one of the two")
+        if self.symbols is True:
+            frame = _as_frame(X, str(getattr(X, "name", None) or "sequence"))
+            if frame.shape[1] != 1:
+                raise InputError(f"X has {frame.shape[1]} columns; set symbols to the name of that with the strings")
+            return from_frame(frame, symbols=[str(frame.columns[0])])
+        names = [self.symbols] if isinstance(self.symbols, str) else self.symbols
+        if not (names and isinstance(names, list | tuple) and isinstance(X, pd.DataFrame)):
+            raise InputError(f"symbols is {self.symbols!r}; give True for n strings, or a DataFrame's column names")
+        return from_frame(X, symbols=map(str, names))
 
     def _checked_embedding(self) -> Embedding:
         given = {"model": self.embedding} if isinstance(self.embedding, str | PathLike) else self.embedding or {}
@@ -286,6 +309,16 @@ def _as_texts(X: ArrayLike, is_wanted: bool) -> Any:
     if is_wanted:
         raise InputError("X has to be texts for an embedding; give a list, a Series or one column of strings")
     return None
+
+
+def _as_frame(X: ArrayLike, name: str) -> pd.DataFrame:
+    """Strings of symbols that come without a frame are one column of that name."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    cells = np.asarray(X, dtype=object)
+    if not cells.ndim or not cells.size or cells.shape[1:] not in ((), (1,)):
+        raise InputError(f"X has shape {cells.shape}; give a string of symbols for each sample, in a list or a Series")
+    return pd.DataFrame({name: cells.ravel()})
 
 
 def _has_categories(frame: pd.DataFrame) -> bool:

@@ -54,6 +54,7 @@ def fit(
     group: Annotated[str | None, _about_the_file("Rows with the same value stay on one side of the split.")] = None,
     ignore: Annotated[list[str] | None, _about_the_file("It is no input. Repeatable.")] = None,
     categorical: Annotated[list[str] | None, _about_the_file("Its values are categories. Repeatable.")] = None,
+    symbols: Annotated[list[str] | None, _about_the_file("Each character is a token, as in DNA. Repeatable.")] = None,
     text: Annotated[
         list[str] | None, _about_texts("It holds the text, if that is unclear. Repeatable.", "COLUMN")
     ] = None,
@@ -75,7 +76,8 @@ def fit(
     if test_share is not None and not 0 <= test_share <= 0.5:
         raise InputError(f"--test-share: got {test_share:g}; give a share from 0 to 0.5")
     columns = {"label": label, "id": id_column, "position": position, "group": group}
-    lists = {"ignore": ignore or None, "categorical": categorical or None, "text": text or None}
+    lists = {"ignore": ignore, "categorical": categorical, "symbols": symbols, "text": text}
+    lists = {option: names or None for option, names in lists.items()}
     others: dict[str, Any] = {"header": header, "encoding": encoding, "polarity": polarity}
     others["shape"] = _shape(shape, "--shape", "the tokens in a row and the cells in a token, as in 24x1")
     reading, given = Reading.model_validate(columns | lists | others), _embedding(embedding, states, segments)

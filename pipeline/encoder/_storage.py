@@ -16,7 +16,7 @@ from pipeline.core import InputError
 from pipeline.encoder._architecture import Architecture
 from pipeline.encoder._weights import SparseWeights
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class Stored(NamedTuple):

@@ -88,7 +88,8 @@ def check_categories(column: Column) -> None:
         raise column.table.source.refuse(
             f"has {len(texts):,} different texts in the {len(values):,} rows of column {column.name!r}, as names or "
             f"ids do; {ignore}, or name it in {column.spell('categorical')}, "
-            f"or in {column.spell('text')} to classify by that text alone"
+            f"or in {column.spell('text')} to classify by that text alone, "
+            f"or in {column.spell('symbols')} if each character is a token"
         )
 
 

@@ -20,7 +20,9 @@ def read_delimited(file: Delimited, reading: Reading) -> Table:
     table = file.with_decimal_points(gathered(file.chunks()))
     used = [number for number, array in enumerate(table.arrays) if filled(array).any()]
     table = table.select(used, numbered(len(used)))
-    if not (_has_header(table, reading.label) if reading.header is None else reading.header):
+    if not (
+        _has_header(table, (reading.label, *(reading.symbols or ()))) if reading.header is None else reading.header
+    ):
         return table
     if len(table) == 1:
         raise table.source.refuse("has a header and no rows; it needs a row for each sample")
@@ -65,13 +67,13 @@ def _is_index(values: pa.Array, named: bool) -> bool:
     return bool(n_distinct > max(FEW, len(values) / 4) or (np.diff(values.cast("int64").to_numpy()) == 1).mean() > 0.5)
 
 
-def _has_header(table: Table, label: str | None) -> bool:
-    """A name does not come again in its column, and a label or a category does."""
+def _has_header(table: Table, given: tuple[str | None, ...]) -> bool:
+    """A name does not come again in its column, and a label or a category does. `given` are names from options."""
     first = [cell.casefold() for cell in table.row(0)]
     words = {number for number, cell in enumerate(table.row(0)) if is_word(cell) or cell == "Na"}  # sodium
     if len(table) == 1 and not any(map(is_number, first)):
         return True
-    if label and any(first[number] == label.casefold() for number in words):
+    if any(first[number] == name.casefold() for number in words for name in given if name):
         return True
     last = len(first) - 1
     unique = {number for number in words | {last} if _is_unique(table.arrays[number])}

@@ -11,6 +11,7 @@ from pipeline.files._numbers import read_numbers, without_negative_zero
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Cells, Layout
 from pipeline.files._sequences import Padding, Sequences
+from pipeline.files._symbols import find_symbols, warn_of_letter_case, with_lists_of_symbols
 from pipeline.files._table import Column, Table, is_list, is_text
 
 
@@ -32,8 +33,11 @@ class Roles:
         named = {option: table.find(name, option) for option, name in given.items() if name is not None}
         ignored = {table.find(name, "ignore") for name in reading.ignore or ()}
         free = [name for name in table.names if name not in ignored and name not in named.values()]
-        if "label" not in named and free:
-            named["label"] = free.pop()
+        symbols = find_symbols(table, reading.symbols or (), free)
+        if "label" not in named and (others := [name for name in free if name not in symbols]):
+            free.remove(named.setdefault("label", others[-1]))
+        if symbols and "label" not in named:
+            raise source.refuse("has no column left for the label; it needs one beside the symbols")
         if not free:
             raise source.refuse("has no column of inputs left; it needs one or more, and a label")
         for one, other in (("label", "id"), ("label", "position"), ("label", "group"), ("id", "position")):
@@ -41,7 +45,7 @@ class Roles:
                 raise InputError(f"{spell(one)} and {spell(other)} are both {named[one]!r}; name two columns")
         if named["label"] in ignored:
             raise InputError(f"{spell('label')} and {spell('ignore')} both name {named['label']!r}; drop one")
-        lists = "id" not in named and any(is_list(table[name].values) for name in free)
+        lists = "id" not in named and any(name in symbols or is_list(table[name].values) for name in free)
         if reading.shape and (lists or "id" in named):
             raise InputError(f"{spell('shape')}: the sequences of {source.path.name} have their own; leave it out")
         seq_len, n_cells = reading.shape or (1, len(free))
@@ -55,17 +59,25 @@ class Roles:
         label, id_name, position = named["label"], named.get("id"), named.get("position")
         layout = Layout(seq_len, n_cells, tuple(free), {}, label, id_name, position, table.names, lists)
         categorical = frozenset(table.find(name, "categorical") for name in reading.categorical or ())
-        return cls(layout, named.get("group"), categorical)
+        for name in free if symbols else ():  # once it is repeated for every token, an id looks like a category
+            values = table[name].values
+            if name not in {*categorical, *symbols} and not is_list(values) and not holds_numbers(values):
+                check_categories(table[name])
+        return cls(replace(layout, symbols=symbols), named.get("group"), categorical.union(symbols))
 
 
 def find_sequences(table: Table, layout: Layout) -> Sequences | None:
     if layout.id is not None and layout.position is not None:
         return Sequences.from_long(table, layout.id, layout.position)
+    if layout.symbols:
+        table = with_lists_of_symbols(table, layout.symbols)
     return Sequences.from_lists(table, layout.columns) if layout.lists else None
 
 
 def with_levels(layout: Layout, table: Table, categorical: Collection[str]) -> Layout:
     """A token's cell is categorical in every token or in none."""
+    for name in layout.symbols:
+        warn_of_letter_case(table[name])
     levels = {}
     for cell in range(layout.n_cells):
         columns = [table[name] for name in layout.columns[cell :: layout.n_cells]]

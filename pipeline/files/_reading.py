@@ -23,5 +23,6 @@ class Reading(Schema):
     group: Text | None = None
     ignore: tuple[Text, ...] | None = None
     categorical: tuple[Text, ...] | None = None  # columns whose numbers are codes
+    symbols: Annotated[tuple[Text, ...], BeforeValidator(_as_list)] | None = None  # a character of these is a token
     text: Annotated[tuple[Text, ...], BeforeValidator(_as_list)] | None = None  # columns that are joined to one text
     polarity: StrictBool | None = None  # whether five stars become two classes

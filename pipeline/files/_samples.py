@@ -28,6 +28,7 @@ class Layout:
     all_columns: tuple[str, ...] = ()  # the file's, in its order, by which one without a header is read
     lists: bool = False  # whether a row's columns hold lists, with a value for each token
     text: bool = False  # whether they are joined to one text, which has no cells until it is embedded
+    symbols: tuple[str, ...] = ()  # the columns whose lists are written as strings, with a character for each token
 
     @property
     def by_token(self) -> bool:

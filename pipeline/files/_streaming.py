@@ -12,7 +12,7 @@ from pipeline.files._matching import ColumnMatcher
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Cells, Label, Layout, Samples
 from pipeline.files._sequences import Padding, read_ids
-from pipeline.files._source import Source, Spelling
+from pipeline.files._source import CHUNK_CELLS, Source, Spelling
 from pipeline.files._table import Table, joined
 from pipeline.files._text_matching import TextColumnMatcher
 from pipeline.files._texts import joined_texts
@@ -41,7 +41,10 @@ def stream_samples(
         return ColumnMatcher(layout).chunks(source, reading.header)
 
     for table in chunks() if layout.id is None else _whole_sequences(chunks, layout.id):
-        yield table_samples(table, layout, padding)
+        # A short string takes a few bytes of a chunk, and far more once it is padded.
+        step = CHUNK_CELLS // (layout.seq_len * layout.n_cells) if layout.symbols else max(len(table), 1)
+        for start in range(0, len(table), step):
+            yield table_samples(table.take(slice(start, start + step)), layout, padding)
 
 
 def table_samples(table: Table, layout: Layout, padding: Padding) -> Samples:

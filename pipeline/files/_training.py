@@ -42,13 +42,21 @@ def _read(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
         raise sources[-1].refuse(f"is of another kind than {sources[0].path.name}; save both in the same format")
     if are_arrays[0]:
         return _read_arrays(sources, reading)
+    if reading.symbols:
+        _refuse_other_tokens(reading, sources[0].spelling)
     table = _read_table(sources[0], reading)
-    if roles := find_texts(table, reading):
+    if not reading.symbols and (roles := find_texts(table, reading)):
         return _read_texts(table, roles, sources[1:], reading)
     if reading.polarity:
         fix = f"name them in {table.source.spelling('text')}, or leave this out"
         raise table.source.refuse(f"was not found to hold texts; {fix}", "polarity")
     return _read_tables(table, sources, reading)
+
+
+def _refuse_other_tokens(reading: Reading, spell: Spelling) -> None:
+    for option in ("shape", "id", "position", "text", "polarity"):
+        if getattr(reading, option):
+            raise InputError(f"{spell(option)}: {spell('symbols')} makes a sequence of each row; give one of the two")
 
 
 def _read_texts(table: Table, roles: Roles, tests: list[Source], reading: Reading) -> tuple[Samples, int]:
@@ -98,7 +106,8 @@ def _read_tables(training: Table, sources: list[Source], reading: Reading) -> tu
 def _read_table(source: Source, reading: Reading) -> Table:
     kind = source.format()
     if kind == "csv":
-        return read_prose(source, reading) or read_delimited(Delimited.find(source), reading)
+        prose = None if reading.symbols else read_prose(source, reading)
+        return prose or read_delimited(Delimited.find(source), reading)
     return checked_names(gathered(parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source)))
 
 
@@ -120,7 +129,7 @@ def _one_each(codes: np.ndarray, files: list[Sequences], name: str) -> np.ndarra
 
 def _read_arrays(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
     source = sources[0]
-    for option in ("label", "id", "position", "group", "ignore", "categorical", "text", "polarity"):
+    for option in ("label", "id", "position", "group", "ignore", "categorical", "symbols", "text", "polarity"):
         if getattr(reading, option) and (option, reading.label) != ("label", "y"):
             raise InputError(f"{source.spelling(option)}: {source.path.name} has no named columns; leave it out")
     files = [_gather_arrays(file) for file in sources]

@@ -95,3 +95,11 @@ def test_a_table_of_release_0_5_goes_on_using_its_sizes_up_and_gets_a_final_fit_
         160,
     )
     assert "mode was use_up" in hardmax("run", "study.yaml", "--out", "study", "--set", "mode=at_most").stderr
+
+
+def test_a_model_of_symbols_predicts_as_it_did():
+    folder = STORED.with_name("model-v4")
+    done = hardmax("predict", folder / "genes.safetensors", folder / "genes.csv")
+    pd.testing.assert_frame_equal(
+        pd.read_csv(StringIO(done.stdout)), pd.read_csv(folder / "predictions.csv"), atol=2e-6
+    )

@@ -26,8 +26,8 @@ def rewrite(path, tensors=(), header=()):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    rewrite(path, header={"format_version": 4})
-    with pytest.raises(ValueError, match=r"format version 4.*upgrade"):
+    rewrite(path, header={"format_version": 5})
+    with pytest.raises(ValueError, match=r"format version 5.*upgrade"):
         SparseEncoder.load(path)
 
 
