@@ -56,6 +56,8 @@ def _lengths(column: Column) -> np.ndarray:
     if not column.table.typed and (marked := flags(pc.is_in(strings, _NO_STRING))).any():
         fix = "that marks a missing sequence, so remove the row, or use Parquet or JSON Lines if these are symbols"
         raise column.refuse(marked.argmax(), fix)
+    if (broken := flags(pc.match_substring_regex(strings, r"\p{Cc}"))).any():  # as in a sequence copied from FASTA
+        raise column.refuse(broken.argmax(), "a line break, tab or control character is no symbol, so remove it")
     return pc.utf8_length(strings).to_numpy()
 
 

@@ -91,6 +91,7 @@ def test_short_strings_are_padded_a_few_at_a_time():
     [
         (CLEAN + ",v\n", {}, "line 5, column 'dna'; a sequence needs a symbol"),
         (CLEAN + "NA,v\n", {}, "line 5, column 'dna'; that marks a missing sequence"),
+        (CLEAN + '"GA\nTC",v\n', {}, "line 5, column 'dna'; a line break"),
         (CLEAN + "A" * 5000 + ",v\n", {}, "5,000 x 1 values, more than the limit"),
         ('{"dna": 11, "y": 0}\n{"dna": 10, "y": 1}\n', {"name": "t.jsonl"}, "'11' in line 1.*store the column as text"),
         ('{"dna": "A", "y": 0}\n{"y": 1}\n', {"name": "t.jsonl"}, "line 2.*needs a symbol"),
