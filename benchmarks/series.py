@@ -58,8 +58,10 @@ def fit_and_predict(side, seed, x, y, x_test):
 @cache
 def warm_up(side, is_univariate):
     """MiniRocket has other kernels for several channels."""
-    x = np.random.default_rng(0).normal(size=(60, 32, 1 if is_univariate else 2))
-    fit_and_predict(side, 0, x, np.digitize(x[:, :, 0].max(1), [1.8, 2.2]), x)
+    x = np.random.default_rng(0).normal(size=(150, 32, 1 if is_univariate else 2))
+    y = np.arange(len(x)) % 3
+    x[np.arange(len(x)), y] += 5  # a constant classifier would not load every kernel
+    fit_and_predict(side, 0, x, y, x)
 
 
 def measure(side, folder, name, n_seeds):
