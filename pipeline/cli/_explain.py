@@ -13,7 +13,7 @@ def print_explanation(model: Model, out: Path | None, as_json: bool) -> None:
         _check(out)
     explanation = explain(model)
     if out:
-        write_atomically(out, picture(explanation.circuits, _kind(out)))
+        write_atomically(out, picture(explanation, _kind(out)))
     # Not through Rich, which would fold long lines of the program.
     if as_json:
         fields = {name: getattr(explanation, name) for name in ("inputs", "columns", "unused")}
@@ -21,7 +21,7 @@ def print_explanation(model: Model, out: Path | None, as_json: bool) -> None:
     else:
         sys.stdout.write(explanation.text)
     if out:
-        say(f"Drew the circuit in {out}")
+        say(f"Drew the circuit{' and the filters' if explanation.sketches else ''} in {out}")
 
 
 def _kind(out: Path) -> str:

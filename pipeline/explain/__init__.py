@@ -1,9 +1,11 @@
 """Private. A model's function as a formula and a circuit, from its weights alone. docs/explain.md shows the result.
 
-_trace, _algebra        the encoder, run on formulas
+_pooled                 an encoder's pooled terms, in the user's units
+_trace, _algebra        the rest of the encoder, run on formulas
 _inputs, _tidying       the same function in the user's units
 _digits                 and with no digit to spare
 _source, _explanation   as Python, with `_names` for the user's text and `_curves` for comments
+_filters, _terms        the same for filters and pooled terms, with a sentence for each term
 _circuit, _figure       what reaches the output, as text and as a picture
 """
 

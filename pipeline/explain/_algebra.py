@@ -5,10 +5,13 @@ the variable less that knot.
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from pipeline.splines import FALL, LINE, RISE, Factor, Product
+
+RAMP = 4
+"""A further shape of factor, in pooled terms. It goes from 0 at its knot to 1 at the place that its `slope` holds."""
 
 Sum = dict[Product, float]
 """The nonzero coefficients, by sorted product. A power repeats its factor."""
@@ -21,7 +24,21 @@ class Choice(NamedTuple):
     place: str  # in the encoder
 
 
-Formula = dict[int, Sum | Choice]
+class Reduced(NamedTuple):
+    """A pooled term. Its sums read the responses of filters at a position t."""
+
+    kind: Literal["sum", "largest", "smallest"]
+    function: Sum
+    value: Sum | None  # if there is one, the term is that, at the t with the largest or smallest function
+    padding: Sum  # one hinge, which is on at the t that do not count, or else nothing
+    positions: range
+    wraps: bool
+    of_no_window: float = 0.0  # the largest or smallest value, if padding leaves no t
+
+
+Definition = Sum | Choice | Reduced
+
+Formula = dict[int, Definition]
 """Each value reads inputs and earlier values. The last is f."""
 
 _MOST_FACTORS = 15
@@ -56,13 +73,32 @@ def plain(product: Product) -> int | None:
     return product[0].variable if len(product) == 1 and product[0] == Factor(product[0].variable) else None
 
 
-def sums_of(definition: Sum | Choice) -> list[Sum]:
+def sums_of(definition: Definition) -> list[Sum]:
+    if isinstance(definition, Reduced):
+        return [definition.function, definition.value or {}, definition.padding]
     return [part for pair in definition.pairs for part in pair] if isinstance(definition, Choice) else [definition]
 
 
-def reads(definition: Sum | Choice) -> Iterator[int]:
+def with_sums(definition: Definition, sums: Sequence[Sum]) -> Definition:
+    """The reverse of `sums_of`."""
+    if isinstance(definition, Reduced):
+        return definition._replace(function=sums[0], value=definition.value and sums[1], padding=sums[2])
+    if isinstance(definition, Choice):
+        return definition._replace(pairs=tuple(zip(sums[::2], sums[1::2], strict=True)))
+    return sums[0]
+
+
+def reads(definition: Definition) -> Iterator[int]:
     """A variable for each factor."""
     return (factor.variable for part in sums_of(definition) for product in part for factor in product)
+
+
+def pruned(formula: Formula) -> Formula:
+    live = {max(formula)}
+    for name in reversed(formula):
+        if name in live:
+            live.update(reads(formula[name]))
+    return {name: definition for name, definition in formula.items() if name in live}
 
 
 class Algebra:
@@ -73,7 +109,7 @@ class Algebra:
         self.formula: Formula = {}
         self._names: dict[frozenset[tuple[Product, float]], int] = {}
 
-    def define(self, definition: Sum | Choice) -> int:
+    def define(self, definition: Definition) -> int:
         name = self.n_inputs + len(self.formula)
         self.formula[name] = definition
         return name

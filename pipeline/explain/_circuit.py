@@ -1,24 +1,33 @@
 """What reaches an encoder's output, as wires between rows. The terminal and the figure both draw it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from pipeline.explain._algebra import Choice, Formula, reads
+from pipeline.explain._algebra import Choice, Formula, Reduced, Sum, reads
 from pipeline.explain._curves import curves_in
-from pipeline.explain._inputs import Input
+from pipeline.explain._inputs import Input, Response
 from pipeline.explain._names import counted, label, width
 from pipeline.explain._source import in_order
+from pipeline.explain._terms import kind_of
 from pipeline.explain._trace import Part, Source
 
 _MOST_STAGES = 32
+MOST_POOLED = 16  # beyond these, the terms of a kind share a row
+_KINDS = {
+    "largest": ("maximum", "maxima", "a filter's largest value along the sequence"),
+    "smallest": ("minimum", "minima", "a filter's smallest value along the sequence"),
+    "count": ("count", "counts", "at how many positions filters are past thresholds"),
+    "sum": ("sum", "sums", "a function of a window, added up along the sequence"),
+    "selected": ("selection", "selections", "a value at the position where another is largest or smallest"),
+}
 MOST_PARTS_AS_TEXT, MOST_PARTS_IN_FIGURE = 24, 64
 
-Kind = Literal["input", "stage", "head", "unit", "layers", "readout"]
+Kind = Literal["input", "pooled", "stage", "head", "unit", "layers", "readout"]
 
 
 class CircuitNode(NamedTuple):
-    """One row of the drawing: an input, a stage, a group of heads or hidden units, or the readout."""
+    """One row of the drawing: an input, pooled terms, a stage, a group of heads or hidden units, or the readout."""
 
     name: str
     kind: Kind
@@ -36,14 +45,25 @@ class Circuit(NamedTuple):
     formula: Formula
     names: Mapping[int, str]
     sources: Mapping[Part, frozenset[Source]]
+    sentences: Mapping[int, str]  # of the pooled terms
 
     @property
     def output(self) -> int:
         return next(reversed(self.formula))
 
     @property
+    def variables(self) -> set[int]:
+        """The inputs and the filters that the formula reads."""
+        return {name for value in self.formula.values() for name in reads(value) if name < len(self.inputs)}
+
+    @property
     def used(self) -> list[int]:
-        return sorted({name for value in self.formula.values() for name in reads(value) if name < len(self.inputs)})
+        """With a filter's channels in its place."""
+        return sorted(self._without_filters(self.variables))
+
+    @property
+    def pooled(self) -> dict[int, Reduced]:
+        return {name: term for name, term in self.formula.items() if isinstance(term, Reduced)}
 
     @property
     def in_stages(self) -> bool:
@@ -53,24 +73,48 @@ class Circuit(NamedTuple):
     def size(self) -> str:
         parts = {part[:3] for part in self.sources if part.kind != "readout"}
         kinds, n_layers = Counter(kind for _, kind, _ in parts), len({layer for layer, _, _ in parts})
+        pooled = f"{counted(len(self.pooled), 'pooled term')}, and then " if self.pooled else ""
         if not parts:
-            return "the readout alone"
+            return f"{pooled}the readout alone"
         heads, units = counted(kinds["head"], "head"), counted(kinds["unit"], "hidden unit")
-        return f"{heads} and {units} in {counted(n_layers, 'layer')}"
+        return f"{pooled}{heads} and {units} in {counted(n_layers, 'layer')}"
 
     def nodes(self, most_parts: int) -> list[CircuitNode]:
         """Stages where the formula has only those. Otherwise heads and units, joined by layer if they are many."""
-        nodes = [CircuitNode(label(self.inputs[name].name), "input") for name in self.used]
-        if self.in_stages and len(self.formula) <= _MOST_STAGES:
-            return nodes + self._stages()
-        return nodes + self._parts(_grouped(list(self.sources), most_parts))
+        rows: dict[Source, int] = {name: row for row, name in enumerate(self.used)}
+        nodes = [
+            CircuitNode(label(x.name), "input")
+            for x in map(self.inputs.__getitem__, self.used)
+            if not isinstance(x, Response)
+        ]
+        groups: dict[Hashable, list[int]] = defaultdict(list)
+        for name, term in (pooled := self.pooled).items():
+            groups[name if len(pooled) <= MOST_POOLED else kind_of(term)].append(name)
+        for group in groups.values():
+            wire = self._without_filters(read for name in group for read in reads(pooled[name]))
+            title, detail = self.names[group[0]], self.sentences[group[0]]
+            if len(pooled) > MOST_POOLED:
+                one, many, detail = _KINDS[kind_of(pooled[group[0]])]
+                title = f"{len(group):,} {many if group[1:] else one}"
+            rows |= dict.fromkeys(group, len(nodes))
+            wires = (tuple(sorted(rows[name] for name in wire)),) if wire else ()
+            nodes.append(CircuitNode(label(title), "pooled", wires, detail))
+        stages = {name: value for name, value in self.formula.items() if isinstance(value, dict)}
+        if self.in_stages and len(stages) <= _MOST_STAGES:
+            return nodes + self._stages(stages, rows | {name: row for row, name in enumerate(stages, len(nodes))})
+        return nodes + self._parts(_grouped(list(self.sources), most_parts), rows, len(nodes))
 
-    def _stages(self) -> list[CircuitNode]:
+    def _without_filters(self, names: Iterable[int]) -> set[int]:
+        found = set()
+        for name in names:
+            source = self.inputs[name]
+            found |= {channel for channel, _, _ in source.taps} if isinstance(source, Response) else {name}
+        return found
+
+    def _stages(self, stages: Mapping[int, Sum], rows: Mapping[Source, int]) -> list[CircuitNode]:
         """A stage has a wire for each set of variables that its terms multiply."""
-        rows = {name: row for row, name in enumerate([*self.used, *self.formula])}
         nodes = []
-        for name, value in self.formula.items():
-            assert not isinstance(value, Choice)
+        for name, value in stages.items():
             terms = [product for product in in_order(value) if product]
             wires = dict.fromkeys(tuple(sorted({rows[factor.variable] for factor in product})) for product in terms)
             detail = counted(len(terms), "term") if terms else "a constant"
@@ -80,9 +124,7 @@ class Circuit(NamedTuple):
             nodes.append(CircuitNode(label(self.names[name]), kind, tuple(wires), detail))
         return nodes
 
-    def _parts(self, groups: list[list[Part]]) -> list[CircuitNode]:
-        rows: dict[Source, int] = {name: row for row, name in enumerate(self.used)}
-        first = len(rows)
+    def _parts(self, groups: list[list[Part]], rows: dict[Source, int], first: int) -> list[CircuitNode]:
         rows |= {part: row for row, group in enumerate(groups, first) for part in group}
         nodes = []
         for row, group in enumerate(groups, first):

@@ -9,11 +9,12 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pipeline.explain._algebra import Choice, Formula, Sum, sums_of, total
-from pipeline.explain._inputs import Input, Number
+from pipeline.explain._algebra import RAMP, Choice, Definition, Formula, Reduced, Sum, sums_of, total, with_sums
+from pipeline.explain._inputs import Input, reach_of
 from pipeline.splines import FALL, LINE, Factor, Product
 
 TOLERANCE = 1e-6
+_OF_A_KEY = 1e5  # the leverage given to what a selection looks for, which leaves it some 12 digits
 
 _Interval = tuple[float, float]
 
@@ -24,10 +25,22 @@ def shortest(value: float, slack: float) -> float:
     return next((candidate for candidate in candidates if abs(candidate - value) <= slack), value)
 
 
+def nearest(value: float, slack: float) -> float:
+    """The same for a place, which may well be zero."""
+    return shortest(value, slack) if abs(value) > slack else 0.0
+
+
+def moved(factor: Factor, slack: float) -> Factor:
+    if factor.shape == RAMP:
+        slack = min(slack, abs(factor.slope - factor.knot) / 10)
+        factor = factor._replace(slope=nearest(factor.slope, slack))
+    return factor._replace(knot=nearest(factor.knot, slack))
+
+
 class Rounding:
     def __init__(self, formula: Formula, inputs: Sequence[Input]) -> None:
         self.formula = formula
-        self.ranges = {name: x.reach if isinstance(x, Number) else (0.0, 1.0) for name, x in enumerate(inputs)}
+        self.ranges = {name: reach_of(source) for name, source in enumerate(inputs)}
         for name, definition in formula.items():
             self.ranges[name] = self._range(definition)
 
@@ -43,25 +56,20 @@ class Rounding:
         return self._slack(self.leverage[of])
 
     def rounded(self) -> Formula:
-        result: Formula = {}
-        for name, definition in self.formula.items():
-            sums = [self._rounded(value, leverage) for value, leverage in self._parts(name)]
-            if isinstance(definition, Choice):
-                result[name] = definition._replace(pairs=tuple(zip(sums[::2], sums[1::2], strict=True)))
-            else:
-                result[name] = sums[0]
-        return result
+        return {
+            name: with_sums(definition, [self._rounded(value, leverage) for value, leverage in self._parts(name)])
+            for name, definition in self.formula.items()
+        }
 
     def _slack(self, leverage: float) -> float:
         return self.allowance / leverage if leverage > 0 else 0.0  # NaN, from an overflow, also gives no slack
 
     def _rounded(self, value: Sum, leverage: float) -> Sum:
-        def moved(factor: Factor) -> Factor:
-            slack = self.slack(factor)
-            return factor._replace(knot=shortest(factor.knot, slack) if abs(factor.knot) > slack else 0.0)
+        def rounded(product: Product) -> Product:
+            return tuple(moved(factor, self.slack(factor)) for factor in product)
 
         return total(
-            (tuple(map(moved, product)), shortest(coefficient, self._slack(leverage * self._size(product))))
+            (rounded(product), shortest(coefficient, self._slack(leverage * self._size(product))))
             for product, coefficient in value.items()
             if product or abs(coefficient) > self._slack(leverage)
         )
@@ -69,6 +77,9 @@ class Rounding:
     def _parts(self, name: int) -> list[tuple[Sum, float]]:
         """The sums of a definition, each with its leverage."""
         definition, leverage = self.formula[name], self.leverage[name]
+        if isinstance(definition, Reduced):
+            of_function = leverage * _n_summed(definition) if definition.value is None else _OF_A_KEY
+            return list(zip(sums_of(definition), (of_function, leverage, 1.0), strict=True))
         if not isinstance(definition, Choice):
             return [(definition, leverage)]
         return [
@@ -81,6 +92,7 @@ class Rounding:
         for product, coefficient in value.items():
             for place, factor in enumerate(product):
                 share = leverage * abs(coefficient) * self._size(product[:place] + product[place + 1 :])
+                share /= abs(factor.slope - factor.knot) if factor.shape == RAMP else 1
                 self.leverage[factor] += share
                 self.leverage[factor.variable] += share
 
@@ -89,11 +101,16 @@ class Rounding:
         return math.prod(_largest(self._of_factor(f)) or 1e-3 * _largest(self.ranges[f.variable]) for f in product)
 
     def _of_factor(self, factor: Factor) -> _Interval:
+        if factor.shape == RAMP:
+            return 0.0, 1.0
         low, high = (end - factor.knot for end in self.ranges[factor.variable])
         low, high = (-high, -low) if factor.shape == FALL else (low, high)
         return (low, high) if factor.shape == LINE else (max(low, 0.0), max(high, 0.0))
 
-    def _range(self, definition: Sum | Choice) -> _Interval:
+    def _range(self, definition: Definition) -> _Interval:
+        if isinstance(definition, Reduced):
+            each = self._range(definition.function if definition.value is None else definition.value)
+            return _times(each, (0 if definition.padding else _n_summed(definition), _n_summed(definition)))
         if isinstance(definition, Choice):
             ranges = [_times(self._range(score), self._range(value)) for score, value in definition.pairs]
             return min(low for low, _ in ranges), max(high for _, high in ranges)
@@ -104,6 +121,10 @@ class Rounding:
                 term = _times(term, self._of_factor(factor))
             low, high = low + term[0], high + term[1]
         return low, high
+
+
+def _n_summed(term: Reduced) -> int:
+    return len(term.positions) if term.kind == "sum" else 1
 
 
 def _times(left: _Interval, right: _Interval) -> _Interval:

@@ -2,16 +2,28 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
 
-from pipeline.explain._algebra import Choice
-from pipeline.explain._circuit import MOST_PARTS_AS_TEXT, Circuit, drawn
+from pipeline.explain._algebra import RAMP, Choice, Reduced, reads
+from pipeline.explain._circuit import MOST_PARTS_AS_TEXT, MOST_POOLED, Circuit, drawn
 from pipeline.explain._digits import Rounding
-from pipeline.explain._inputs import UNCLIPPED_REACH, Indicator, Input, inputs_of
+from pipeline.explain._filters import Filters, Sketch
+from pipeline.explain._inputs import (
+    UNCLIPPED_REACH,
+    Channel,
+    Indicator,
+    Input,
+    Number,
+    Response,
+    channels_of,
+    inputs_of,
+)
 from pipeline.explain._names import Names, counted, label, literal, numeral
+from pipeline.explain._pooled import PooledReader
 from pipeline.explain._source import HELPERS, Writer, reading
+from pipeline.explain._terms import RESERVED, TermWriter, kind_of
 from pipeline.explain._tidying import tidied
 from pipeline.explain._trace import trace
 from pipeline.model import Model
@@ -27,47 +39,91 @@ class Explanation:
     columns: list[str]  # the keys of a row that it reads
     unused: list[str]  # the other columns
     circuits: list[Circuit]
+    sketches: list[Sketch]  # of the strongest filters
+    n_filters: int  # that have more than one tap
 
 
 def explain(model: Model) -> Explanation:
+    circuits, roundings = _circuits(model)
+    inputs, layout = circuits[0].inputs, model.layout
+    slacks: dict[int, float] = {}
+    for circuit, rounding in zip(circuits, roundings, strict=True):
+        slacks |= {name: min(rounding.slack(name), slacks.get(name, math.inf)) for name in circuit.variables}
+    filters = Filters(inputs, [(one.pooled, r.leverage) for one, r in zip(circuits, roundings, strict=True)], slacks)
+    slacks |= filters.slacks
+    used = {name: source for name in sorted(slacks) if not isinstance(source := inputs[name], Response)}
+
+    names = Names(RESERVED if filters.responses else ())
+    of_inputs = {name: names.new(source.name) for name, source in used.items()}  # the user's columns choose first
+    filters.name(names)
+    terms = TermWriter(inputs, filters, of_inputs, layout.seq_len)
+    outputs = ["f"] if len(circuits) == 1 else [f"f {outcome}" for outcome in model.classes]
+    circuits = _named(circuits, names, of_inputs, outputs, terms)
+
+    cells = [one for source in used.values() for one in (source.sources if isinstance(source, Channel) else [source])]
+    read = {cell.column for cell in cells}
+    every = [layout.name(position, cell) for position in range(layout.seq_len) for cell in range(layout.n_cells)]
+    columns, unused = [name for name in every if name in read], [name for name in every if name not in read]
+    readings = [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in used.items()]
+
+    heading = _heading(model, circuits, _in_runs(columns, used.values()), len(columns), unused)
+    functions = [_estimate(model, circuits, readings, terms), _predict(model), *_helpers(cells, circuits, filters)]
+    text = "\n\n\n".join(["\n".join(f"# {line}".rstrip() for line in heading), *functions]) + "\n"
+    shown, sketches = [source.name for source in used.values()], filters.sketches(terms.rough.names)
+    return Explanation(text, shown, columns, unused, circuits, sketches, len(filters.wide))
+
+
+def _circuits(model: Model) -> tuple[list[Circuit], list[Rounding]]:
+    """One for each encoder, as yet without names."""
     inputs, tokens = inputs_of(model.preprocessor)
-    traces = [trace(encoder, tokens, len(inputs)) for encoder in model.encoders]
+    reader = PooledReader(inputs, channels_of(inputs, tokens, model.layout), model.layout.seq_len)
+    parts = [reader.parts(encoder) for encoder in model.encoders]
+    traces = [trace(encoder, tokens, len(inputs), own) for encoder, own in zip(model.encoders, parts, strict=True)]
     roundings = [Rounding(tidied(traced.formula, inputs), inputs) for traced in traces]
     estimated = model.classes[1:] if len(traces) == 1 else model.classes
     circuits = [
-        Circuit(f"P({label(literal(outcome))})", inputs, rounding.rounded(), {}, traced.sources)
+        Circuit(f"P({label(literal(outcome))})", inputs, rounding.rounded(), {}, traced.sources, {})
         for outcome, rounding, traced in zip(estimated, roundings, traces, strict=True)
     ]
-    slacks: dict[int, float] = {}
-    for circuit, rounding in zip(circuits, roundings, strict=True):
-        slacks |= {name: min(rounding.slack(name), slacks.get(name, math.inf)) for name in circuit.used}
-    used = sorted(slacks)
-    circuits = _named(circuits, used, ["f"] if len(traces) == 1 else [f"f {outcome}" for outcome in estimated])
-
-    layout, read = model.layout, {inputs[name].column for name in used}
-    every = [layout.name(position, cell) for position in range(layout.seq_len) for cell in range(layout.n_cells)]
-    columns, unused = [name for name in every if name in read], [name for name in every if name not in read]
-    readings = [f"{circuits[0].names[name]} = {reading(inputs[name], slacks[name])}" for name in used]
-
-    heading = "\n".join(f"# {line}".rstrip() for line in _heading(model, circuits, columns, unused))
-    functions = [_estimate(model, circuits, readings), _predict(model), *_helpers([inputs[n] for n in used], circuits)]
-    text = "\n\n\n".join([heading, *functions]) + "\n"
-    return Explanation(text, [inputs[name].name for name in used], columns, unused, circuits)
+    return circuits, roundings
 
 
-def _named(circuits: list[Circuit], used: list[int], outputs: list[str]) -> list[Circuit]:
-    """The user's columns choose first. Sums are s1, s2 and so on, and heads with an argmax a1, a2."""
-    names, counts, result = Names(), {"s": count(1), "a": count(1)}, []
-    of_inputs = {name: names.new(circuits[0].inputs[name].name) for name in used}
+def _named(
+    circuits: list[Circuit], names: Names, of_inputs: Mapping[int, str], outputs: list[str], terms: TermWriter
+) -> list[Circuit]:
+    """Sums are s1, s2 and so on, and heads with an argmax a1, a2. Classes share a pooled term that they both have."""
+    counts, of_terms, result = Counter[str](), {}, []
+
+    def numbered(stem: str) -> str:
+        counts[stem] += 1
+        return names.new(f"{stem}{counts[stem]}")
+
     for circuit, output in zip(circuits, outputs, strict=True):
-        *inner, last = circuit.formula
-        letters = {name: "a" if isinstance(circuit.formula[name], Choice) else "s" for name in inner}
-        own = {name: names.new(f"{letter}{next(counts[letter])}") for name, letter in letters.items()}
-        result.append(circuit._replace(names=of_inputs | own | {last: names.new(output)}))
+        own = dict(of_inputs)
+        for name, definition in list(circuit.formula.items())[:-1]:
+            if not isinstance(definition, Reduced):
+                own[name] = numbered("a" if isinstance(definition, Choice) else "s")
+                continue
+            if (text := tuple(terms.statement("", definition))) not in of_terms:
+                (first, *others), kind = list(reads(definition.function)) or [-1], kind_of(definition)
+                whole = first in terms.filters.names and not others
+                of_terms[text] = names.new(f"{kind} {terms.filters.names[first]}") if whole else numbered(kind)
+            own[name] = of_terms[text]
+        sentences = {name: terms.sentence(term) for name, term in circuit.pooled.items()}
+        result.append(circuit._replace(names=own | {circuit.output: names.new(output)}, sentences=sentences))
     return result
 
 
-def _heading(model: Model, circuits: list[Circuit], columns: list[str], unused: list[str]) -> Iterator[str]:
+def _in_runs(columns: list[str], used: Iterable[Input]) -> list[str]:
+    """The columns of a channel are listed as one item."""
+    items = dict(zip(columns, columns, strict=True))
+    for channel in (source for source in used if isinstance(source, Channel)):
+        own = [source.column for source in channel.sources]
+        items |= dict.fromkeys(own, f"{label(own[0])} to {label(own[-1])}")
+    return list(dict.fromkeys(items.values()))
+
+
+def _heading(model: Model, circuits: list[Circuit], used: list[str], n_used: int, unused: list[str]) -> Iterator[str]:
     # No text of the user's is on the first two lines, where Python would look for the file's encoding.
     encoders = counted(len(circuits), "encoder")
     yield f"A classifier of {len(model.classes)} classes: {encoders} with {counted(model.nnz, 'nonzero weight')}."
@@ -75,7 +131,7 @@ def _heading(model: Model, circuits: list[Circuit], columns: list[str], unused: 
     if reduction := model.preprocessor.reduction:
         yield "It takes no words: x[i,k] is principal component k in run i of a text's"
         yield from (label(str(reduction.embedder.embedding), 200) + ".", "")
-    yield from _listed(f"Uses {len(columns)} of {counted(len(columns) + len(unused), 'column')}", columns)
+    yield from _listed(f"Uses {n_used:,} of {counted(n_used + len(unused), 'column')}", used)
     if unused:
         more = [f"and {len(unused) - _MOST_UNUSED:,} more"] if unused[_MOST_UNUSED:] else []
         yield from _listed("Ignores", unused[:_MOST_UNUSED] + more)
@@ -92,16 +148,20 @@ def _listed(lead: str, names: list[str]) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def _estimate(model: Model, circuits: list[Circuit], readings: list[str]) -> str:
+def _estimate(model: Model, circuits: list[Circuit], readings: list[str], terms: TermWriter) -> str:
     lines = []
     if readings and model.preprocessor.scaling:
         lines += ["# A number is clipped to [low, high], and is `fill` if it is missing.", *readings, ""]
     elif readings:
         reach = numeral(UNCLIPPED_REACH)
         lines += [f"# Numbers are not clipped. The digits below suit those from -{reach} to {reach}.", *readings, ""]
+    lines += _pooling(circuits, terms)
     for circuit in circuits:
-        writer, spaced = Writer(circuit.inputs, circuit.names), circuit.in_stages
+        ranks = {name: terms.filters.rank_of(term) for name, term in circuit.pooled.items()}
+        writer, spaced = Writer(circuit.inputs, circuit.names, ranks), circuit.in_stages
         for name, definition in circuit.formula.items():
+            if isinstance(definition, Reduced):
+                continue
             if name == circuit.output:
                 lines += [""] if lines and lines[-1] else []
                 lines.append(f"# {circuit.title}, before it is clipped to [0, 1].")
@@ -115,6 +175,22 @@ def _estimate(model: Model, circuits: list[Circuit], readings: list[str]) -> str
     return "\n".join(["def estimate(row):", *(f"    {line}" if line else "" for line in lines)])
 
 
+def _pooling(circuits: list[Circuit], terms: TermWriter) -> Iterator[str]:
+    """The filters, and then the pooled terms of all classes. Of many terms, each that can takes one line."""
+    if terms.filters.names:
+        yield "# Filters, the strongest first: a channel, offsets from the position t, and the weight at each offset."
+        yield from (*terms.filters.table(terms.channels), "")
+    every = {one.names[name]: (term, one.sentences[name]) for one in circuits for name, term in one.pooled.items()}
+    brief, long = [], []
+    for target, (term, sentence) in sorted(every.items(), key=lambda item: terms.filters.rank_of(item[1][0])):
+        lines = list(terms.statement(target, term))
+        if len(every) > MOST_POOLED and len(lines) == 1:
+            brief.append(f"{lines[0]}  # {sentence}")
+        else:
+            long += [f"# {target} is {sentence}.", *lines, ""]
+    yield from [*brief, "", *long] if brief else long
+
+
 def _predict(model: Model) -> str:
     if len(model.encoders) == 1:
         first, second = map(literal, model.classes)
@@ -126,11 +202,16 @@ def _predict(model: Model) -> str:
     )
 
 
-def _helpers(used: list[Input], circuits: list[Circuit]) -> list[str]:
+def _helpers(used: list[Number | Indicator], circuits: list[Circuit], filters: Filters) -> list[str]:
+    functions = (term.function for circuit in circuits for term in circuit.pooled.values())
+    ramps = [factor for function in functions for product in function for factor in product if factor.shape == RAMP]
     needed = {
         "number": any(not isinstance(source, Indicator) for source in used),
         "has": any(isinstance(source, Indicator) and source.level is not None for source in used),
         "missing": bool(used),
         "attend": not all(circuit.in_stages for circuit in circuits),
+        "convolve": bool(filters.names),
+        "above": any(ramp.knot < ramp.slope for ramp in ramps),
+        "below": any(ramp.knot > ramp.slope for ramp in ramps),
     }
     return [text.strip() for name, text in HELPERS.items() if needed[name]]

@@ -1,18 +1,23 @@
-"""The live circuits as a figure, which grows with them so that the type keeps its size."""
+"""The live circuits and the strongest filters as a figure, which grows with them so that the type keeps its size."""
 
 import math
+import textwrap
 import warnings
-from collections.abc import Sequence
+from collections import Counter
 from io import BytesIO
+from itertools import pairwise
 from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from pipeline.explain._circuit import MOST_PARTS_IN_FIGURE, Circuit, CircuitNode
-from pipeline.explain._names import width
+from pipeline.explain._explanation import Explanation
+from pipeline.explain._filters import Sketch, position
+from pipeline.explain._names import label, width
 
 FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None}},
@@ -20,23 +25,31 @@ FORMATS: dict[str, dict[str, Any]] = {
     "pdf": {"metadata": {"CreationDate": None}},
 }
 _STYLE = {"font.size": 9, "text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "hardmax"}
-_COLOURS = {"input": "#444444", "stage": "#0072b2", "head": "#0072b2", "unit": "#009e73", "layers": "#0072b2"}
+_COLOURS = {"input": "#444444", "pooled": "#9c3d8f", "unit": "#009e73"} | dict.fromkeys(
+    ("stage", "head", "layers"), "#0072b2"
+)
+_OF_CHANNELS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#444444", "#8c6d31")
+_SMALL: dict[str, Any] = {"size": 7, "color": "#666666"}
 _SECOND_STAGE, _READOUT, _RAIL = "#009e73", "#d55e00", "#c8c8c8"
 _ROW, _WIRE, _GAP, _LETTER, _TITLE, _MARGIN = 0.21, 0.13, 0.1, 0.075, 0.55, 0.3  # inches
 _MOST_WIRES = 90  # beyond these, those of a stage are drawn as one
+_CHART, _BARS, _HEIGHT_OF_BARS, _CHART_ROW = 2.9, 2.3, 0.9, 1.85  # inches
 _DPI, _MOST_PIXELS, _LONGEST_SIDE = 170, 3e7, 3e4
 
 
-def picture(circuits: Sequence[Circuit], kind: str) -> bytes:
+def picture(explanation: Explanation, kind: str) -> bytes:
     """The content of a file of one of the FORMATS."""
-    panels = [_Panel(circuit) for circuit in circuits]
+    panels, charts = [_Panel(circuit) for circuit in explanation.circuits], _Charts(explanation)
     across = math.ceil(math.sqrt(len(panels))) if len(panels) > 3 else len(panels)
+    if any(circuit.sentences for circuit in explanation.circuits):  # which make a panel wide
+        across = min(across, 2)
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
     pitch, heights = max(panel.width for panel in panels) + _MARGIN, [max(p.height for p in row) for row in rows]
     key = list(dict.fromkeys(line for panel in panels for line in panel.key))
+    circuits_end = sum(heights) + _MARGIN * (len(rows) + 1.5) + 0.16 * len(key)
     size = (
-        _MARGIN + max(pitch * across, _LETTER * 0.85 * max(map(len, key)) + _MARGIN),
-        sum(heights) + _MARGIN * (len(rows) + 1.5) + 0.16 * len(key),
+        _MARGIN + max(pitch * across, _LETTER * 0.85 * max(map(len, key)) + _MARGIN, charts.width),
+        circuits_end + charts.height,
     )
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
@@ -49,6 +62,7 @@ def picture(circuits: Sequence[Circuit], kind: str) -> bytes:
                 panel.draw(axes, _MARGIN + place * pitch, top)
             top += height + _MARGIN
         axes.text(_MARGIN, top - 0.1, "\n".join(key), va="top", size=8, color="#666666", linespacing=1.4)
+        charts.draw(axes, _MARGIN, circuits_end)
         file = BytesIO()
         dpi = min(_DPI, math.sqrt(_MOST_PIXELS / math.prod(size)), _LONGEST_SIDE / max(size))
         figure.savefig(file, format=kind, dpi=dpi, **FORMATS[kind])
@@ -66,6 +80,8 @@ class _Panel:
         self.key = ["A vertical wire reads the rows with a dot on it, and feeds the row where it ends."]
         if self.nodes[-1].detail and not joined:
             self.key.append("Within a stage, each wire stands for the terms that multiply just those rows.")
+        if circuit.sentences:
+            self.key.append("A purple row sums up the whole sequence in one number. t is a position in the sequence.")
 
         self.left = _LETTER * max(width(node.name) for node in self.nodes) + 0.1
         self.columns: list[list[float]] = []
@@ -107,6 +123,88 @@ class _Panel:
                     LineCollection([[(x, ys[0]), (x, y)] for x, ys in wires], color=colour, lw=0.9), False
                 )
                 axes.plot(*zip(*((x, tap) for x, ys in wires for tap in ys), strict=True), "o", color=colour, ms=4.5)
+
+
+class _Charts:
+    """A bar chart of each filter's weights, under a heading that says how to read them."""
+
+    def __init__(self, explanation: Explanation) -> None:
+        self.sketches, n_filters = explanation.sketches, explanation.n_filters
+        channels = list(dict.fromkeys(channel for sketch in self.sketches for channel, _, _ in sketch.bars))
+        self.colours = {name: _OF_CHANNELS[place % len(_OF_CHANNELS)] for place, name in enumerate(channels)}
+        self.title = (
+            f"The {len(self.sketches)} strongest of {n_filters:,} filters"
+            if n_filters > len(self.sketches)
+            else "Filters"
+        )
+        self.across = 4 if len(self.sketches) > 6 else 3
+        self.notes = [
+            "A filter slides along the sequence. At each position t it adds up the values nearby, times these weights.",
+            "It is largest where the sequence looks like its bars, and smallest where it looks like them upside down.",
+        ]
+        if len(channels) > 1 and not all(channel in one.symbols for one in self.sketches for channel, _, _ in one.bars):
+            self.notes.append(
+                "Columns have different units, so a number's weight is drawn for one standard deviation of it."
+            )
+        self.top = 0.4 + 0.16 * len(self.notes)
+        self.width = _CHART * self.across if self.sketches else 0.0
+        self.height = (
+            self.top + _CHART_ROW * math.ceil(len(self.sketches) / self.across) + 0.1 if self.sketches else 0.0
+        )
+
+    def draw(self, axes: Axes, left: float, top: float) -> None:
+        if not self.sketches:
+            return
+        axes.text(left, top, self.title, size=11, weight="bold", va="top")
+        axes.text(left, top + 0.23, "\n".join(self.notes), va="top", size=8, color="#666666", linespacing=1.4)
+        for place, sketch in enumerate(self.sketches):
+            row, column = divmod(place, self.across)
+            x, y = left + column * _CHART, top + self.top + row * _CHART_ROW
+            axes.text(x, y, label(sketch.name, 38), weight="bold", size=8.5, va="top")
+            uses = textwrap.fill(f"Used for {sketch.uses}", 48, max_lines=2, placeholder=" …")
+            axes.text(x, y + 0.16, uses, size=7.5, color="#666666", va="top")
+            self._bars(axes, sketch, x + 0.35, y + 0.5 + _HEIGHT_OF_BARS / 2)
+
+    def _bars(self, axes: Axes, sketch: Sketch, left: float, zero: float) -> None:
+        """Those of one offset stand side by side."""
+        at = Counter(offset for _, offset, _ in sketch.bars)
+        offsets, placed = sorted(at), Counter[int]()
+        step = min((b - a for a, b in pairwise(offsets)), default=1)
+        scale = _BARS / (offsets[-1] - offsets[0] + step)
+        thick, half = min(0.8 * step * scale / max(at.values()), 0.22), _HEIGHT_OF_BARS / 2 - 0.07
+        centres = {offset: left + scale * (offset - offsets[0] + step / 2) for offset in offsets}
+        for channel, offset, height in sketch.bars:
+            x = centres[offset] + thick * (placed[offset] - at[offset] / 2)
+            placed[offset] += 1
+            axes.add_artist(Rectangle((x, zero), thick, -half * height, color=self.colours[channel], lw=0.3))
+            if channel in sketch.symbols and height > 0.3:
+                axes.text(
+                    x + thick / 2,
+                    zero - half * height - 0.01,
+                    sketch.symbols[channel],
+                    size=7,
+                    ha="center",
+                    va="bottom",
+                )
+        axes.plot([left, left + _BARS], [zero, zero], color="#666666", lw=0.6)
+        axes.text(left - 0.27, zero, "weight", rotation=90, ha="center", va="center", **_SMALL)
+        for text, height in (("+1", 1), ("0", 0), ("\N{MINUS SIGN}1", -1)):
+            axes.text(left - 0.04, zero - half * height, text, ha="right", va="center", **_SMALL)
+        stride = math.ceil((0.062 * max(len(position(offset)) for offset in offsets) + 0.03) / (step * scale))
+        anchor = min(offsets, key=abs)
+        for offset in (offset for offset in offsets if (offset - anchor) // step % stride == 0):
+            axes.text(centres[offset], zero + half + 0.05, position(offset), ha="center", va="top", **_SMALL)
+        self._legend(axes, sketch, left, zero + half + 0.2)
+
+    def _legend(self, axes: Axes, sketch: Sketch, left: float, top: float) -> None:
+        x, channels = left, list(dict.fromkeys(channel for channel, _, _ in sketch.bars))
+        for place, channel in enumerate(channels):
+            text = f"\N{BLACK SQUARE} {sketch.symbols.get(channel, label(channel, 20))}"
+            if x + 0.06 * width(text) > left + _BARS - 0.2 and place:
+                axes.text(x, top, f"+{len(channels) - place}", va="top", **_SMALL)
+                break
+            axes.text(x, top, text, size=7, color=self.colours[channel], va="top")
+            x += 0.06 * width(text) + 0.1
 
 
 def _colour(node: CircuitNode, row: int) -> str:

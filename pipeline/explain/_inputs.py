@@ -1,8 +1,11 @@
 """What the encoder's inputs are in the user's terms."""
 
 import math
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from pipeline.files import Layout
 from pipeline.model import Preprocessor
 
 UNCLIPPED_REACH = 4.0  # numbers are rounded for inputs up to this size, where a model has no range for them
@@ -56,7 +59,31 @@ class Number:
         return (value - self.origin) / self.unit
 
 
-Input = Number | Indicator
+@dataclass(frozen=True)
+class Channel:
+    """One number or indicator of a token, as a list over the positions."""
+
+    name: str
+    sources: tuple[Number | Indicator, ...]  # by position; none, if the channel is constant
+    key: tuple[str, str] | None = None  # the text before and after the position in its columns' names, if they have one
+
+
+@dataclass(frozen=True)
+class Response:
+    """A filter's weighted sum of the window at t."""
+
+    taps: tuple[tuple[int, int, float], ...]  # a channel's variable, an offset from t and a weight
+    reach: tuple[float, float]
+    spread: float  # if the encoder's inputs were independent, each with a spread of 1
+
+
+Input = Number | Indicator | Channel | Response
+
+
+def reach_of(source: Input) -> tuple[float, float]:
+    if isinstance(source, Channel):
+        return reach_of(source.sources[0])
+    return (0.0, 1.0) if isinstance(source, Indicator) else source.reach
 
 
 def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | None]]]:
@@ -82,3 +109,33 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
                     Indicator(name, layout.name(position, cell), level, -centre / spread, (1 - centre) / spread)
                 )
     return inputs, tokens
+
+
+def channels_of(inputs: Sequence[Input], tokens: list[list[int | None]], layout: Layout) -> list[Channel | None]:
+    """One for each slot of a token, or None if it is scaled differently at different positions."""
+    channels: list[Channel | None] = []
+    for names in zip(*tokens, strict=True):
+        sources = tuple(
+            one for name in names if name is not None and isinstance(one := inputs[name], Number | Indicator)
+        )
+        unnamed = (replace(one, name="", column="") for one in sources)
+        kinds = {replace(one, fill=0.0) if isinstance(one, Number) else one for one in unnamed}
+        if sources and (len(kinds) > 1 or len(sources) < len(names)):
+            channels.append(None)
+        else:
+            channels.append(_channel(sources, layout) if sources else Channel("", ()))
+    return channels
+
+
+def _channel(sources: tuple[Number | Indicator, ...], layout: Layout) -> Channel:
+    columns = [source.column for source in sources]
+    before = os.path.commonprefix(columns)  # noqa: RUF071 (these are no paths)
+    after = columns[0][len(before) + 1 :]
+    key = (before, after) if columns == [f"{before}{t}{after}" for t in range(len(columns))] else None
+    if layout.by_token:
+        stem = before.removesuffix("[")
+    elif layout.text or not layout.columns:
+        stem = "x" if layout.n_cells == 1 else f"x{after.strip(',]')}"
+    else:
+        stem = before.rstrip("0123456789 _.-[(") + after.lstrip("])") * bool(key) or f"{columns[0]} to {columns[-1]}"
+    return Channel(stem + sources[0].name.removeprefix(columns[0]), sources, key)

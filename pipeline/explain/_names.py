@@ -4,6 +4,7 @@ import json
 import keyword
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -14,8 +15,8 @@ _TAKEN = ("row", "max", "number", "missing", "has", "attend", *keyword.kwlist)
 
 
 class Names:
-    def __init__(self) -> None:
-        self.taken = set(_TAKEN)
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        self.taken = {*_TAKEN, *reserved}
 
     def new(self, text: str) -> str:
         # Python compares names in this normal form.
@@ -32,7 +33,7 @@ class Names:
         return name
 
 
-def literal(value: Label) -> str:
+def literal(value: Label | list[str]) -> str:
     value = value.item() if isinstance(value, np.generic) else value
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
 

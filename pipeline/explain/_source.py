@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from pipeline.explain._algebra import Choice, Sum
+from pipeline.explain._algebra import RAMP, Choice, Sum, plain
 from pipeline.explain._curves import Curve, curves_in
-from pipeline.explain._digits import shortest
-from pipeline.explain._inputs import Indicator, Input, Number
+from pipeline.explain._digits import nearest, shortest
+from pipeline.explain._inputs import Channel, Indicator, Input, Number, Response
 from pipeline.explain._names import literal, numeral
 from pipeline.splines import FALL, LINE, Factor, Product
 
 _MOST_TERMS = 400  # in a statement: Python's compiler recurses once for each
-_ONE_LINE = 100
+ONE_LINE = 100
 
 HELPERS = {
     "number": """
@@ -33,61 +33,106 @@ def attend(*pairs):
     best = max(score for score, _ in pairs)
     return best * next(value for score, value in pairs if score >= best - 1e-13 * abs(best))
 ''',
+    "convolve": '''
+def convolve(*parts):
+    """A filter's response at each t. A part is a channel, some offsets from t, and the weight of each."""
+    taps = [(x, offset, weight) for x, offsets, weights in parts for offset, weight in zip(offsets, weights)]
+    length = len(parts[0][0])
+    return [sum(weight * x[(t + offset) % length] for x, offset, weight in taps) for t in range(length)]
+''',
+    "above": '''
+def above(value, low, high):
+    """0 up to `low` and 1 from `high` on, with a straight line between them."""
+    return min(max((value - low) / (high - low), 0), 1)
+''',
+    "below": '''
+def below(value, low, high):
+    """1 up to `low` and 0 from `high` on, with a straight line between them."""
+    return min(max((high - value) / (high - low), 0), 1)
+''',
 }
 
 
-def reading(source: Input, slack: float) -> str:
+def reading(source: Number | Indicator | Channel, slack: float) -> str:
     """How an input comes from the row."""
-    cell = f"row[{literal(source.column)}]"
+    if not isinstance(source, Channel):
+        return _of_cell(source, f"row[{literal(source.column)}]", slack)
+    first, cell = source.sources[0], f"row[{literal([one.column for one in source.sources])}[t]]"
+    if source.key:
+        before, after = (text.replace("{", "{{").replace("}", "}}") for text in source.key)
+        cell = f"row[f{literal(f'{before}{{t}}{after}')}]"
+    if isinstance(first, Indicator):
+        return f"[{_of_cell(first, cell, slack)} for t in range({len(source.sources)})]"
+    fills = [numeral(shortest(one.fill, slack * one.unit)) for one in source.sources if isinstance(one, Number)]
+    text = _of_cell(first, cell, slack, fills[0] if len(set(fills)) == 1 else f"[{', '.join(fills)}][t]")
+    return f"[{_as_shown(text, first)} for t in range({len(source.sources)})]"
+
+
+def _of_cell(source: Number | Indicator, cell: str, slack: float, fill: str = "") -> str:
     if isinstance(source, Indicator):
         return f"missing({cell})" if source.level is None else f"has({cell}, {literal(source.level)})"
-    low, high, fill = (numeral(shortest(x, slack * source.unit)) for x in (source.low, source.high, source.fill))
-    return f"number({cell}, low={low}, high={high}, fill={fill})" if source.clipped else f"number({cell}, fill={fill})"
+    low, high, own = (numeral(shortest(x, slack * source.unit)) for x in (source.low, source.high, source.fill))
+    limits = f" low={low}, high={high}," if source.clipped else ""
+    return f"number({cell},{limits} fill={fill or own})"
 
 
-def in_order(value: Sum) -> list[Product]:
-    """The constant, the effects of one variable, those of two, and so on. Hinges of a variable follow their knots."""
+def _as_shown(text: str, source: Number) -> str:
+    text = f"({_less(text, source.origin)})" if source.origin else text
+    return text if source.unit == 1 else f"({text} / {numeral(source.unit)})"
+
+
+def in_order(value: Sum, ranks: Mapping[int, int] | None = None) -> list[Product]:
+    """The constant, the effects of one variable, those of two, and so on. Hinges of a variable follow their knots.
+
+    Variables go by their numbers, unless they have `ranks`.
+    """
 
     def place(product: Product) -> tuple:
-        variables = sorted({factor.variable for factor in product})
+        variables = sorted({((ranks or {}).get(factor.variable, -1), factor.variable) for factor in product})
         return len(variables), variables, len(product), product
 
     return sorted(value, key=place)
 
 
 class Writer:
-    def __init__(self, inputs: Sequence[Input], names: Mapping[int, str]) -> None:
-        self.inputs, self.names = inputs, names
+    def __init__(self, inputs: Sequence[Input], names: Mapping[int, str], ranks: Mapping[int, int]) -> None:
+        self.inputs, self.names, self.ranks = inputs, names, ranks
 
     def statement(self, name: int, definition: Sum | Choice) -> Iterator[str]:
         target = self.names[name]
         if isinstance(definition, Choice):
             yield f"{target} = attend(  # {definition.place}"
-            yield from (f"    ({self._inline(score)}, {self._inline(value)})," for score, value in definition.pairs)
+            yield from (f"    ({self.inline(score)}, {self.inline(value)})," for score, value in definition.pairs)
             yield ")"
-        elif len(definition) <= 2 and len(line := f"{target} = {self._inline(definition)}") <= _ONE_LINE:
+        elif len(definition) <= 2 and len(line := f"{target} = {self.inline(definition)}") <= ONE_LINE:
             yield line
         else:
-            products = in_order(definition)
-            remarks = {curve.terms[0]: self._remark(curve) for curve in curves_in(definition, self.inputs)}
-            digits = max(len(numeral(abs(coefficient))) for coefficient in definition.values())
-            for start in range(0, len(products), _MOST_TERMS):
-                yield f"{target} {'+=' if start else '='} ("
-                for product in products[start : start + _MOST_TERMS]:
-                    if product in remarks:
-                        yield f"    # {remarks[product]}"
-                    coefficient = definition[product]
-                    size = [] if product and abs(coefficient) == 1 else [numeral(abs(coefficient)).ljust(digits)]
-                    term = " * ".join(size + self._factors(product))
-                    yield f"    {'-' if coefficient < 0 else '+'} {term.rstrip()}"
-                yield ")"
+            for start, lines in enumerate(self.in_pieces(definition, curves_in(definition, self.inputs))):
+                yield from (f"{target} {'+=' if start else '='} (", *lines, ")")
 
-    def _inline(self, value: Sum) -> str:
+    def in_pieces(self, value: Sum, curves: Sequence[Curve] = ()) -> Iterator[list[str]]:
+        """A line for each term, in pieces that a statement can hold."""
+        products = in_order(value, self.ranks)
+        remarks = {curve.terms[0]: self._remark(curve) for curve in curves}
+        digits = max(len(numeral(abs(coefficient))) for coefficient in value.values())
+        for start in range(0, len(products), _MOST_TERMS):
+            lines = []
+            for product in products[start : start + _MOST_TERMS]:
+                if product in remarks:
+                    lines.append(f"    # {remarks[product]}")
+                size = [] if product and abs(value[product]) == 1 else [numeral(abs(value[product])).ljust(digits)]
+                term = " * ".join(size + self._factors(product))
+                lines.append(f"    {'-' if value[product] < 0 else '+'} {term.rstrip()}")
+            yield lines
+
+    def inline(self, value: Sum) -> str:
         text = ""
-        for product in in_order(value):
+        for product in in_order(value, self.ranks):
             size = [] if product and abs(value[product]) == 1 else [numeral(abs(value[product]))]
             signs = (" + ", " - ") if text else ("", "-")
-            text += signs[value[product] < 0] + " * ".join(size + self._factors(product))
+            added = value[product] == 1 and plain(product) is not None
+            factors = [self._variable(product[0].variable)] if added else self._factors(product)
+            text += signs[value[product] < 0] + " * ".join(size + factors)
         return text or "0"
 
     def _factors(self, product: Product) -> list[str]:
@@ -95,8 +140,12 @@ class Writer:
         return [text if power == 1 else f"{text} ** {power}" for text, power in powers]
 
     def _factor(self, factor: Factor) -> str:
-        name, shape, knot, _ = factor
+        name, shape, knot, end = factor
         text = self._variable(name)
+        if shape == RAMP:
+            return f"{'above' if knot < end else 'below'}({text}, {', '.join(map(numeral, sorted([knot, end])))})"
+        if name < len(self.inputs) and isinstance(self.inputs[name], Response) and " " in text:
+            text = f"({text})" if shape == FALL or (shape == LINE and not knot) else text  # a filter, written out
         if shape == FALL and name < len(self.inputs) and isinstance(self.inputs[name], Indicator):
             return f"(not {text})"
         if shape == FALL:
@@ -107,18 +156,13 @@ class Writer:
 
     def _variable(self, name: int) -> str:
         text, source = self.names[name], self.inputs[name] if name < len(self.inputs) else None
-        if isinstance(source, Number) and source.origin:
-            text = f"({_less(text, source.origin)})"
-        if isinstance(source, Number) and source.unit != 1:
-            text = f"({text} / {numeral(source.unit)})"
-        return text
+        return _as_shown(text, source) if isinstance(source, Number) else text
 
     def _remark(self, curve: Curve) -> str:
-        step = 0.02 / abs(curve.slope)
-        middle = shortest(curve.middle, step) if abs(curve.middle) > step else 0.0
+        middle = nearest(curve.middle, 0.02 / abs(curve.slope))
         height, slope = (shortest(x, 0.005 * abs(x)) for x in (curve.height, curve.slope))
         line = Factor(curve.terms[0][0].variable, LINE, middle)
-        argument = _less(self._variable(line.variable), middle) if slope == 1 else self._inline({(line,): slope})
+        argument = _less(self._variable(line.variable), middle) if slope == 1 else self.inline({(line,): slope})
         scale = "" if height == 1 else f"{numeral(height)} * "
         return f"The next {len(curve.terms)} hinges add up to about {scale}logistic({argument})."
 

@@ -1,11 +1,11 @@
 """From a traced formula to one in the user's units, with no more named values than it needs."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 
-from pipeline.explain._algebra import Choice, Formula, Sum, combined, plain, reads, total
+from pipeline.explain._algebra import Formula, Sum, combined, plain, pruned, reads, sums_of, total, with_sums
 from pipeline.explain._inputs import Indicator, Input, Number
 from pipeline.splines import FALL, LINE, RISE, Factor, Product
 
@@ -17,22 +17,8 @@ def tidied(formula: Formula, inputs: Sequence[Input]) -> Formula:
     def in_units(value: Sum) -> Sum:
         return combined((coefficient, _term(product, inputs)) for product, coefficient in value.items())
 
-    live = _pruned({name: _each_sum(definition, in_units) for name, definition in _pruned(formula).items()})
-    return _pruned(_inlined(live))
-
-
-def _each_sum(definition: Sum | Choice, change: Callable[[Sum], Sum]) -> Sum | Choice:
-    if isinstance(definition, Choice):
-        return definition._replace(pairs=tuple((change(score), change(value)) for score, value in definition.pairs))
-    return change(definition)
-
-
-def _pruned(formula: Formula) -> Formula:
-    live = {max(formula)}
-    for name in reversed(formula):
-        if name in live:
-            live.update(reads(formula[name]))
-    return {name: definition for name, definition in formula.items() if name in live}
+    converted = {name: with_sums(one, list(map(in_units, sums_of(one)))) for name, one in pruned(formula).items()}
+    return pruned(_inlined(pruned(converted)))
 
 
 def _inlined(formula: Formula) -> Formula:
@@ -46,7 +32,7 @@ def _inlined(formula: Formula) -> Formula:
         return inner if isinstance(inner, dict) else {product: 1.0}
 
     for name, value in formula.items():
-        done[name] = value if isinstance(value, Choice) else combined((c, opened(p)) for p, c in value.items())
+        done[name] = combined((c, opened(p)) for p, c in value.items()) if isinstance(value, dict) else value
     return done
 
 
@@ -56,8 +42,10 @@ def _term(product: Product, inputs: Sequence[Input]) -> Sum:
         factors, source = tuple(group), inputs[name] if name < len(inputs) else None
         if isinstance(source, Indicator):
             part = _of_indicator(factors, source, expand=len(result) < _MOST_EXPANDED)
+        elif isinstance(source, Number):
+            part = _of_number(factors, source, alone=len(product) == 1)
         else:
-            part = _of_number(factors, source, alone=len(product) == 1) if source else {factors: 1.0}
+            part = {factors: 1.0}
         result = total((first + last, a * b) for first, a in result.items() for last, b in part.items())
     return result
 

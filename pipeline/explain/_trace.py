@@ -1,15 +1,28 @@
 """`encoder.reference`, run on formulas in place of numbers.
 
 A head's argmax disappears where one position always wins, and becomes a hinge where one score competes with zero.
-The compiler uses no other heads, so its stages come back.
+The compiler uses no other heads, so its stages come back. Pooled terms are not traced: they are the stages' variables.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from pipeline.encoder import Block, SparseWeights
-from pipeline.explain._algebra import Algebra, Choice, Formula, Sum, combined, constant, plain, variable, varying
+from pipeline.explain._algebra import (
+    Algebra,
+    Choice,
+    Formula,
+    Sum,
+    combined,
+    constant,
+    plain,
+    pruned,
+    reads,
+    variable,
+    varying,
+)
+from pipeline.explain._pooled import Parts, Term
 
 
 class Part(NamedTuple):
@@ -22,7 +35,7 @@ class Part(NamedTuple):
 
 
 Source = int | Part
-"""An input, or a part that wrote to the residual stream."""
+"""An input, a pooled term, or a part that wrote to the residual stream."""
 
 
 class Trace(NamedTuple):
@@ -39,13 +52,26 @@ _Form = dict[int, float]
 _Rows = dict[int, _Form]
 
 
-def trace(weights: SparseWeights, tokens: Sequence[Sequence[int | None]], n_inputs: int) -> Trace:
+def trace(weights: SparseWeights, tokens: Sequence[Sequence[int | None]], n_inputs: int, parts: Parts | None) -> Trace:
     """`tokens` has each input's variable, or None for one that is always zero, as are those of further tokens."""
-    run = _Run(weights, tokens, n_inputs)
+    run = _Run(parts.stages if parts else weights, tokens, n_inputs)
+    run.put(parts.terms if parts else {})
     for layer in sorted({index[0] for (name, index) in run.rows if name not in ("w", "b")}):
         run.attention(layer)
         run.feed_forward(layer)
-    return run.read_out()
+    traced = run.read_out()
+    if parts and any(name < 0 for definition in pruned(traced.formula).values() for name in reads(definition)):
+        return trace(weights, tokens, n_inputs, None)
+    return traced
+
+
+def _positions(weights: SparseWeights, block: Block) -> Sequence[int]:
+    """Those that can matter. Where all keys are one-hots or ones, the first position that none names stands for all."""
+    slots = set((weights.indices["W_K"][:, 3] % block.width).tolist()) - {block.one}
+    named = {slot - block.one_hot(0) for slot in slots}
+    if not named <= (every := set(range(block.seq_len))):
+        return sorted(every)
+    return sorted({*named, min(every - named, default=0), *weights.indices["w"][:, 0].tolist()})
 
 
 def _cell(value: Sum, sources: Iterable[frozenset[Source]]) -> _Cell:
@@ -55,7 +81,8 @@ def _cell(value: Sum, sources: Iterable[frozenset[Source]]) -> _Cell:
 class _Run:
     def __init__(self, weights: SparseWeights, tokens: Sequence[Sequence[int | None]], n_inputs: int) -> None:
         self.shape, self.tokens, self.algebra = weights.architecture, tokens, Algebra(n_inputs)
-        self.block, self.positions = Block(self.shape.seq_len, len(tokens[0])), range(self.shape.seq_len)
+        self.block = Block(self.shape.seq_len, len(tokens[0]))
+        self.positions = _positions(weights, self.block)
         self.rows: dict[tuple[str, tuple[int, ...]], _Rows] = defaultdict(lambda: defaultdict(dict))
         for (name, index), weight in zip(weights.coordinates(), weights.values.tolist(), strict=True):
             # A bias is a weight on column 0 of a matrix of its own.
@@ -64,6 +91,13 @@ class _Run:
         self.stream: dict[tuple[int, int], _Cell] = {}
         self.sources: dict[Part, frozenset[Source]] = {}
         self.copied_in: dict[int | None, int] = {}  # the layer of each value that a head only fetched
+
+    def put(self, terms: Mapping[int, Term]) -> None:
+        """Each into its column at position 0. What the others hold there is unknown, and has a negative name."""
+        for column, (reduced, scale, shift) in terms.items():
+            self.stream |= {(column, i): _Cell(variable(-1 - column * self.shape.seq_len - i)) for i in self.positions}
+            value = combined([(scale, variable(name := self.algebra.define(reduced))), (1.0, constant(shift))])
+            self.stream[column, 0] = _Cell(value, frozenset([name]))
 
     def attention(self, layer: int) -> None:
         """Eqs. (9)-(15). Every head reads before any writes."""

@@ -21,6 +21,7 @@ from pipeline.splines._pooled import MASK, Filter, Pool, Pooled, Tap
 from pipeline.splines._pooling import Pooling
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
 from pipeline.splines._steps import spelled_out, with_wide_stages_copied
+from pipeline.splines._unpooling import unpooled
 
 __all__ = [
     "FALL",
@@ -51,6 +52,7 @@ __all__ = [
     "summed",
     "tensor_shape",
     "tidied",
+    "unpooled",
     "with_inner_stage",
     "with_link_as_stage",
     "with_outer_stage",

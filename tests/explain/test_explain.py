@@ -1,7 +1,6 @@
 """The printed text is executed, and compared with the engine."""
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from engine_cases import random_case
+from explanations import assert_equals_engine, bare, compiled, executed, rows_of, statements
 from scipy.special import expit
 from support import fit_within
 
@@ -17,55 +17,13 @@ from pipeline.cli._explain import print_explanation
 from pipeline.core import Dataset, InputError, Scaling
 from pipeline.encoder import Architecture, SparseWeights
 from pipeline.explain import explain, picture
-from pipeline.files import Layout, Samples
-from pipeline.learners import EncoderClassifier, Gradient, Grow, likeliest
+from pipeline.files import Layout
+from pipeline.learners import Gradient, Grow
 from pipeline.model import Model, Preprocessor
-from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, compile_weights, footprint, spelled_out
+from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, spelled_out
 
 STORED = Path(__file__).parents[1] / "stored"
 ODD_NAMES = ("max", 'a "b"\n\\', "2 größe $x$ <i>", "s1", "lambda", "coding: none", "宽度", "max ")
-
-
-def rows_of(cells, layout):
-    def given(cell, value):
-        return None if np.isnan(value) else layout.levels[cell][int(value)] if cell in layout.levels else value
-
-    return [{layout.name(*place): given(place[1], value) for place, value in np.ndenumerate(x)} for x in cells]
-
-
-def executed(text):
-    module = {}
-    exec(compile(text.encode(), "formula", "exec"), module)
-    return module
-
-
-def assert_equals_engine(model, cells):
-    """The formula is given only the columns that it claims to use."""
-    layout, explanation = model.layout, explain(model)
-    module = executed(explanation.text)
-    rows = [{name: row[name] for name in explanation.columns} for row in rows_of(cells, layout)]
-    x = model.preprocessor(cells, layout)
-    expected = np.column_stack([EncoderClassifier(weights, 0).decision_function(x) for weights in model.encoders])
-    printed = [list(f.values()) if isinstance(f, dict) else [f] for f in map(module["estimate"], rows)]
-    np.testing.assert_allclose(printed, expected, rtol=1e-9, atol=1e-6)
-    predicted = likeliest(model.probabilities(Samples(layout, cells)))
-    assert [module["predict"](row) for row in rows] == [model.classes[place] for place in predicted]
-    return explanation
-
-
-def bare(weights, seq_len, d_token):
-    return Model.of_encoders((weights,), Preprocessor(Layout(seq_len, d_token), np.zeros((seq_len, d_token)), (), None))
-
-
-def compiled(composition):
-    return compile_weights(composition, footprint(composition))
-
-
-def statements(text):
-    """Those of `estimate`, each on one line."""
-    body = text[text.index("def estimate") : text.index("def predict")]
-    lines = [line.strip() for line in body.splitlines()[1:] if line.strip() and not line.strip().startswith("#")]
-    return re.sub(r" +", " ", re.sub(r"\n(?=[-+)])", " ", "\n".join(lines))).splitlines()
 
 
 @pytest.fixture(scope="module")
@@ -204,7 +162,7 @@ def test_a_stage_of_thousands_of_terms_compiles():
 def test_a_constant_uses_nothing():
     explanation = assert_equals_engine(bare(compiled(Composition.constant(1, 2, 0.75)), 1, 2), np.zeros((1, 1, 2)))
     assert (explanation.columns, statements(explanation.text)) == ([], ["f = 0.75", "return f"])
-    assert picture(explanation.circuits, "png").startswith(b"\x89PNG")
+    assert picture(explanation, "png").startswith(b"\x89PNG")
 
 
 MODELS = sorted(path for path in STORED.rglob("*.safetensors") if path.parent.name != "bert")
