@@ -2,7 +2,7 @@
 name: digits
 task: {kind: digits}
 sizes: [150, 300, 600, all]
-learner: {kind: grow}
+learner: {kind: grow, layout: proof}
 space:
   h: {low: 8, high: 96, log: true}
   I: [1, 2]

@@ -16,8 +16,10 @@ studies:
   bert:
     learner: {kind: bert}
   static:
+    learner: {kind: grow, layout: proof}
     task: {embedding: {states: static}}
     space: &sizes {L_n: {low: 16, high: 1024, log: true}}
   contextual:
+    learner: {kind: grow, layout: proof}
     task: {embedding: {states: contextual}}
     space: *sizes

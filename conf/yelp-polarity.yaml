@@ -17,6 +17,8 @@ studies:
   bert:
     learner: {kind: bert}
   static:
+    learner: {kind: grow, layout: proof}
     task: {embedding: {states: static}}
   contextual:
+    learner: {kind: grow, layout: proof}
     task: {embedding: {states: contextual}}

@@ -48,6 +48,12 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         as in a study of the theorem. Otherwise those that are set are limits, and the trainer chooses the rest.
     trainer : "grow" or "gradient"
         `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
+    layout : "packed", "proof" or None
+        For `grow`. Packed, `n_heads` and `d_ff` limit real heads and hidden units. In the proof's layout `n_heads`
+        counts spline terms. None is packed, unless `n_heads`, `n_copies` or `d_ff` is set.
+    pooling : bool or None
+        For `grow` on sequences: whether it also looks for sums, maxima and selections over the positions. None is
+        wherever the layout is packed.
     device : "auto", "cpu", "cuda" or "cuda:1" and so on
         Where to train. "auto" is the GPU if PyTorch has one. The fitted encoder is on the CPU.
     embedding : str, dict or None
@@ -84,6 +90,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         max_nonzeros: int | None = None,
         d_ff: int | None = None,
         trainer: str = "grow",
+        layout: str | None = None,
+        pooling: bool | None = None,
         device: str = "auto",
         embedding: str | PathLike[str] | dict[str, Any] | None = None,
         symbols: bool | str | list[str] | None = None,
@@ -95,6 +103,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self.max_nonzeros = max_nonzeros
         self.d_ff = d_ff
         self.trainer = trainer
+        self.layout = layout
+        self.pooling = pooling
         self.device = device
         self.embedding = embedding
         self.symbols = symbols
@@ -232,7 +242,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             state["_preprocessor"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
         if "_preparation" in state:  # its name up to 0.5.0
             state["_preprocessor"] = state.pop("_preparation")
-        super().__setstate__({"embedding": None, "symbols": None} | state)  # earlier releases lack them
+        newer = dict.fromkeys(["layout", "pooling", "embedding", "symbols"])  # which earlier releases lack
+        super().__setstate__(newer | state)
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
         """The encoders are kept as modules, which a user may train further. scikit-learn needs the classes sorted."""
@@ -252,7 +263,14 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     def _checked_trainer(self) -> Learner:
         if self.trainer not in list(TRAINERS):
             raise InputError(f"trainer is {self.trainer!r}; choose from {', '.join(map(repr, TRAINERS))}")
-        return TRAINERS[self.trainer]
+        given = {name: value for name in ("layout", "pooling") if (value := getattr(self, name)) is not None}
+        if given and self.trainer != "grow":
+            raise InputError(f"{next(iter(given))} is for the trainer 'grow'; leave it out")
+        if self.layout not in (None, "packed", "proof") or self.pooling not in (None, True, False):
+            raise InputError("layout is 'packed', 'proof' or None, and pooling True, False or None; give one of those")
+        if self.pooling and self.layout == "proof":
+            raise InputError("the proof's layout has no pooled terms; set layout to 'packed', or pooling to False")
+        return TRAINERS[self.trainer].model_copy(update=given)
 
     def _read_symbols(self, X: ArrayLike) -> Samples:
         if self.embedding is not None:

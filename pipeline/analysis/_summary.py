@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -21,6 +22,8 @@ class Summary(BaseModel):
     task: str
     bayes_risk: float | None
     mode: Mode
+    h_counts: Literal["head", "term"] = "head"
+    """What h limits, and `h_used` counts."""
     selected_on: str
     trials: dict[str, int]
     versions: dict[str, int]
@@ -52,6 +55,7 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         task=study.facts.description,
         bayes_risk=study.facts.bayes_risk,
         mode=study.mode,
+        h_counts=study.config.learner.h_counts,
         selected_on=study.score_name,
         trials={status: statuses[status] for status in ("complete", "failed", "stopped")},
         versions=dict(sorted(Counter(result.version for result in results).items())),

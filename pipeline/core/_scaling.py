@@ -22,7 +22,11 @@ class Scaling:
     spread: PerInput
 
     @classmethod
-    def fit(cls, x: Tokens) -> "Scaling":
+    def fit(cls, x: Tokens, is_shared: bool = False) -> "Scaling":
+        """With `is_shared`, the same at every position."""
+        if is_shared:
+            one = cls.fit(x.reshape(-1, 1, x.shape[2]))
+            return cls(*(array.repeat(x.shape[1], axis=0) for array in (one.low, one.high, one.centre, one.spread)))
         first, last = np.quantile(x, 0.01, axis=0, method="higher"), np.quantile(x, 0.99, axis=0, method="lower")
         reach = np.where(first < last, last - first, np.inf)
         low, high = np.maximum(x.min(axis=0), first - reach), np.minimum(x.max(axis=0), last + reach)

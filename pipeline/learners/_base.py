@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -91,9 +91,6 @@ class Learner(Schema):
     runs_profiles: ClassVar[bool] = True
     reselects: ClassVar[bool] = False
 
-    meaning_of_h: ClassVar[str] = ""
-    """For the report's table of settings."""
-
     @abstractmethod
     def fit(
         self,
@@ -119,6 +116,15 @@ class Learner(Schema):
     @abstractmethod
     def describe(self) -> str:
         """For the report: what it does, with its hyperparameters."""
+
+    @property
+    def h_counts(self) -> Literal["head", "term"]:
+        """What h limits, and so what `heads_used` counts."""
+        return "head"
+
+    def shares_weights(self, sizes: Sizes, seq_len: int) -> bool:
+        """Whether it treats the positions alike, so that they have to be scaled alike."""
+        return False
 
     def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
         """What a GPU does for such a fit. A study warns if it reserves one that would idle."""
@@ -157,6 +163,10 @@ class Learner(Schema):
         """With the hyperparameters that a config leaves to the task."""
         return self
 
+    def for_study(self, tests_the_proof: bool, seq_len: int) -> Self:
+        """With the hyperparameters that a config leaves to the study's purpose."""
+        return self
+
     def shapes(self, setting: Setting, seq_len: int, d_token: int) -> dict[str, int]:
         """Those that follow from a setting, as parameters of its run in MLflow."""
         return {}
@@ -180,8 +190,8 @@ class TwoClassLearner(Learner):
         monitor: Monitor | None = None,
         mode: Mode = Mode.use_up,
     ) -> Classifier:
-        members = [self._fit_two_classes(one, sizes, seed, device, mode) for one in _against_the_rest(data)]
-        return _joined(members)
+        members = [self._fit_two_classes(one, sizes, seed, device, mode) for one in against_the_rest(data)]
+        return joined(members)
 
     def cost(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost | None:
         return _of_all_classes(self._cost_of_two_classes(workload, sizes, mode), workload)
@@ -236,9 +246,9 @@ class SteppingLearner(EncoderLearner):
         monitor: Monitor | None = None,
         mode: Mode = Mode.use_up,
     ) -> Classifier:
-        curves = [self._curve(one, sizes, seed, device, mode) for one in _against_the_rest(data)]
+        curves = [self._curve(one, sizes, seed, device, mode) for one in against_the_rest(data)]
         abreast = (zip(*points, strict=True) for points in zip(*curves, strict=True))
-        whole = ((steps[0], fmean(losses), _joined(members)) for steps, losses, members in abreast)
+        whole = ((steps[0], fmean(losses), joined(members)) for steps, losses, members in abreast)
         return follow(whole, self.steps, monitor)
 
     def cost(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost | None:
@@ -256,13 +266,13 @@ class SteppingLearner(EncoderLearner):
         """Without the memory of the libraries and the data."""
 
 
-def _against_the_rest(data: Dataset) -> Iterable[Dataset]:
+def against_the_rest(data: Dataset) -> Iterable[Dataset]:
     if data.n_classes == 2:
         return [data]
     return (Dataset(data.x, (data.y == label).astype(np.float64)) for label in range(data.n_classes))
 
 
-def _joined(members: Sequence[Classifier]) -> Classifier:
+def joined(members: Sequence[Classifier]) -> Classifier:
     return OneAgainstRest(tuple(members)) if members[1:] else members[0]
 
 

@@ -52,6 +52,7 @@ class EncoderClassifier:
     heads_used: int
     note: str = ""
     device: str = "cpu"
+    terms: int | None = None  # in all stages, and the pooled ones, if it was built of terms
 
     @property
     def nnz(self) -> int:

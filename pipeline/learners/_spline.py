@@ -59,6 +59,10 @@ class Spline(TwoClassLearner):
     is_random: ClassVar[bool] = False
     reselects: ClassVar[bool] = True  # it is there for its slopes alone, which need the better choice
 
+    @property
+    def h_counts(self) -> Literal["head", "term"]:
+        return "term"
+
     def describe(self) -> str:
         return "spline: exact least squares on quadratic tensor B-splines. Its heads are basis functions."
 
@@ -127,6 +131,10 @@ class SplineClassifier:
     @property
     def nnz(self) -> int:
         return int(self.spline.c.size)
+
+    @property
+    def terms(self) -> int:
+        return self.heads_used
 
     @property
     def heads_used(self) -> int:

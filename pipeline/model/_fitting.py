@@ -23,7 +23,9 @@ def fit_model(
     monitor: ModelMonitor | None = None,
 ) -> Model:
     """Fit the preprocessor and then the learner, to these rows alone. The same arguments give the same model."""
-    preprocessor = Preprocessor.of(training)
+    preprocessor = Preprocessor.of(
+        training, training.x.ndim == 3 and learner.shares_weights(sizes, training.x.shape[1])
+    )
     classes = training.classes if isinstance(training, UserDataset) else tuple(range(training.n_classes))
 
     def goes_on(milestone: Milestone) -> bool:

@@ -44,8 +44,16 @@ class Model:
     @property
     def nnz(self) -> int:
         """The nonzero weights of the whole model. L_n limits those of each class's encoder."""
-        members = self.classifier.members if isinstance(self.classifier, OneAgainstRest) else [self.classifier]
-        return sum(member.nnz for member in members)
+        return sum(member.nnz for member in self._members)
+
+    @property
+    def terms(self) -> int | None:
+        """The most that any class has. None unless the learner builds its classifiers of terms."""
+        return max((terms for one in self._members if (terms := getattr(one, "terms", None)) is not None), default=None)
+
+    @property
+    def _members(self) -> tuple[Classifier, ...]:
+        return self.classifier.members if isinstance(self.classifier, OneAgainstRest) else (self.classifier,)
 
     def decision_function(self, data: Dataset) -> Float[np.ndarray, "sample *label"]:
         return self.classifier.decision_function(self.preprocessor.transform(data).x)

@@ -49,26 +49,30 @@ class Preprocessor:
     reduction: Reduction | None = None  # of texts, whose cells are a pretrained model's states
 
     @classmethod
-    def of(cls, training: Dataset) -> "Preprocessor":
+    def of(cls, training: Dataset, is_shared: bool = False) -> "Preprocessor":
         """Only a user's cells need any. A synthetic task's inputs, and texts, are taken as they are."""
         if isinstance(training, UserDataset):
-            return cls.fit(training.x, training.layout, training.embedder)
+            return cls.fit(training.x, training.layout, training.embedder, is_shared)
         layout = Layout(*training.x.shape[1:]) if training.x.ndim == 3 else Layout(1, 0, text=True)
         return cls(layout, np.zeros((layout.seq_len, layout.n_cells)), (), None)
 
     @classmethod
-    def fit(cls, cells: Cells, layout: Layout, embedder: Embedder | None = None) -> "Preprocessor":
+    def fit(
+        cls, cells: Cells, layout: Layout, embedder: Embedder | None = None, is_shared: bool = False
+    ) -> "Preprocessor":
+        """With `is_shared`, all positions are filled in and scaled alike."""
         if embedder:
             reduction = Reduction.fit(cells, embedder)
             tokens = reduction(cells)
             layout = replace(layout, seq_len=tokens.shape[1], n_cells=tokens.shape[2])
-            return cls(layout, np.zeros(tokens.shape[1:]), (), Scaling.fit(tokens), reduction)
+            return cls(layout, np.zeros(tokens.shape[1:]), (), Scaling.fit(tokens, is_shared), reduction)
         levels = {cell: _commonest(cells[..., cell], names) for cell, names in layout.levels.items()}
         indicators = [Indicator(cell, level) for cell in sorted(levels) for level in levels[cell]]
         indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(np.isnan(cells).any(axis=(0, 1)))]
         numbers = np.ma.masked_invalid(cells[..., _numeric(layout)])
-        unscaled = cls(replace(layout, levels=levels), np.ma.median(numbers, axis=0).filled(0), tuple(indicators), None)
-        return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout)))
+        fill = np.broadcast_to(np.ma.median(numbers, axis=(0, 1) if is_shared else 0).filled(0), numbers.shape[1:])
+        unscaled = cls(replace(layout, levels=levels), fill.copy(), tuple(indicators), None)
+        return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout), is_shared))
 
     @staticmethod
     def widest(cells: Cells, layout: Layout) -> int:

@@ -70,7 +70,9 @@ class _Layout:
         self.n_heads = len(terms) + sum(not _is_variable(product) for product in beginnings if product not in stage)
         self.n_units = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
         lone = (product for product in terms if len(product) == 1 and product not in beginnings) if packing else ()
-        self.lone_hinges = {product: position(product) for product in lone if not _is_variable(product)}
+        self.lone_hinges: dict[Product, int] = {
+            product: position(product) for product in lone if not _is_variable(product)
+        }
         self.n_spared_slots = len(self.lone_hinges) - len(set(self.lone_hinges.values()))
 
     def heads_by_layer(self) -> Counter[int]:

@@ -48,7 +48,7 @@ class Writes(NamedTuple):
 def packed(entries: Entries, block: Block, n_heads: int, d_v: int) -> Entries:
     """The same function, with this many heads of this width."""
     by_heads, by_units = _written(entries)
-    loads, heads, columns = _Loads(min(n_heads, len(entries))), {}, {}
+    loads, heads, columns = _Loads(min(n_heads, len(entries))), {}, dict[int, int]()
 
     def column(head: int, slot: int) -> int:
         copy, which = divmod(slot, _SLOTS_IN_A_BLOCK)

@@ -49,7 +49,8 @@ class Pooling:
         self.forms = {variable: self._pooled(term) for variable, term in self.terms.items()}
 
     def only(self, variables: Collection[int]) -> "Pooling":
-        return Pooling(self.seq_len, self.block.d_token, {v: term for v, term in self.terms.items() if v in variables})
+        kept = {variable: term for variable, term in self.terms.items() if variable in variables}
+        return self if len(kept) == len(self.terms) else Pooling(self.seq_len, self.block.d_token, kept)
 
     @property
     def last_layer(self) -> int:

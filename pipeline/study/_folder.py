@@ -31,6 +31,7 @@ _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")
 _WITHOUT_BOOSTING = "0.3.0"
 _UP_TO_FORMAT_5 = {"mode": "use_up", "search.folds": 0, "search.validation_rows": "all"}  # unsaid in its identity
+_GROW_UP_TO_FORMAT_5 = {"learner.layout": "proof", "learner.pooling": False}
 
 
 def usual_folder(name: str) -> Path:
@@ -97,10 +98,12 @@ class StudyFolder:
         if not self.manifest.exists():
             return config
         manifest = self._read_manifest()
-        began, started_with = _UP_TO_FORMAT_5 | manifest["identity"], manifest.get("started_with")
+        began, started_with = _as_it_began(manifest["identity"]), manifest.get("started_with")
         folds = began["search.folds"] if config.search.folds is None else config.search.folds
         search = {"folds": folds, "validation_rows": config.search.validation_rows or began["search.validation_rows"]}
         kept = {"mode": config.mode or began["mode"], "search": config.search.model_copy(update=search)}
+        silent = (key for key in ("layout", "pooling") if getattr(config.learner, key, "") is None)
+        kept["learner"] = config.learner.model_copy(update={key: began.get(f"learner.{key}") for key in silent})
         if "mode" not in manifest["identity"]:
             kept["final_fit"] = config.final_fit or False
         if started_with in _WITHOUT_PROFILES:
@@ -119,7 +122,9 @@ class StudyFolder:
                 last = self.read_study().config.model_dump(mode="json")
             except InputError:
                 return []
-        before = {"tracking.runs": "trial"} | _by_key(last)  # up to 0.6.0 there was no such key
+        # Up to 0.6.0 there were no such keys.
+        unsaid = {"tracking.runs": "trial", "search.validation_rows": "all"}
+        before = unsaid | (_GROW_UP_TO_FORMAT_5 if last["learner"]["kind"] == "grow" else {}) | _by_key(last)
         return _differences(before, _by_key(study.config.model_dump(mode="json")), json.dumps)
 
     def read_study(self) -> Study:
@@ -236,9 +241,14 @@ class StudyFolder:
                 raise InputError(f"--out: {path} is not part of a study and would be overwritten; choose another")
 
 
+def _as_it_began(identity: dict[str, Any]) -> dict[str, Any]:
+    """With the keys that its release did not have."""
+    return _UP_TO_FORMAT_5 | (_GROW_UP_TO_FORMAT_5 if identity["learner.kind"] == "grow" else {}) | identity
+
+
 def _conflicts(stored: dict[str, Any], wanted: dict[str, Any]) -> str:
     """Between two identities. Another kind of task or learner has other keys too, which would only add noise."""
-    stored = _UP_TO_FORMAT_5 | stored
+    stored = _as_it_began(stored)
     for key in ("task.kind", "learner.kind"):
         if stored[key] != wanted[key]:
             return _differences({key: stored[key]}, {key: wanted[key]})[0]

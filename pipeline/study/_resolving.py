@@ -45,7 +45,9 @@ def resolve(config: StudyConfig, facts: Facts) -> Study:
     resolved = dict(config) | {
         "task": _task(config, facts),
         "sizes": _sizes(config, facts),
-        "learner": learner.for_task(facts.seq_len, facts.d_token, facts.active_inputs),
+        "learner": learner.for_task(facts.seq_len, facts.d_token, facts.active_inputs).for_study(
+            tests_the_proof=not is_real and config.task.kind != "pooled", seq_len=facts.seq_len
+        ),
         "mode": mode,
         "space": _space(config),
         "profile": _profile(config, facts),

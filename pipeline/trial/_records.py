@@ -16,6 +16,7 @@ _SKIPPED = "-skipped"  # the end of such a trial's key
 _METRICS = (
     *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
     *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap", "nnz_total"),
+    *("terms", "heads_needed", "units_needed"),
 )
 
 _Number = TypeVar("_Number", int, float)
@@ -136,6 +137,9 @@ class TrialResult(BaseModel):
     open_sizes: bool = False
     """Whether the learner chose the five sizes, which are then the largest that it chose."""
     threads: int | None = None
+    terms: int | None = None
+    heads_needed: int | None = None
+    units_needed: int | None = None
     curve: Curve = ()
 
     @classmethod

@@ -12,6 +12,7 @@ _SUBJECTS = {
     "best h": "Best h",
     "sufficient L_n": "The smallest sufficient L_n",
     "heads used": "The number of heads used",
+    "terms used": "The number of terms used",
     "nonzeros used": "The number of nonzeros used",
 }
 _THEORY = {
@@ -30,7 +31,7 @@ class Statement(NamedTuple):
 def answer(study: Study, summary: Summary) -> list[Statement]:
     if not (refitted := [row for row in summary.sizes if row.best and row.best.trials]):
         return [Statement(f"There is no result to report: {_why_no_result(summary)}.")]
-    largest = Statement(" ".join(_at_the_largest(refitted[-1])))
+    largest = Statement(" ".join(_at_the_largest(refitted[-1], summary.h_counts)))
     if summary.learning_curve:
         statements = [largest, *_of_the_final_fit(summary), *_of_real_data(summary.learning_curve)]
     else:
@@ -128,22 +129,22 @@ def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
     yield Statement("The posterior, p and K of real data are unknown, so there is no verdict on the theorem.")
 
 
-def _at_the_largest(row: Comparison) -> Iterator[str]:
+def _at_the_largest(row: Comparison, counted_by_h: str) -> Iterator[str]:
     assert row.best
-    yield f"At n = {row.n_samples:,}, the best setting {_performance(row, 'best')}."
+    yield f"At n = {row.n_samples:,}, the best setting {_performance(row, 'best', counted_by_h)}."
     if row.best_is_open and not row.penalty:
         yield "It is the open-size fit, which no other setting was shown to beat, or to match with fewer nonzeros."
     elif row.open:
         if row.best_is_open:
             yield f"It has open sizes, and {row.penalty:g} times the usual complexity penalty."
-        yield f"The open-size fit {_performance(row, 'open')}."
+        yield f"The open-size fit {_performance(row, 'open', counted_by_h)}."
     if row.variant not in (None, str(PAPER)):
         yield f"It is the {row.variant} variant, and so not the theorem's estimator."
     if rivals := [(name, one.estimate) for name, one in row.test_errors.items() if name in row.baselines]:
         errors = ", ".join(f"{CLASSIFIERS.get(name, name)} {percent(estimate)}" for name, estimate in rivals)
         yield f"On the same rows: {errors}."
     if row.theorem and row.theorem.trials:
-        yield f"Theorem 1's setting {_performance(row, 'theorem')}."
+        yield f"Theorem 1's setting {_performance(row, 'theorem', counted_by_h)}."
     elif row.theorem:
         skipped = next((one for one in row.skipped if one.phase == "theorem"), None)
         fate = f"was skipped: {skipped.reason}" if skipped else "has no complete trial"
@@ -161,9 +162,9 @@ def _where_both_ran(row: Comparison, score: str) -> str:
     )
 
 
-def _performance(row: Comparison, setting: str) -> str:
+def _performance(row: Comparison, setting: str, counted_by_h: str) -> str:
     outcome: Outcome = getattr(row, setting)
-    heads = f"{counted(round(outcome.h_used or 0), 'head')} and " * bool(outcome.h)
+    heads = f"{counted(round(outcome.h_used or 0), counted_by_h)} and " * bool(outcome.h)
     used = heads + counted(round(outcome.nnz or 0), "nonzero weight")
     if total := row.nnz_total.get(setting):
         used = f"at most {used} for a class, and {total:,.0f} in all"

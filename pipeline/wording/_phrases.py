@@ -29,7 +29,8 @@ CLASSIFIERS = {
 def quantity(name: str, summary: Summary) -> str:
     """What a slope is of. Without profiles, nothing shows which h is best or which L_n suffices."""
     is_profiled = any(row.profiles for row in summary.sizes)
-    sizes = {"h": "best h", "L_n": "sufficient L_n"} if is_profiled else {"h": "heads used", "L_n": "nonzeros used"}
+    used = {"h": f"{summary.h_counts}s used", "L_n": "nonzeros used"}
+    sizes = {"h": "best h", "L_n": "sufficient L_n"} if is_profiled else used
     return (sizes | ERRORS)[name]
 
 

@@ -20,7 +20,7 @@ def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> I
 
 
 def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
-    config, facts = study.config, study.facts
+    config, facts, counted_by_h = study.config, study.facts, f"{summary.h_counts}s"
     if len(summary.versions) > 1 and "0.1.0" in summary.versions:
         counts = " and ".join(f"{count} by {version}" for version, count in summary.versions.items())
         yield (
@@ -31,7 +31,12 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         yield f"The theorem's setting assumes (p, K) = {study.constraint}; the config's theorem key changes that."
     if config.learner.has_sizes:
         kind = "caps" if study.mode is Mode.use_up else "upper limits, which a fit need not reach"
-        yield f"The five sizes are {kind}; heads and nnz are what the fits used of h and L_n."
+        yield f"The five sizes are {kind}; {counted_by_h} and nnz are what the fits used of h and L_n."
+        if summary.h_counts == "term":
+            yield (
+                "Here h counts spline terms, as in the proof, and not attention heads. Where a fit is an encoder, "
+                "trials.csv has its real heads under heads_needed."
+            )
     if config.search.open_sizes:
         yield (
             "The open-size fit chooses its own sizes, as hardmax fit does; its row shows the largest that it chose. "
@@ -44,7 +49,8 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
     if facts.n_encoders > 1 and config.learner.has_sizes:
         yield (
             f"Each of the {facts.n_encoders} classes has an encoder, trained against the rest. L_n and the other sizes "
-            "limit each encoder; heads and nnz are the largest among them, and total is the sum of their nonzeros."
+            f"limit each encoder; {counted_by_h} and nnz are the largest among them, and total is the sum of their "
+            "nonzeros."
         )
         if study.constraint:
             yield "Theorem 1 is about two classes. Here each class's encoder is given its setting."

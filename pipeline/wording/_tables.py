@@ -7,7 +7,6 @@ from pipeline.wording._phrases import Rows, Verbatim, error, exponent, number, q
 _KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
 _UNKNOWN = {"misclassification_risk": "test error", "brier": "Brier"}
 _RATES = {"learning_rate": "rate", "penalty": "penalty"}
-_SIZES = {symbol: symbol for symbol in SYMBOLS} | {"h_used": "heads", "nnz": "nnz"}
 _SLOPE_COLUMNS = ["slope", "95% interval", "theory", "verdict"]
 
 
@@ -15,7 +14,8 @@ def comparison_table(summary: Summary) -> Rows:
     errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
     rates = {name: title for name, title in _RATES.items() if any(getattr(row, name) for row in summary.sizes)}
     has_total = any(row.nnz_total for row in summary.sizes)
-    sizes = _SIZES if all(row.best.h for row in summary.sizes if row.best) else {"nnz": "nnz"}
+    five = {symbol: symbol for symbol in SYMBOLS} | {"h_used": f"{summary.h_counts}s"}
+    sizes = (five if all(row.best.h for row in summary.sizes if row.best) else {}) | {"nnz": "nnz"}
     rows = [["n", "setting", *rates.values(), *sizes.values(), *["total"] * has_total, *errors.values()]]
     for row in summary.sizes:
         for setting, outcome in {"best": row.best, "open": row.open, "theorem": row.theorem}.items():

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import hardmax, write_config, write_table
+from support import hardmax, tiny, write_config, write_table
 
 from pipeline.cluster import count_slots
 from pipeline.core import InputError
@@ -151,3 +151,18 @@ def test_the_command_exits_with_2_and_one_line_and_writes_nothing(arguments, mes
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("changes", "layout", "pooling"),
+    [
+        ({}, "proof", False),
+        ({"learner": {"kind": "grow", "pooling": True}}, "packed", True),
+        ({"task": {"kind": "pooled"}, "theorem": False}, "packed", True),
+        ({"task": {"kind": "digits"}}, "packed", True),
+        ({"task": {"kind": "digits"}, "learner": {"kind": "grow", "pooling": False}}, "packed", False),
+    ],
+)
+def test_only_a_study_of_the_proof_has_its_layout_by_default(changes, layout, pooling):
+    learner = tiny(**changes)[0].config.learner
+    assert (learner.layout, learner.pooling) == (layout, pooling)

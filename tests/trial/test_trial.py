@@ -95,3 +95,11 @@ def test_a_tables_model_keeps_the_scaling_of_its_training_rows_alone(tmp_path):
     assert (header["columns"], header["classes"]) == (list(pd.read_csv("t.csv").columns[:2]), ["no", "yes"])
     assert (result.excess_risk, result.root_l2) == (None, None)
     assert result.misclassification_risk < 0.2
+
+
+@pytest.mark.parametrize(("layout", "terms", "h_used"), [("proof", 3, 3), ("packed", 8, 1)])
+def test_a_record_tells_terms_from_heads(layout, terms, h_used):
+    _, runner = tiny(task={"kind": "smooth"}, learner={"kind": "grow", "layout": layout, "pooling": False})
+    result = runner.run(TrialSpec("refit", 500, Sizes(3, 1, 1, 200, 8), seed=0)).result
+    assert (result.terms >= terms, result.h_used, result.heads_needed) == (True, h_used, 0)
+    assert 0 < result.units_needed <= min(result.terms, 8)

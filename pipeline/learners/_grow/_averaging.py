@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.core import Sizes
+from pipeline.core import NO_LIMIT, Sizes
 from pipeline.learners._grow._budget import FinalSizeBudget, SizeBudget
 from pipeline.learners._grow._finish import tempered
 from pipeline.learners._grow._fit import Fit
@@ -23,17 +23,18 @@ _LOW_PENALTY_SEARCHES = 2
 _LOW_PENALTY_SIZES = Sizes(n_heads=70, n_copies=2, n_layers=4, max_nonzeros=600, d_ff=70)
 
 
-def best_average(fit: Fit, search: StructureSearch, is_h_open: bool) -> tuple[Composition, SizeBudget]:
-    """Where sizes are upper limits: the best average of the search's fits and the ridge, and its budget."""
+def best_average(fit: Fit, search: StructureSearch, is_h_open: bool) -> tuple[Composition, SizeBudget, float]:
+    """Where sizes are upper limits: the best average of the search's fits and the ridge, its budget and a score."""
     optima = [tempered(optimum) for optimum in (fit, *search.local_optima)]
     model = averaged_with_low_penalty_fits(mallows_average(optima, search.budget), search)
-    limits = search.budget.limits
+    limits, score = search.budget.limits, min(optimum.score for optimum in optima)
     # The ridge has a term for each input, so an open h does not limit it.
-    budget = FinalSizeBudget(limits._replace(n_heads=limits.max_nonzeros) if is_h_open else limits)
+    budget = FinalSizeBudget(
+        limits._replace(n_heads=limits.max_nonzeros) if is_h_open else limits, search.budget.pooling
+    )
     if linear := ridge(search.sample, budget):
-        searched = Fit(model, search.sample).scored(min(optimum.score for optimum in optima))
-        model = mallows_average([searched, linear], budget)
-    return model, budget
+        model = mallows_average([Fit(model, search.sample).scored(score), linear], budget)
+    return model, budget, min(score, linear.score) if linear else score
 
 
 def mallows_average(fits: Sequence[Fit], budget: SizeBudget) -> Composition:
@@ -68,7 +69,10 @@ def averaged_with_low_penalty_fits(model: Composition, search: StructureSearch) 
     """
     if len(StructurePenalty(model, len(search.sample.varying)).inputs) < _MANY_INPUTS:
         return model
-    budget, members = SizeBudget(Sizes(*map(min, _LOW_PENALTY_SIZES, search.budget.limits))), [model]
+    limits = search.budget.limits
+    if search.budget.pooling:  # whose h and I count no terms and no stages
+        limits = limits._replace(n_heads=NO_LIMIT, n_copies=NO_LIMIT)
+    budget, members = SizeBudget(Sizes(*map(min, _LOW_PENALTY_SIZES, limits))), [model]
     for _ in range(_LOW_PENALTY_SEARCHES):
         sample = replace(search.sample, penalty_scale=_LOW_PENALTY_SCALE)
         if not (optimum := StructureSearch(sample, budget, search.rng).logistic_local_search()):

@@ -1,7 +1,12 @@
 """Whether a model's compiled encoder stays within the five sizes."""
 
-from pipeline.core import Sizes
-from pipeline.splines import STEP, Composition, Stage, footprint, spelled_out, with_wide_stages_copied
+import math
+from operator import add
+
+from pipeline.core import NO_LIMIT, Sizes
+from pipeline.splines import STEP, Composition, Packing, Pooling, Stage, footprint, spelled_out, with_wide_stages_copied
+
+MOST_STAGES = 24  # where I does not limit them
 
 _MOST_KNOTS = 16
 _FEWEST_KNOTS = 6
@@ -10,11 +15,17 @@ _LONGEST_PRODUCT = 5
 
 
 class SizeBudget:
-    """Upper limits on h, I, N, L_n and d_ff, as tests that the search applies to models and moves."""
+    """Upper limits on h, I, N, L_n and d_ff, as tests that the search applies to models and moves.
 
-    def __init__(self, limits: Sizes) -> None:
-        self.limits = limits
-        n_knots = min(_MOST_KNOTS, limits.n_heads, limits.d_ff, limits.max_nonzeros // _NONZEROS_PER_KNOT)
+    With `pooling`, even one without terms, the layout is packed. Its weights are then taken off the limits.
+    """
+
+    def __init__(self, limits: Sizes, pooling: Pooling | None = None) -> None:
+        self.limits, self.pooling = limits, pooling
+        self.packing = Packing(pooling, limits.n_heads) if pooling else None
+        self._most_terms, self._most_stages = (NO_LIMIT, MOST_STAGES) if pooling else (limits.n_heads, limits.n_copies)
+        self._taken = footprint(Composition.constant(1, 1, 0.0), self.packing) if pooling else None
+        n_knots = min(_MOST_KNOTS, self._most_terms, limits.d_ff, limits.max_nonzeros // _NONZEROS_PER_KNOT)
         self.n_knots = n_knots if n_knots >= _FEWEST_KNOTS else 0
         """The hinges in which a step is spelled out, or 0 if the sizes are too small for steps."""
 
@@ -25,7 +36,10 @@ class SizeBudget:
     def allows(self, model: Composition) -> bool:
         if not self.n_knots and _n_steps(model):
             return False
-        return self._bound(model).within(self.limits) or footprint(self.encodable(model)).within(self.limits)
+        return self._bound(model).within(self.limits) or self._holds(self.encodable(model))
+
+    def _holds(self, encodable: Composition) -> bool:
+        return footprint(encodable, self.packing).within(self.limits)
 
     def _bound(self, model: Composition) -> Sizes:
         """An upper bound on the footprint, which is far quicker to compute."""
@@ -34,15 +48,21 @@ class SizeBudget:
         stages = len(model.stages) + steps
         layers = sum(map(_depth, model.stages.values())) + steps
         width = min(model.seq_len, factors)
-        return Sizes(factors, stages, layers, factors * (2 * width + 5) + stages * (2 * width + 1), factors)
+        if self.pooling:
+            width = max([width, *map(len, self.pooling.forms.values())])
+        bound = Sizes(factors, stages, layers, factors * (2 * width + 5) + stages * (2 * width + 1), factors)
+        if not (taken := self._taken):
+            return bound
+        copies = math.ceil((factors + stages * width) / self.limits.n_heads / 2) + 1
+        return Sizes(*map(add, bound._replace(n_copies=copies), taken))
 
     # Quick necessary conditions, which keep hopeless candidates off the shortlist.
 
     def allows_term(self, model: Composition, name: int) -> bool:
-        return len(model.stages[name]) <= self.limits.n_heads
+        return len(model.stages[name]) <= self._most_terms
 
     def allows_stage(self, model: Composition) -> bool:
-        return len(model.stages) + model.logistic < self.limits.n_copies and self._spare_layers(model) > 0
+        return len(model.stages) + model.logistic < self._most_stages and self._spare_layers(model) > 0
 
     def depths(self, model: Composition) -> dict[int, int]:
         """The most factors in a product of each stage."""
@@ -50,7 +70,8 @@ class SizeBudget:
         return {name: min(_LONGEST_PRODUCT, _depth(stage) + spare) for name, stage in model.stages.items()}
 
     def _spare_layers(self, model: Composition) -> int:
-        return self.limits.n_layers - model.logistic - sum(map(_depth, model.stages.values()))
+        pooled = self.pooling.last_layer if self.pooling else 0
+        return self.limits.n_layers - pooled - model.logistic - sum(map(_depth, model.stages.values()))
 
 
 class FinalSizeBudget(SizeBudget):
@@ -58,7 +79,7 @@ class FinalSizeBudget(SizeBudget):
 
     def encodable(self, model: Composition) -> Composition:
         lean = super().encodable(with_wide_stages_copied(model))
-        return lean if footprint(lean).within(self.limits) else super().encodable(model)
+        return lean if self._holds(lean) else super().encodable(model)
 
 
 def _depth(stage: Stage) -> int:

@@ -1,36 +1,64 @@
 import math
-import random
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import ClassVar, Literal, Self
+from importlib import import_module
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
-import numpy as np
-from pydantic import PrivateAttr
+from pydantic import PrivateAttr, StrictBool, model_validator
 
 from pipeline.core import Dataset, Mode, Setting, Sizes
 from pipeline.learners._base import (
     NONZEROS_PER_TERM,
     Cost,
     EncoderLearner,
+    Monitor,
     TwoClassLearner,
     Workload,
+    joined,
 )
-from pipeline.learners._classifier import EncoderClassifier
+from pipeline.learners._classifier import Classifier, EncoderClassifier
 from pipeline.learners._gpu_use import GpuUse
 from pipeline.learners._grow._backend import ROWS_AT_ONCE
 
-_OPEN_SIZES = Sizes(n_heads=256, n_copies=24, n_layers=96, max_nonzeros=2000, d_ff=256)
+if TYPE_CHECKING:
+    from pipeline.learners._grow._fitting import Fitting
+
 _USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that is not made to fill its sizes
+_FEWEST_POOLED = 3  # tokens
 
 
 class Grow(TwoClassLearner, EncoderLearner):
     kind: Literal["grow"] = "grow"
+    layout: Literal["packed", "proof"] | None = None
+    """Whether h and d_ff limit real heads and units, or h counts terms. None is packed if h, I and d_ff are open."""
+    pooling: StrictBool | None = None
+    """Whether it looks for pooled terms in sequences. None is wherever the layout is packed."""
 
     _penalty_scale: float = PrivateAttr(1.0)  # a trial's, and so no key of the learner
 
     chooses_sizes: ClassVar[bool] = True
     open_penalties: ClassVar[tuple[float, ...]] = (0.6, 0.35)
-    meaning_of_h: ClassVar[str] = "Under grow, h has the proof's meaning by construction."
+
+    @model_validator(mode="after")
+    def _pools_only_when_packed(self) -> Self:
+        if self.pooling and self.layout == "proof":
+            raise ValueError("the proof's layout has no pooled terms; set layout to packed, or pooling to false")
+        return self
+
+    @property
+    def h_counts(self) -> Literal["head", "term"]:
+        return "head" if self.layout == "packed" else "term"
+
+    def for_study(self, tests_the_proof: bool, seq_len: int) -> Self:
+        layout = self.layout or ("proof" if tests_the_proof and not self.pooling else "packed")
+        pooling = layout == "packed" and seq_len >= _FEWEST_POOLED if self.pooling is None else self.pooling
+        return self.model_copy(update={"layout": layout, "pooling": pooling})
+
+    def shares_weights(self, sizes: Sizes, seq_len: int) -> bool:
+        return self.pooling is not False and self._is_packed(sizes) and seq_len >= _FEWEST_POOLED
+
+    def _is_packed(self, sizes: Sizes) -> bool:
+        is_open = not sizes.given.keys() & {"n_heads", "n_copies", "d_ff"}
+        return self.layout == "packed" or (not self.layout and (is_open or bool(self.pooling)))
 
     def with_setting(self, setting: Setting) -> Self:
         learner = self.model_copy()
@@ -38,68 +66,71 @@ class Grow(TwoClassLearner, EncoderLearner):
         return learner
 
     def describe(self) -> str:
+        pooled = ", which may read sums, maxima and selections over the positions" * bool(self.pooling)
+        layout = "h is the number of terms in a stage, as in the proof, whether or not they take a head."
+        if self.layout == "packed":
+            layout = "They are packed, so h and d_ff limit the heads and the hidden units that a layer really has."
         return (
-            "grow: stages of hinge products, compiled into encoder weights, with no early stopping. h is the number of "
-            "terms in a stage, so it has the proof's meaning by construction."
+            f"grow: stages of hinge products{pooled}, compiled into encoder weights, with no early stopping. {layout}"
         )
 
     def deviations(self) -> Iterator[str]:
         yield from super().deviations()
         yield "Terms become weights by an exact construction that takes fewer nonzeros and layers than the lemmas do."
 
-    def _fit_two_classes(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> EncoderClassifier:
-        """Keep the terms that outweigh their penalty. To use the sizes up, go on until they admit no further term."""
-        # Imported late: a config names its learner, and checking a config should not wait for Numba.
-        from pipeline.learners._grow._averaging import best_average
-        from pipeline.learners._grow._budget import SizeBudget
-        from pipeline.learners._grow._finish import in_hinges
-        from pipeline.learners._grow._sample import Sample
-        from pipeline.learners._grow._search import StructureSearch
-        from pipeline.learners._grow._threads import fitting_threads
-        from pipeline.splines import allowed_threads, compile_weights, footprint
+    def fit(
+        self,
+        data: Dataset,
+        sizes: Sizes,
+        seed: int,
+        device: str = "cpu",
+        monitor: Monitor | None = None,
+        mode: Mode = Mode.use_up,
+    ) -> Classifier:
+        if not self.shares_weights(sizes, data.x.shape[1]):
+            return super().fit(data, sizes, seed, device, monitor, mode)
+        return joined(self._fitting(sizes, seed, device, mode).of_sequences(data))
 
-        given = sizes._asdict() if mode is Mode.use_up else sizes.given
-        budget = SizeBudget(limits := _OPEN_SIZES._replace(**given))
-        with fitting_threads(allowed_threads()) as threads:
-            sample = Sample.of(data, np.random.default_rng(seed), device, threads)
-            sample = replace(sample, penalty_scale=self._penalty_scale)
-            search = StructureSearch(sample, budget, random.Random(seed))
-            fit = search.best_penalized_fit()
-            if mode is Mode.use_up:
-                model = search.filled(fit).model
-            else:
-                model, budget = best_average(fit, search, is_h_open="n_heads" not in given)
-            model = in_hinges(model, sample, budget)
-        used, note = footprint(model), ""
-        if not model.n_terms:
-            is_full = limits.max_nonzeros <= used.max_nonzeros
-            reason = f"L_n = {limits.max_nonzeros} is too small for any term" if is_full else "no term is worth adding"
-            note = f"constant classifier: {reason}"
-        return EncoderClassifier(compile_weights(model, used._replace(**given)), used.n_heads, note, device)
+    def _fit_two_classes(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> EncoderClassifier:
+        return self._fitting(sizes, seed, device, mode).grown(data).members[0]
+
+    def _fitting(self, sizes: Sizes, seed: int, device: str, mode: Mode) -> "Fitting":
+        # Imported late: a config names its learner, and checking a config should not wait for Numba.
+        from pipeline.learners._grow._fitting import Fitting
+
+        return Fitting(sizes, mode, self._is_packed(sizes), self._penalty_scale, seed, device)
+
+    def warm_up(self, device: str) -> None:
+        super().warm_up(device)
+        if self.pooling:
+            import_module("pipeline.learners._pooled")
 
     def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
         """A card takes the passes over the rows. Launching their operations takes the host as long as all the rest."""
-        terms = _expected_terms(workload, sizes, mode)
+        terms = self._expected_terms(workload, sizes, mode)
         return GpuUse.of_sample(workload.n_samples, 2 * _between_passes(terms), _per_row(workload, terms))
 
     def parallel_share(self, workload: Workload, sizes: Sizes, mode: Mode) -> float:
         """The passes over the rows, less one batch and the time with the GIL. benchmarks/threads.py checks it."""
-        terms = _expected_terms(workload, sizes, mode)
+        terms = self._expected_terms(workload, sizes, mode)
         passes, n_batches = workload.n_samples * _per_row(workload, terms), math.ceil(workload.n_samples / ROWS_AT_ONCE)
         with_the_gil = 6 / (terms + 16)
         return passes / (passes + _between_passes(terms)) * (1 - 1 / n_batches) * (1 - with_the_gil)
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:
         """A round scans the rows, sums their Gram matrix and solves that."""
-        n_samples, terms = workload.n_samples, _expected_terms(workload, sizes, mode)
+        n_samples, terms = workload.n_samples, self._expected_terms(workload, sizes, mode)
         seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * _per_row(workload, terms)
+        seconds += 0.3 + 1e-5 * min(n_samples * workload.seq_len, 2**19) if self.pooling else 0
         derivatives = min(6e-8 * n_samples * terms, 0.4)  # beyond that they are computed again, not kept
         return Cost(seconds, derivatives + 3e-7 * terms**2)
 
-
-def _expected_terms(workload: Workload, sizes: Sizes, mode: Mode) -> float:
-    terms = min(sizes.n_heads * min(sizes.n_copies, sizes.n_layers), sizes.max_nonzeros / NONZEROS_PER_TERM)
-    return min(terms, _USUAL_TERMS * workload.n_samples ** (1 / 3)) if mode is Mode.at_most else terms
+    def _expected_terms(self, workload: Workload, sizes: Sizes, mode: Mode) -> float:
+        room = sizes.n_heads * min(sizes.n_copies, sizes.n_layers)
+        if self.layout == "packed":
+            room = sizes.n_layers * (sizes.n_heads + sizes.d_ff)
+        terms = min(room, sizes.max_nonzeros / NONZEROS_PER_TERM)
+        return min(terms, _USUAL_TERMS * workload.n_samples ** (1 / 3)) if mode is Mode.at_most else terms
 
 
 def _per_row(workload: Workload, terms: float) -> float:

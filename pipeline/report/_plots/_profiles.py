@@ -9,7 +9,7 @@ from pipeline.report._findings import Findings
 from pipeline.report._plots._canvas import Drawn, by_size, canvas, dots, finished, set_ticks, thinned
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
 
-_AXES = {"h": "heads used", "I": "copies I", "N": "layers N", "L_n": "nonzeros used", "d_ff": "hidden units d_ff"}
+_AXES = {"I": "copies I", "N": "layers N", "L_n": "nonzeros used", "d_ff": "hidden units d_ff"}
 _CAPTIONS = {
     "h": "The profile of h, with L_n and d_ff at their largest. Filled points are in the near-optimal band.",
     "L_n": (
@@ -24,7 +24,8 @@ def profile(symbol: str, findings: Findings) -> Drawn:
     readings = {row.n_samples: one for row in rows if (one := row.profiles.get(symbol)) and one.points}
     if not any(len(reading.points) > 1 for reading in readings.values()):
         return None
-    axes, styles = canvas(_AXES[symbol], "validation root L2 error"), by_size(findings.study.sample_sizes)
+    title = _AXES.get(symbol, f"{findings.summary.h_counts}s used")
+    axes, styles = canvas(title, "validation root L2 error"), by_size(findings.study.sample_sizes)
     bar, edges = (NEAR_OPTIMAL if symbol == "h" else SUFFICIENT) ** 0.5, []
     for n, reading in readings.items():
         colour, label = styles[n]["color"], styles[n]["label"]

@@ -100,9 +100,10 @@ def heads(findings: Findings) -> Drawn:
         return None
     if len(findings.summary.slopes["h"].values) < FEWEST_SIZES:
         return f"h is known at fewer than {FEWEST_SIZES} sizes, so it is not plotted against n."
-    axes = over_n("heads h", findings.study.sample_sizes)
+    counted_by_h = f"{findings.summary.h_counts}s"
+    axes = over_n(f"{counted_by_h} h", findings.study.sample_sizes)
     bands = {row.n_samples: one.band for row in findings.summary.sizes if (one := row.profiles.get("h")) and one.band}
-    caption = "The heads that the best settings used."
+    caption = f"The {counted_by_h} that the best settings used."
     if bands:
         lows, highs = zip(*bands.values(), strict=True)
         axes.fill_between(list(bands), lows, highs, color=BAND, alpha=0.8, label="near-optimal band")

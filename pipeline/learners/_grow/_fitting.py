@@ -1,0 +1,187 @@
+"""One fit of `grow`, from the data to the encoder: pooled terms, if any, then the stages, then their weights."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pipeline.core import NO_LIMIT, Dataset, Mode, Sizes, Tokens
+from pipeline.learners._base import against_the_rest
+from pipeline.learners._classifier import EncoderClassifier
+from pipeline.learners._grow._averaging import best_average
+from pipeline.learners._grow._budget import MOST_STAGES, SizeBudget
+from pipeline.learners._grow._finish import in_hinges
+from pipeline.learners._grow._sample import Sample
+from pipeline.learners._grow._search import StructureSearch
+from pipeline.learners._grow._threads import fitting_threads
+from pipeline.splines import (
+    STEP,
+    Composition,
+    Factor,
+    Packing,
+    Pooled,
+    Pooling,
+    allowed_threads,
+    compile_weights,
+    factors_of,
+    footprint,
+    summed,
+)
+
+if TYPE_CHECKING:
+    from pipeline.learners._pooled import LogOdds
+
+_OPEN_SIZES = Sizes(n_heads=256, n_copies=MOST_STAGES, n_layers=96, max_nonzeros=2000, d_ff=256)
+_OPEN_SIZES_OF_A_RIDGE = Sizes(NO_LIMIT, NO_LIMIT, NO_LIMIT, max_nonzeros=10_000, d_ff=NO_LIMIT)
+# Shares of the constant's deviance.
+_DECISIVE = 0.5
+_TELLING = 0.97  # a fit that explains less may have missed a faint start
+_FLOOR = 5e-4  # of a ridge's probabilities
+
+
+class Scored(NamedTuple):
+    """The score is the deviance plus the complexity penalty, or else the leave-one-out deviance."""
+
+    members: list[EncoderClassifier]
+    score: float
+
+
+@dataclass(frozen=True)
+class Fitting:
+    sizes: Sizes
+    mode: Mode
+    is_packed: bool
+    penalty_scale: float
+    seed: int
+    device: str
+
+    def of_sequences(self, data: Dataset) -> list[EncoderClassifier]:
+        """The better by its score of the search and of the ridge on random filters."""
+        ridge = self._shrunken(data)
+        # With fewer rows than inputs, a search would take far longer, and seldom better a ridge that does well.
+        if ridge and len(data) <= data.x[0].size and ridge.score < _DECISIVE * _deviance_of_constants(data):
+            return ridge.members
+        searched = [self._pooled(one) for one in against_the_rest(data)]
+        if ridge and ridge.score < sum(one.score for one in searched):
+            return ridge.members
+        return [member for one in searched for member in one.members]
+
+    def _pooled(self, data: Dataset) -> Scored:
+        """Of two classes. Unless pooled terms clearly matter most, the stages first try without them."""
+        # Imported late: a fit without pooled terms needs no PyTorch.
+        from pipeline.learners._pooled import Screening, find_terms
+
+        _, l, d = data.x.shape
+        limits, screening, fits = self._limits(n_positions=l), Screening(data, self.seed, self.device), []
+
+        def allows(terms: Sequence[Pooled]) -> bool:
+            return SizeBudget(limits, _pooling(terms, l, d)).allows(_linear([1.0] * len(terms), 1.0, l, d))
+
+        if not screening.pooled_terms_lead():
+            fits.append(plain := self.grown(data))
+            is_telling = screening.is_whole or plain.score < _TELLING * _deviance_of_constants(data)
+            if is_telling and not screening.finds_more_than(plain.members[0].decision_function(screening.data.x)):
+                return plain
+        if (terms := find_terms(data, allows, self.seed, self.device)) or not fits:
+            fits.append(self.grown(data, terms))
+        return min(fits, key=lambda fit: fit.score)
+
+    def grown(self, data: Dataset, terms: Sequence[Pooled] = ()) -> Scored:
+        """Of two classes. Keeps the terms that outweigh their penalty, or goes on until the sizes are used up."""
+        _, l, d = data.x.shape
+        limits, penalty = self._limits(n_positions=l if terms else 0), 0.0
+        if terms:
+            from pipeline.learners._pooled import penalty_of, pooled_values
+
+            data = replace(data, x=_as_further_tokens(data.x, pooled_values(terms, data.x, self.device)))
+            penalty = sum(map(penalty_of, terms))
+        budget = SizeBudget(limits, _pooling(terms, l, d) if self.is_packed else None)
+        with fitting_threads(allowed_threads()) as threads:
+            sample = Sample.of(data, np.random.default_rng(self.seed), self.device, threads)
+            sample = replace(sample, penalty_scale=self.penalty_scale)
+            search = StructureSearch(sample, budget, random.Random(self.seed))
+            fit = search.best_penalized_fit()
+            if self.mode is Mode.use_up:
+                model, score = search.filled(fit).model, fit.score
+            else:
+                model, budget, score = best_average(fit, search, is_h_open="n_heads" not in self._given)
+            model = in_hinges(model, sample, budget)
+        return Scored([self._compiled(model, budget)], score * self.penalty_scale + penalty)
+
+    def _shrunken(self, data: Dataset) -> Scored | None:
+        """The ridge on random filters, for all classes. None where it is not worth trying or exceeds the sizes."""
+        from pipeline.learners._pooled import fit_ridge, suits_a_ridge
+
+        (_, l, d), limits = data.x.shape, _OPEN_SIZES_OF_A_RIDGE._replace(**self._given)
+
+        def encodable(member: "LogOdds") -> tuple[Composition, SizeBudget]:
+            slopes, terms = zip(*member.terms, strict=True)
+            model, budget = _linear(slopes, member.constant, l, d), SizeBudget(limits, _pooling(terms, l, d))
+            if member.inputs:  # the stage then lies at every position, so the logistic's hinges read a copy of it
+                inputs = summed(((Factor(variable),), slope) for variable, slope in enumerate(member.inputs))
+                model = model.with_stage(model.last, {**model.stages[model.last], **inputs, (): member.constant})
+                model = model.with_stage(model.new_name, {(): 0.0, (Factor(model.last),): 1.0})
+            link = {(): _FLOOR, (Factor(model.last, STEP),): 1 - 2 * _FLOOR}
+            return budget.encodable(model.with_stage(model.new_name, link)), budget
+
+        def excess(member: "LogOdds") -> float:
+            model, budget = encodable(member)
+            needed = footprint(model, budget.packing)
+            return math.inf if needed.n_layers > limits.n_layers else max(map(np.divide, needed, limits))
+
+        if self.mode is Mode.use_up or not SizeBudget(limits, Pooling(l, d)).n_knots or not suits_a_ridge(data):
+            return None
+        ridge = fit_ridge(data, excess, self.seed, self.device)
+        return ridge and Scored([self._compiled(*encodable(member)) for member in ridge.members], ridge.deviance)
+
+    @property
+    def _given(self) -> dict[str, int]:
+        return self.sizes._asdict() if self.mode is Mode.use_up else self.sizes.given
+
+    def _limits(self, n_positions: int) -> Sizes:
+        """Packed, I only gives room for values. Windows and sums need two nonzeros for each position."""
+        usual = _OPEN_SIZES._replace(n_copies=NO_LIMIT) if self.is_packed else _OPEN_SIZES
+        return usual._replace(max_nonzeros=usual.max_nonzeros + 2 * n_positions)._replace(**self._given)
+
+    def _compiled(self, model: Composition, budget: SizeBudget) -> EncoderClassifier:
+        """An open size is the least that holds the model."""
+        limits, pooling, n_terms, note = budget.limits, budget.pooling, model.n_terms, ""
+        if pooling:
+            pooling = pooling.only({factor.variable for stage in model.stages.values() for factor in factors_of(stage)})
+            n_terms += len(pooling.terms)
+        used = footprint(model, Packing(pooling) if pooling else None)
+        sizes = used._replace(**self._given)
+        while pooling and (n_copies := footprint(model, Packing(pooling, sizes.n_heads)).n_copies) > limits.n_copies:
+            sizes = sizes._replace(n_heads=sizes.n_heads + 1)
+        if pooling and "n_copies" not in self._given:
+            sizes = sizes._replace(n_copies=n_copies)
+        if not n_terms:
+            is_full = limits.max_nonzeros <= used.max_nonzeros
+            reason = f"L_n = {limits.max_nonzeros} is too small for any term" if is_full else "no term is worth adding"
+            note = f"constant classifier: {reason}"
+        return EncoderClassifier(compile_weights(model, sizes, pooling), used.n_heads, note, self.device, n_terms)
+
+
+def _deviance_of_constants(data: Dataset) -> float:
+    shares = np.array([one.y.mean() for one in against_the_rest(data)]).clip(1e-9, 1 - 1e-9)
+    return -2 * len(data) * float(shares @ np.log(shares) + (1 - shares) @ np.log1p(-shares))
+
+
+def _pooling(terms: Sequence[Pooled], seq_len: int, d_token: int) -> Pooling:
+    return Pooling(seq_len, d_token, dict(enumerate(terms, start=seq_len * d_token)))
+
+
+def _as_further_tokens(x: Tokens, values: np.ndarray) -> Tokens:
+    """So the stages read pooled terms as they read inputs. What is left of the last token is constant."""
+    n_rows, _, d_token = x.shape
+    return np.hstack([x, np.pad(values, [(0, 0), (0, -values.shape[1] % d_token)]).reshape(n_rows, -1, d_token)])
+
+
+def _linear(slopes: Sequence[float], constant: float, seq_len: int, d_token: int) -> Composition:
+    """Of pooled terms."""
+    model = Composition.constant(seq_len + math.ceil(len(slopes) / d_token), d_token, constant)
+    terms = (((Factor(variable),), slope) for variable, slope in enumerate(slopes, start=seq_len * d_token))
+    return model.with_stage(model.last, summed([((), constant), *terms]))

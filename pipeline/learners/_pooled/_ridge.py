@@ -1,0 +1,227 @@
+"""A ridge regression on the pooled outputs of many random filters, in the manner of ROCKET (Dempster et al., 2020).
+
+In real series many weak features matter, and rows are few. No single term then gains its complexity penalty, but
+shrunken together they classify well. All classes share the filters, so their outputs are computed once.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from scipy.special import expit
+from torch import Tensor
+
+from pipeline.core import Dataset
+from pipeline.learners._pooled._series import Series, find_padding
+from pipeline.splines import Filter, Pool, Pooled, Tap
+
+_ALIKE = 0.3  # the correlation of neighbouring tokens from which data count as series
+_MOST_ROWS = 2**14
+_NUMBERS_AT_ONCE = 2**21
+_TAPS = 9
+_MOST_DILATIONS = 6
+_MOST_FILTERS, _FEWEST_FILTERS = 240, 8
+_THRESHOLDS = 4  # of each filter, beside its maximum and its minimum
+_RAMP = 0.2  # the width of a threshold, in standard deviations of the filter's output
+_MOST_INPUTS = 1024
+_WEIGHTS_OF_INPUTS = (0.25, 1.0, 4.0)  # their variance, all together, over that of the pooled features
+_ALPHAS = 10 ** np.arange(-3, 1.6, 0.25)  # times the features' total variance
+
+
+class LogOdds(NamedTuple):
+    """Of one class."""
+
+    constant: float
+    terms: list[tuple[float, Pooled]]
+    inputs: list[float]  # the slope of each input at its fixed position, or of none
+
+
+class FilterRidge(NamedTuple):
+    members: list[LogOdds]  # two classes have one, which is that of the second
+    deviance: float  # by leave-one-out, summed over the members
+
+
+class _Group(NamedTuple):
+    """Filters of the same window."""
+
+    taps: tuple[Tap, ...]
+    wraps: bool
+
+
+class _Drawn(NamedTuple):
+    group: _Group
+    weights: np.ndarray  # of each tap
+    thresholds: np.ndarray
+    ramp: float
+
+
+class _Solution(NamedTuple):
+    slopes: Float[np.ndarray, "feature member"]
+    constants: Float[np.ndarray, " member"]
+    left_out: Float[np.ndarray, "sample member"]  # each row's estimates by a fit to the others
+    error: float  # their squared error
+
+
+def suits_a_ridge(data: Dataset) -> bool:
+    """Where rows are scarce, or neighbouring tokens are alike."""
+    x = data.x[:256] - data.x[:256].mean(axis=0)
+    correlations = (x[:, 1:] * x[:, :-1]).mean(axis=(0, 1)) / (np.square(x).mean(axis=(0, 1)) + 1e-300)
+    return len(data) <= data.x[0].size or bool(correlations.mean() > _ALIKE)
+
+
+def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, device: str) -> FilterRidge | None:
+    """With as many filters as fit: `excess` gives the factor by which a member is too large. None if too few do."""
+    rng, padding = np.random.default_rng(seed), find_padding(data.x)
+    rows = rng.permutation(len(data))[:_MOST_ROWS]
+    x, labels = data.x[rows], data.y[rows]
+    first = Series(x[:64], device, padding)
+    first.shortest = Series(x, "cpu", padding).shortest if padding else first.seq_len
+    ones = np.ones(_MOST_FILTERS * (_THRESHOLDS + 2) + x[0].size)
+
+    def fitting(drawn: list[_Drawn], n_inputs: int) -> list[_Drawn]:
+        while len(drawn) >= _FEWEST_FILTERS:
+            if (
+                factor := excess(_log_odds(drawn, ones[: len(drawn) * (_THRESHOLDS + 2) + n_inputs], 1.0, padding))
+            ) <= 1:
+                return drawn
+            drawn = drawn[: int(0.97 * len(drawn) / factor)]
+        return []
+
+    if not (first.channels and (drawn := fitting(_draw(first, rng), 0))):
+        return None
+    parts = np.array_split(x, min(len(x), -(-x[..., 0].size * _MOST_FILTERS // _MOST_DILATIONS // _NUMBERS_AT_ONCE)))
+    features = torch.cat([_features(drawn, Series(part, device, padding)) for part in parts]).double()
+    targets = labels[:, None] == (np.arange(data.n_classes) if data.n_classes > 2 else 1)
+    y, inputs = features.new_tensor(targets), features.new_tensor(x).flatten(1)
+    best = _ridge([features.flatten(1)], [1.0], y)
+    # Where it matters when something happens, the inputs at fixed positions take the place of some filters.
+    if x[0].size <= _MOST_INPUTS and (fewer := fitting(drawn, x[0].size)):
+        for weight in _WEIGHTS_OF_INPUTS:
+            if (mixed := _ridge([features[:, : len(fewer)].flatten(1), inputs], [1.0, weight], y)).error >= best.error:
+                break
+            best, drawn = mixed, fewer
+    scale, shift, deviance = _calibration(best.left_out.ravel(), targets.ravel())
+    each = zip(best.slopes.T, best.constants.tolist(), strict=True)
+    return FilterRidge([_log_odds(drawn, scale * own, scale * b + shift, padding) for own, b in each], deviance)
+
+
+def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
+    """Each reads one channel or two. Its thresholds are values that it takes."""
+    longest = series.shortest if not series.padding else (series.shortest + 1) // 2
+    length = min(_TAPS, max(2, (longest + 1) // 2), longest)
+    dilations = np.unique(np.geomspace(1, max(1, (longest - 1) // max(length - 1, 1)), _MOST_DILATIONS).astype(int))
+    drawn = []
+    for place in range(_MOST_FILTERS):
+        dilation, wraps = int(dilations[place % len(dilations)]), not series.padding and rng.random() < 0.5
+        group = _Group(tuple(Tap(dilation * t, k) for t in range(length) for k in series.channels), wraps)
+        weights = np.zeros((length, len(series.channels)))
+        for channel in rng.choice(len(series.channels), min(len(series.channels), 1 + place % 2), replace=False):
+            weights[:, channel] = rng.normal(size=length)
+        if length == _TAPS or rng.random() < 0.5:  # such a filter is blind to the level
+            weights -= weights.mean(axis=0) * (length > 1)
+        drawn.append(_Drawn(group, weights.ravel(), np.zeros(_THRESHOLDS), 1.0))
+    for group, places in _by_group(drawn).items():
+        outputs, left_out = _outputs([drawn[place] for place in places], group, series)
+        for place, output in zip(places, outputs.numpy(force=True), strict=True):
+            values = output.ravel() if left_out is None else output[~left_out.expand(output.shape).numpy(force=True)]
+            shares = (np.arange(_THRESHOLDS) + rng.random(_THRESHOLDS)) / _THRESHOLDS
+            some = np.sort(values[rng.integers(len(values), size=512)])
+            drawn[place] = drawn[place]._replace(
+                thresholds=some[(shares * 512).astype(int)], ramp=_RAMP * some.std() + 1e-6
+            )
+    return drawn
+
+
+def _by_group(drawn: Sequence[_Drawn]) -> dict[_Group, list[int]]:
+    places = defaultdict(list)
+    for place, one in enumerate(drawn):
+        places[one.group].append(place)
+    return places
+
+
+def _outputs(drawn: Sequence[_Drawn], group: _Group, series: Series) -> tuple[Tensor, Tensor | None]:
+    """Of each filter at each position, and the positions that do not count."""
+    weights = series.x.new_tensor(np.array([one.weights for one in drawn]))
+    outputs = torch.tensordot(weights, series.window(group.taps)[:-1], dims=1)
+    return outputs, series.left_out(0, group.taps[-1].offset, group.wraps)
+
+
+def _features(drawn: Sequence[_Drawn], series: Series) -> Float[Tensor, "sample filter feature"]:
+    """How many positions are above each threshold, and then the maximum of the filter and that of its negative."""
+    features = series.x.new_empty(len(drawn), _THRESHOLDS + 2, series.n_samples)
+    for group, places in _by_group(drawn).items():
+        own = [drawn[place] for place in places]
+        outputs, left_out = _outputs(own, group, series)
+        above, below = (
+            one if left_out is None else one.masked_fill(left_out, -torch.inf) for one in (outputs, -outputs)
+        )
+        ramps = series.x.new_tensor([one.ramp for one in own])[:, None, None]
+        thresholds = series.x.new_tensor(np.array([one.thresholds for one in own])).T[..., None, None] / ramps
+        in_ramps = above / ramps
+        counts = [(in_ramps - threshold).clamp_(0, 1).sum(dim=2) for threshold in thresholds]
+        features[places] = torch.stack([*counts, above.amax(dim=2), below.amax(dim=2)], dim=1)
+    return features.permute(2, 0, 1)
+
+
+def _log_odds(drawn: Sequence[_Drawn], slopes: np.ndarray, constant: float, padding: Filter | None) -> LogOdds:
+    """A count is the sum of a difference of two hinges, and all counts of one window are one term."""
+    of_filters, of_inputs = np.split(slopes, [len(drawn) * (_THRESHOLDS + 2)])
+    terms, slopes = [], of_filters.reshape(len(drawn), -1)
+    for group, places in _by_group(drawn).items():
+        hinges = []
+        for (_, weights, thresholds, ramp), (*of_counts, largest, smallest) in (
+            (drawn[place], slopes[place].tolist()) for place in places
+        ):
+            one = Filter(
+                tuple((tap, weight) for tap, weight in zip(group.taps, weights.tolist(), strict=True) if weight)
+            )
+            for threshold, slope in zip(thresholds.tolist(), of_counts, strict=True):
+                hinges.append((slope / ramp, one._replace(bias=-threshold)))
+                hinges.append((-slope / ramp, one._replace(bias=-threshold - float(ramp))))
+            for slope, signed in ((largest, one), (smallest, one.scaled(-1.0))):
+                terms.append((slope, Pooled(Pool.max, signed, wraps=group.wraps, padding=padding)))
+        scale = sum(abs(slope) for slope, _ in hinges) or 1.0  # which keeps the function well within the mask
+        hinges = [(float(slope / scale), one) for slope, one in hinges]
+        terms.append((float(scale), Pooled(Pool.sum, hinges=tuple(hinges), wraps=group.wraps, padding=padding)))
+    return LogOdds(constant, terms, of_inputs.tolist())
+
+
+def _ridge(blocks: Sequence[Tensor], weights: Sequence[float], targets: Tensor) -> _Solution:
+    """With the strength of least leave-one-out error. Each block of features is scaled to a variance of its weight."""
+    features = torch.cat(list(blocks), dim=1)
+    centres, means = features.mean(dim=0), targets.mean(dim=0)
+    spreads = features.std(dim=0).maximum(1e-4 * (1 + centres.abs()))  # what is less is rounding
+    scales = [np.full(block.shape[1], block.shape[1] / weight) for block, weight in zip(blocks, weights, strict=True)]
+    spreads *= spreads.new_tensor(np.sqrt(np.concatenate(scales)))
+    x, y = (features - centres) / spreads, targets - means
+    squares, vectors = torch.linalg.eigh(x @ x.T if len(x) <= x.shape[1] else x.T @ x)
+    squares = squares.clamp(min=1e-9)
+    basis = vectors if len(x) <= x.shape[1] else x @ vectors / squares.sqrt()
+    projected, alphas = basis.T @ y, x.new_tensor(_ALPHAS * sum(weights))
+    shares = squares / (squares + alphas[:, None])
+    leverages = shares @ basis.square().T + 1 / len(x)
+    errors = (y - basis @ (shares[..., None] * projected)) / (1 - leverages).clamp(min=1e-9)[..., None]
+    error, best = errors.square().sum(dim=(1, 2)).min(dim=0)
+    slopes = x.T @ (basis @ (projected / (squares + alphas[best])[:, None])) / spreads[:, None]
+    constants, left_out = means - centres @ slopes, targets - errors[best]
+    return _Solution(slopes.numpy(force=True), constants.numpy(force=True), left_out.numpy(force=True), float(error))
+
+
+def _calibration(estimates: np.ndarray, targets: np.ndarray) -> tuple[float, float, float]:
+    """Platt's: the scale and the shift that make log-odds of the estimates, and their deviance.
+
+    All classes share them, so that they leave the likeliest class as it is.
+    """
+    n_ones, n_zeros = targets.sum(), (~targets).sum()
+    soft = np.where(targets, (n_ones + 1) / (n_ones + 2), 1 / (n_zeros + 2))
+    design, line = np.stack([estimates, np.ones(len(estimates))]), np.zeros(2)
+    for _ in range(25):
+        p = expit(line @ design)
+        line += np.linalg.solve((design * p * (1 - p)) @ design.T + 1e-9 * np.eye(2), design @ (soft - p))
+    if line[0] <= 0:  # leaving a row out shifts its estimate away from its label, which is no signal
+        line = np.array([0.0, math.log((n_ones + 1) / (n_zeros + 1))])
+    return float(line[0]), float(line[1]), 2 * float(np.logaddexp(0, np.where(targets, -1, 1) * (line @ design)).sum())

@@ -1,0 +1,51 @@
+"""A quick look, on some of the rows, at whether a search for pooled terms is worth its time."""
+
+import random
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pipeline.core import Dataset
+from pipeline.learners._pooled._bank import first_banks, standardised
+from pipeline.learners._pooled._series import Series, find_padding
+
+_MOST_TOKENS = 2**15  # unless that leaves fewer rows than the next
+_FEWEST_ROWS = 1024
+_MOST_GATES = 128
+# Falls in deviance that the best of so many candidates seldom gives by chance.
+_ALONE, _IN_A_PAIR = 22.0, 34.0
+
+
+class Screening:
+    def __init__(self, data: Dataset, seed: int, device: str) -> None:
+        n_rows = max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])
+        self.data = data.take(np.random.default_rng(seed).permutation(len(data))[:n_rows])
+        self.is_whole = len(data) <= n_rows
+        series = Series(self.data.x, device, find_padding(data.x))
+        self._y, self._pooled = series.x.new_tensor(self.data.y), None
+        if series.has_windows:
+            singles, bank = first_banks(series, random.Random(seed))
+            inputs = standardised(series.x[series.channels].transpose(0, 1).flatten(1))
+            self._pooled, self._fixed = bank.values, standardised(torch.cat([inputs, inputs.abs()], dim=1))
+            self._gates = torch.cat([singles.values, inputs[:, :: -(-inputs.shape[1] // _MOST_GATES)]], dim=1)
+
+    def pooled_terms_lead(self) -> bool:
+        """Whether one explains the labels better than any input at a fixed position does."""
+        p = torch.full_like(self._y, float(self._y.mean()))
+        return self._pooled is not None and self._gain(self._pooled, p) > max(_ALONE, self._gain(self._fixed, p))
+
+    def finds_more_than(self, estimates: np.ndarray) -> bool:
+        """Whether a pooled term, alone or in a product, explains what these estimates for `data` leave."""
+        if self._pooled is None:
+            return False
+        p = self._y.new_tensor(estimates)
+        return self._gain(self._pooled, p) > _ALONE or self._gain(self._pooled, p, self._gates) > _IN_A_PAIR
+
+    def _gain(self, columns: Tensor, p: Tensor, gates: Tensor | None = None) -> float:
+        residual = (self._y - p.clamp(0, 1))[:, None]
+        gates = torch.ones_like(residual) if gates is None else gates
+        spread = residual.square().mean() / 2 + residual.square() / 2  # the first alone would trust a few odd rows
+        return float(
+            ((columns.T @ (residual * gates)).square() / (columns.square().T @ (spread * gates.square()) + 1e-9)).max()
+        )

@@ -1,0 +1,152 @@
+"""Sequences on a device, and a pooled term's values and derivatives on them."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+
+from pipeline.core import Tokens
+from pipeline.splines import Filter, Pool, Pooled, Tap
+
+ByPosition = Float[Tensor, "item sample position"]
+
+_SOFTNESS = 1.5  # of a selection's derivative, in usual gaps between the two largest keys
+_NUMBERS_AT_ONCE = 2**20
+
+
+class Series:
+    """A channel that marks padding is no input of a filter."""
+
+    def __init__(self, x: Tokens, device: str, padding: Filter | None, dtype: torch.dtype = torch.float32) -> None:
+        self.n_samples, self.seq_len, _ = x.shape
+        self.x = torch.tensor(np.ascontiguousarray(x.transpose(2, 0, 1)), dtype=dtype, device=device)
+        self.padding = padding
+        self.is_padding = self.x.new_zeros(1, self.seq_len, dtype=torch.bool)
+        marks = None
+        if padding:
+            (((_, channel), weight),) = padding.weights
+            marks, self.is_padding = x[..., channel], weight * self.x[channel] + padding.bias > 0.5
+        varying = np.flatnonzero(np.ptp(x, axis=(0, 1)) > 0).tolist()
+        self.channels = [k for k in varying if marks is None or not np.array_equal(x[..., k], marks)]
+        self.shortest = self.seq_len - int(self.is_padding.sum(dim=1).max())
+        self.window = lru_cache(maxsize=8)(self._window)
+
+    @property
+    def has_windows(self) -> bool:
+        """Whether there is anything to pool."""
+        return bool(self.channels) and self.shortest > 1 and self.n_samples > 1
+
+    def at(self, tap: Tap) -> Float[Tensor, "sample position"]:
+        return self.x[tap.channel].roll(-tap.offset, dims=1)
+
+    def left_out(self, low: int, high: int, wraps: bool = False) -> Bool[Tensor, "#sample position"] | None:
+        """The windows of this reach that do not count. None if all do."""
+        if not self.padding and (wraps or low == high):
+            return None
+        t = torch.arange(self.seq_len, device=self.x.device)
+        return self.is_padding.roll(-high, dims=1) | (t + low < 0) | (t + high >= self.seq_len)
+
+    def _window(self, taps: tuple[Tap, ...]) -> ByPosition:
+        """The taps, and ones."""
+        return torch.stack([*map(self.at, taps), torch.ones_like(self.x[0])])
+
+
+def find_padding(x: Tokens) -> Filter | None:
+    """From a channel of two values that, in every sequence, starts low and stays high once it has risen."""
+    for channel in reversed(range(x.shape[2])):  # indicators come last
+        low, high = x[0, 0, channel], x[:, -1, channel].max()
+        is_high = x[..., channel] == high
+        is_mark = low < high and (is_high | (x[..., channel] == low)).all() and not is_high[:, 0].any()
+        if is_mark and (is_high[:, 1:] >= is_high[:, :-1]).all():
+            return Filter(((Tap(0, channel), float(1 / (high - low))),), float(-low / (high - low)))
+    return None
+
+
+def pooled_values(terms: Sequence[Pooled], x: Tokens, device: str) -> Float[np.ndarray, "sample term"]:
+    """In double precision, as the encoder computes them."""
+    parts = []
+    for rows in np.array_split(x, min(len(x), -(-x[..., 0].size // _NUMBERS_AT_ONCE))):
+        series = Series(rows, device, terms[0].padding, torch.float64)
+        parts.append(torch.stack([Evaluated(term, series).values for term in terms], dim=1).numpy(force=True))
+    return np.concatenate(parts)
+
+
+class Evaluated:
+    """A term on some sequences. Its filters are numbered as `Pooled.filters` gives them."""
+
+    def __init__(self, term: Pooled, series: Series) -> None:
+        self.term, self.series = term, series
+        filters = list(term.filters())
+        self.taps = tuple(sorted({tap for one in filters for tap, _ in one.weights}))
+        rows = [[*(dict(one.weights).get(tap, 0.0) for tap in self.taps), one.bias] for one in filters]
+        self._outputs = torch.tensordot(series.x.new_tensor(rows), series.window(self.taps), dims=1)
+        self._left_out = series.left_out(*term.reach, term.wraps)
+        function = self._outputs[0]
+        for place, (coefficient, _) in enumerate(term.hinges, start=1):
+            function = torch.add(function, self._outputs[place].relu(), alpha=coefficient)
+        for place in self._first_factors:
+            function = torch.addcmul(function, self._outputs[place], self._outputs[place + 1])
+        if self._left_out is not None:
+            function = function.masked_fill(self._left_out, 0.0 if term.pool is Pool.sum else -torch.inf)
+        self._function = function
+        if term.pool is Pool.sum:
+            self.values = function.sum(dim=1)
+        else:
+            self.values, self._largest = function.max(dim=1)
+        if term.pool is Pool.select:
+            self.values = self._at_the_largest(self._outputs[-1:])[0, :, 0]
+
+    def where_it_counts(self, by_position: ByPosition) -> ByPosition:
+        """A maximum depends on one position alone."""
+        return self._at_the_largest(by_position) if self.term.pool is Pool.max else by_position
+
+    def inputs(self, taps: Sequence[Tap]) -> ByPosition:
+        """These taps, where it counts."""
+        if self.term.pool is not Pool.max:
+            return torch.stack([self.series.at(tap) for tap in taps])
+        offsets, channels = torch.tensor(taps, device=self._largest.device).T[..., None]
+        samples = torch.arange(self.series.n_samples, device=self._largest.device)
+        return self.series.x[channels, samples, (self._largest + offsets) % self.series.seq_len][..., None]
+
+    @cached_property
+    def outputs(self) -> ByPosition:
+        """Of the filters, where it counts."""
+        return self.where_it_counts(self._outputs)
+
+    @cached_property
+    def slopes(self) -> ByPosition:
+        """The derivative of the term's value by each filter's output, where it counts. The first is the function's."""
+        outputs, term = self.outputs, self.term
+        slopes = torch.ones_like(outputs)
+        for place, (coefficient, _) in enumerate(term.hinges, start=1):
+            slopes[place] = coefficient * (outputs[place] > 0)
+        for place in self._first_factors:
+            slopes[place], slopes[place + 1] = outputs[place + 1], outputs[place]
+        if term.pool is Pool.sum and self._left_out is not None:
+            slopes.masked_fill_(self._left_out, 0.0)
+        if term.pool is Pool.select:
+            slopes *= self._slope_by_the_key()
+            slopes[-1] = torch.arange(self.series.seq_len, device=outputs.device) == self._largest[:, None]
+        return slopes
+
+    @cached_property
+    def derivatives(self) -> Float[Tensor, "sample filter tap"]:
+        """By each filter's weight on each of `taps`, and last by its bias."""
+        return torch.einsum("fnm,tnm->nft", self.slopes, self.where_it_counts(self.series.window(self.taps)))
+
+    @property
+    def _first_factors(self) -> range:
+        return range(1 + len(self.term.hinges), len(self._outputs) - 1, 2)
+
+    def _at_the_largest(self, by_position: ByPosition) -> ByPosition:
+        return by_position.gather(2, self._largest.expand(len(by_position), -1)[..., None])
+
+    def _slope_by_the_key(self) -> Float[Tensor, "sample position"]:
+        """A selection has none, so this is that of a softmax in its place."""
+        first, second = self._function.topk(2, dim=1).values.T
+        softness = _SOFTNESS * (first - second).nan_to_num(posinf=0.0).mean() + 1e-12
+        shares, value = (self._function / softness).softmax(dim=1), self._outputs[-1]
+        return shares * (value - (shares * value).sum(dim=1, keepdim=True)) / softness

@@ -1,0 +1,127 @@
+"""`grow` on sequences: pooled terms, the ridge on random filters, and the packed layout."""
+
+import numpy as np
+import pytest
+import torch
+from pooled import pooled_directly, random_term, with_padding
+from scipy.special import expit
+
+from pipeline import SparseEncoderClassifier
+from pipeline.core import OPEN_SIZES, Dataset, InputError, Mode, Sizes
+from pipeline.encoder.reference import dense_forward
+from pipeline.learners import Grow
+from pipeline.learners._pooled import _edits, pooled_values
+from pipeline.learners._pooled._series import Evaluated, Series, find_padding
+from pipeline.splines import Pool
+
+LOG_ODDS = {
+    "motif": lambda x: 6 * ((x[:, :-2, 0] - x[:, 2:, 1]).max(axis=1) - 1.1),
+    "selection": lambda x: 4 * np.take_along_axis(x[..., 1], x[..., 0].argmax(axis=1)[:, None], axis=1)[:, 0],
+    "gated sum": lambda x: 6 * x[:, 0, 1] * (x[..., 0].clip(min=0).sum(axis=1) - 2.5),
+    "fixed": lambda x: 3 * np.sin(3 * x[:, 1, 0]),
+}
+
+
+def drawn(name, n=1500, seed=0):
+    rng = np.random.default_rng(seed)
+    m = expit(LOG_ODDS[name](x := rng.uniform(-1, 1, (n, 10, 2))))
+    return Dataset(x, (rng.random(n) < m).astype(float), m)
+
+
+def fitted(name, sizes=OPEN_SIZES, device="cpu", **keys):
+    return Grow(**keys).fit(drawn(name), sizes, 0, device, mode=Mode.at_most)
+
+
+def relative_error(classifier, name):
+    test = drawn(name, seed=1)
+    return (
+        np.sqrt(np.mean((classifier.decision_function(test.x).clip(0, 1) - test.posterior) ** 2)) / test.posterior.std()
+    )
+
+
+def waves(n, seed=0, lengths=(40, 40)):
+    """Three classes that differ in their frequency, at any phase, and with missing values after each one's end."""
+    rng, t = np.random.default_rng(seed), np.arange(40)
+    y = np.arange(n) % 3
+    x = np.sin((0.3 + 0.15 * y[:, None]) * t + rng.uniform(0, 7, (n, 1))) + rng.normal(0, 0.2, (n, 40))
+    return np.where(t < rng.integers(lengths[0], lengths[1] + 1, (n, 1)), x, np.nan)[..., None], y
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_values_and_derivatives_are_those_of_the_definition(seed):
+    rng = np.random.default_rng(seed)
+    x, padding = rng.normal(size=(6, 13, 2)), None
+    if seed % 3 == 0:
+        x, padding = with_padding(x, rng)
+        assert find_padding(x).weights[0][0] == padding.weights[0][0]
+    term = _edits.aligned(random_term(rng, 13, 2, padding))
+    np.testing.assert_allclose(pooled_values([term], x, "cpu")[:, 0], values := pooled_directly(term, x), atol=1e-10)
+    evaluated, n_filters = Evaluated(term, Series(x, "cpu", padding, torch.float64)), len(list(term.filters()))
+    for (number, tap), value in _edits.parameters(term).items():
+        if term.pool is not Pool.select or number == n_filters - 1:  # a selection's key has no derivative
+            slope = (pooled_directly(_edits.with_values(term, {(number, tap): value + 1e-7}), x) - values) / 1e-7
+            found = evaluated.derivatives[:, number, evaluated.taps.index(tap) if tap else -1]
+            np.testing.assert_allclose(found, slope, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["motif", "selection", "gated sum"])
+def test_pooled_terms_are_found_and_the_dense_reference_agrees(name):
+    classifier, x = fitted(name), drawn(name, n=20, seed=2).x
+    assert relative_error(classifier, name) < 0.25
+    assert classifier.nnz < 250
+    dense = {key: torch.tensor(array) for key, array in classifier.weights.to_dense().items()}
+    np.testing.assert_allclose(dense_forward(dense, torch.tensor(x)), classifier.decision_function(x), atol=1e-8)
+
+
+def test_a_fit_repeats_and_a_task_of_fixed_positions_gets_the_model_that_it_would_without_pooling():
+    for first, second in ([fitted("motif"), fitted("motif")], [fitted("fixed"), fitted("fixed", pooling=False)]):
+        assert first.weights.support_checksum == second.weights.support_checksum
+        np.testing.assert_array_equal(first.weights.values, second.weights.values)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_enough"),
+    [(Sizes(2, 2, 4, 120, 16), True), (Sizes(1, 1, 1, 120, 16), False), (Sizes(2, 2, 4, 30, 16), False)],
+)
+def test_pooled_terms_keep_within_the_five_sizes(sizes, is_enough):
+    classifier = fitted("motif", sizes, layout="packed")
+    assert classifier.weights.sizes._replace(max_nonzeros=sizes.max_nonzeros) == sizes
+    assert classifier.nnz <= sizes.max_nonzeros
+    assert (relative_error(classifier, "motif") < 0.25) == is_enough
+
+
+def test_packed_h_limits_heads_and_in_the_proofs_layout_terms():
+    data, sizes = drawn("fixed"), Sizes(1, 1, 1, 60, 12)
+    packed, proof = (Grow(layout=layout, pooling=False).fit(data, sizes, 0) for layout in ("packed", "proof"))
+    assert (packed.weights.heads_needed, packed.weights.units_needed, proof.terms) == (0, 12, 1)
+    assert packed.terms >= 12
+    assert Grow().fit(data, sizes, 0).terms == 1
+
+
+@pytest.mark.parametrize("lengths", [(40, 40), (28, 40)])
+def test_few_series_get_a_shrunken_fit_of_many_filters(lengths):
+    model = SparseEncoderClassifier(max_nonzeros=2500, random_state=0).fit(*waves(36, lengths=lengths))
+    assert model.score(*waves(90, seed=1, lengths=lengths)) > 0.85
+    assert all(2000 < encoder.nnz <= 2500 for encoder in model.encoders_)
+    assert np.ptp(model._preprocessor.scaling.spread, axis=0).max() == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_more_padding_changes_no_pooled_term(seed):
+    rng = np.random.default_rng(seed)
+    x, padding = with_padding(rng.normal(size=(6, 13, 2)), rng)
+    term, more = random_term(rng, 13, 2, padding), np.dstack([rng.normal(size=(6, 5, 2)), np.full((6, 5), 2.0)])
+    np.testing.assert_allclose(pooled_values([term], np.hstack([x, more]), "cpu"), pooled_values([term], x, "cpu"))
+
+
+@pytest.mark.parametrize(
+    "x", [np.zeros((30, 5, 1)), np.arange(20.0).reshape(4, 5, 1), np.ones((30, 3, 1)).cumsum(axis=1)]
+)
+def test_sequences_with_nothing_to_learn_give_a_model(x):
+    classifier = Grow().fit(Dataset(x, np.arange(len(x)) % 2.0), OPEN_SIZES, 0, mode=Mode.at_most)
+    assert np.isfinite(classifier.decision_function(x)).all()
+
+
+def test_the_proofs_layout_refuses_pooling():
+    with pytest.raises(InputError, match="set layout to 'packed'"):
+        SparseEncoderClassifier(layout="proof", pooling=True).fit(*waves(9))
