@@ -50,7 +50,7 @@ def test_a_trial_gives_them_too(mode, sizes):
     X.assign(y=y)[:50].to_csv("new.csv", index=False)
     study, runner = tiny(task={"kind": "file", "path": "t.csv", "test": "new.csv"}, sizes=[100], mode=mode, seed=3)
     Path("trial").write_bytes(runner.run(study.final_trial(Setting(sizes))).model)
-    SparseEncoderClassifier(random_state=3, device="cpu", **sizes.given).fit(X, y).save("estimator")
+    SparseEncoderClassifier(random_state=3, device="cpu", layout="packed", **sizes.given).fit(X, y).save("estimator")
     assert weights("trial") == weights("estimator")
 
 

@@ -158,7 +158,7 @@ def test_the_command_exits_with_2_and_one_line_and_writes_nothing(arguments, mes
     [
         ({}, "proof", False),
         ({"learner": {"kind": "grow", "pooling": True}}, "packed", True),
-        ({"task": {"kind": "pooled"}, "theorem": False}, "packed", True),
+        ({"task": {"kind": "pooled", "function": "sum"}, "theorem": False}, "packed", True),
         ({"task": {"kind": "digits"}}, "packed", True),
         ({"task": {"kind": "digits"}, "learner": {"kind": "grow", "pooling": False}}, "packed", False),
     ],
