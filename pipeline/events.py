@@ -18,6 +18,7 @@ class Progress:
     stopped: int
     best: TrialResult | None
     work_left: float | None  # in seconds of one worker; None until some trial has been timed
+    longest_left: float = 0.0  # seconds until the last of its running trials should end
 
 
 @dataclass(frozen=True)

@@ -124,7 +124,8 @@ def _print_forecast(one: Plan, where: str, shortfall: str) -> None:
     cause = _BOUND_BY[forecast.bottleneck].format(longest=_duration(forecast.longest_fit_seconds))
     stdout.print(
         f"On {where}: {_duration(forecast.wall_seconds)} and up to {at_once * one.gigabytes:,.1f} GB, with {at_once:,} "
-        f"at a time.\nWorkers are busy {forecast.busy_share:.0%} of that time, which is bound by {cause}.\n"
+        f"at a time.\nOnce Ray is up, workers are busy {forecast.busy_share:.0%} of the time.\n"
+        f"The time is bound by {cause}.\n"
         f"Workers worth having: about {forecast.workers_worth_having:,}. "
         f"With any number it takes {_duration(forecast.least_wall_seconds)}.\n"
     )

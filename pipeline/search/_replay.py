@@ -17,7 +17,7 @@ NODE_SLOTS = 32
 # In seconds, as benchmarks/throughput.py and benchmarks/start.py measure them.
 _DRIVER_PER_BATCH = 0.010
 _DRIVER_PER_TRIAL = 0.001
-_WORKER_START = 2.5
+_WORKER_START = 3.0
 
 Train = Callable[[TrialSpec], TrialResult]
 """Gives a trial's record, with the seconds that it takes in one slot."""

@@ -7,6 +7,7 @@ With more workers, durations count too: what would otherwise end last starts fir
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
@@ -107,7 +108,8 @@ class Scheduler:
         return [pair for cell in self._cells.values() for pair in cell.owed_twins()]
 
     def progress(self) -> list[Progress]:
-        return [cell.progress() for cell in self._cells.values()]
+        cells = self._cells.values()
+        return [replace(cell.progress(), longest_left=self._occupancy.until_all_end(cell.running)) for cell in cells]
 
     def _due(self) -> Iterator[_Ready]:
         for cell in self._cells.values():

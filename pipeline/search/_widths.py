@@ -3,7 +3,7 @@
 More CPUs shorten a fit less than in proportion. So it gets the fewest with which it holds nothing up.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pipeline.study import Vacancy
@@ -45,6 +45,9 @@ class Occupancy:
         """Summed over their slots."""
         now = self._clock()
         return sum(max(end - now, 0.0) * slots for end, slots in self._running.values())
+
+    def until_all_end(self, keys: Iterable[str]) -> float:
+        return max([0.0, *(self._running[key][0] - self._clock() for key in keys if key in self._running)])
 
     def width(self, demand: Demand, vacancy: Vacancy, horizon: float) -> Width:
         """Doubled until the path ends within the horizon, as far as that pays and leaves the other fits as many."""

@@ -76,7 +76,8 @@ def time_left(event: Advanced, seconds_since: float = 0.0) -> str:
         return "waiting for a node that can run a trial"
     if not work or not event.slots:
         return "waiting for the first worker"
-    return f"about {clock(max(sum(work) / event.slots - seconds_since, 1))} left with {event.slots} at a time"
+    seconds = max(sum(work) / event.slots, *(size.longest_left for size in event.sizes))
+    return f"about {clock(max(seconds - seconds_since, 1))} left with {event.slots} at a time"
 
 
 def _of_resuming(event: Resumed) -> Iterator[str]:

@@ -179,7 +179,7 @@ def test_many_slight_inputs_are_taken_together_and_a_few_strong_ones_alone():
 
 def test_a_logistic_of_many_positions_reads_them_once_if_there_is_a_stage_to_spare():
     data = drawn(lambda x: expit(0.6 * x.sum(axis=0)), n=300, inputs=40)
-    lean, plain = (fit_within(Grow(), data, given, 0) for given in ({}, {"n_copies": 2}))
+    lean, plain = (fit_within(Grow(layout="proof"), data, given, 0) for given in ({}, {"n_copies": 2}))
     np.testing.assert_allclose(lean.decision_function(data.x), plain.decision_function(data.x), atol=1e-9)
     assert lean.nnz < plain.nnz / 2
 
@@ -199,7 +199,7 @@ def test_low_penalty_fits_join_a_model_of_many_inputs_within_the_budget(monkeypa
     many, few = (drawn(lambda x, k=k: expit(x[:k].sum(axis=0)), n=1500, inputs=16) for k in (16, 4))
 
     def nonzeros(data, **given):
-        return fit_within(Grow(), data, given, 0).nnz
+        return fit_within(Grow(pooling=False), data, given, 0).nnz
 
     broad, tight, narrow = nonzeros(many), nonzeros(many, max_nonzeros=100), nonzeros(few)
     monkeypatch.setattr("pipeline.learners._grow._averaging._LOW_PENALTY_SEARCHES", 0)

@@ -5,9 +5,13 @@ from collections import Counter
 import pytest
 from simulation import rate_study, train
 
+from pipeline.events import Advanced
 from pipeline.search import Durations, replay
+from pipeline.search._scheduler import Scheduler
 from pipeline.search._widths import Demand, Occupancy
 from pipeline.study import Vacancy
+from pipeline.trial import TrialSpec
+from pipeline.wording._events import clock, time_left
 
 
 def course(study, slots):
@@ -49,3 +53,14 @@ def test_a_fit_waits_for_more_slots_only_if_it_then_ends_sooner_and_they_are_not
     occupancy.add("another", busy_for, slots=7)
     demand = Demand(seconds=1000, path=1000, speed_up=float, n_waiting=1, n_in_all=1, can_wait=True)
     assert occupancy.width(demand, Vacancy(8, 1, 1, 8), horizon=100) == width
+
+
+def test_the_time_left_is_no_less_than_that_of_the_longest_running_fit(study):
+    scheduler = Scheduler(
+        study, [train(TrialSpec.of("search", 1000, study.space_at(1000).point(0)))], clock=lambda: 0.0
+    )
+    (spec,) = scheduler.next_batch(Vacancy(10_000, 10_000)).specs
+    assert (spec.phase, spec.n_samples) == ("theorem", 300_000)
+    longest = max(size.longest_left for size in scheduler.progress())
+    assert longest > 100
+    assert clock(longest) in time_left(Advanced(scheduler.progress(), "root_l2", 10_000, 0.0))
