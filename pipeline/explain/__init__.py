@@ -1,7 +1,7 @@
 """Private. A model's function as a formula and a circuit, from its weights alone. docs/explain.md shows the result.
 
 _pooled                 an encoder's pooled terms, in the user's units
-_trace, _algebra        the rest of the encoder, run on formulas
+_trace, _algebra        the rest of the encoder, run on formulas, at the positions that `_demand` finds to matter
 _inputs, _tidying       the same function in the user's units
 _digits                 and with no digit to spare
 _source, _explanation   as Python, with `_names` for the user's text and `_curves` for comments

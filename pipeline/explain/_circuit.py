@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pipeline.explain._algebra import Choice, Formula, Reduced, Sum, reads
 from pipeline.explain._curves import curves_in
-from pipeline.explain._inputs import Input, Response
+from pipeline.explain._inputs import Channel, Input, Response
 from pipeline.explain._names import counted, label, width
 from pipeline.explain._source import in_order
 from pipeline.explain._terms import kind_of
@@ -81,12 +81,7 @@ class Circuit(NamedTuple):
 
     def nodes(self, most_parts: int) -> list[CircuitNode]:
         """Stages where the formula has only those. Otherwise heads and units, joined by layer if they are many."""
-        rows: dict[Source, int] = {name: row for row, name in enumerate(self.used)}
-        nodes = [
-            CircuitNode(label(x.name), "input")
-            for x in map(self.inputs.__getitem__, self.used)
-            if not isinstance(x, Response)
-        ]
+        nodes, rows = self._inputs()
         groups: dict[Hashable, list[int]] = defaultdict(list)
         for name, term in (pooled := self.pooled).items():
             groups[name if len(pooled) <= MOST_POOLED else kind_of(term)].append(name)
@@ -103,6 +98,17 @@ class Circuit(NamedTuple):
         if self.in_stages and len(stages) <= _MOST_STAGES:
             return nodes + self._stages(stages, rows | {name: row for row, name in enumerate(stages, len(nodes))})
         return nodes + self._parts(_grouped(list(self.sources), most_parts), rows, len(nodes))
+
+    def _inputs(self) -> tuple[list[CircuitNode], dict[Source, int]]:
+        """And the row of each. Beside pooled terms, many inputs at fixed positions share one."""
+        used = {name: source for name in self.used if not isinstance(source := self.inputs[name], Response)}
+        fixed = [name for name, source in used.items() if not isinstance(source, Channel)]
+        joined = fixed if self.pooled and len(fixed) > MOST_POOLED else []
+        own = [name for name in used if name not in joined]
+        nodes = [CircuitNode(label(used[name].name), "input") for name in own]
+        nodes += [CircuitNode(f"{len(joined):,} inputs at fixed positions", "input")] if joined else []
+        rows: dict[Source, int] = {name: row for row, name in enumerate(own)}
+        return nodes, rows | dict.fromkeys(joined, len(own))
 
     def _without_filters(self, names: Iterable[int]) -> set[int]:
         found = set()

@@ -54,7 +54,12 @@ def explain(model: Model) -> Explanation:
     used = {name: source for name in sorted(slacks) if not isinstance(source := inputs[name], Response)}
 
     names = Names(RESERVED if filters.responses else ())
-    of_inputs = {name: names.new(source.name) for name, source in used.items()}  # the user's columns choose first
+    items = _list_items(used)
+    for name, (channel, _) in items.items():
+        slacks[channel] = min(slacks[channel], slacks[name])
+    own = {name: source for name, source in used.items() if name not in items}
+    of_inputs = {name: names.new(source.name) for name, source in own.items()}  # the user's columns choose first
+    of_inputs |= {name: f"{of_inputs[channel]}[{t}]" for name, (channel, t) in items.items()}
     filters.name(names)
     terms = TermWriter(inputs, filters, of_inputs, layout.seq_len)
     outputs = ["f"] if len(circuits) == 1 else [f"f {outcome}" for outcome in model.classes]
@@ -64,7 +69,7 @@ def explain(model: Model) -> Explanation:
     read = {cell.column for cell in cells}
     every = [layout.name(position, cell) for position in range(layout.seq_len) for cell in range(layout.n_cells)]
     columns, unused = [name for name in every if name in read], [name for name in every if name not in read]
-    readings = [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in used.items()]
+    readings = [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in own.items()]
 
     heading = _heading(model, circuits, _in_runs(columns, used.values()), len(columns), unused)
     functions = [_estimate(model, circuits, readings, terms), _predict(model), *_helpers(cells, circuits, filters)]
@@ -86,6 +91,18 @@ def _circuits(model: Model) -> tuple[list[Circuit], list[Rounding]]:
         for outcome, rounding, traced in zip(estimated, roundings, traces, strict=True)
     ]
     return circuits, roundings
+
+
+def _list_items(used: Mapping[int, Input]) -> dict[int, tuple[int, int]]:
+    """The channel and the position of each input that a channel's list already holds, in the same units."""
+    channels = {name: source.sources for name, source in used.items() if isinstance(source, Channel)}
+    places: dict[Input, tuple[int, int]] = {
+        one: (name, t)
+        for name, sources in channels.items()
+        for t, one in enumerate(sources)
+        if isinstance(one, Indicator) or (one.origin, one.unit) == (0, 1)
+    }
+    return {name: places[source] for name, source in used.items() if source in places}
 
 
 def _named(

@@ -22,6 +22,7 @@ from pipeline.explain._algebra import (
     variable,
     varying,
 )
+from pipeline.explain._demand import Demand, Rows
 from pipeline.explain._pooled import Parts, Term
 
 
@@ -49,29 +50,19 @@ class _Cell(NamedTuple):
 
 
 _Form = dict[int, float]
-_Rows = dict[int, _Form]
 
 
 def trace(weights: SparseWeights, tokens: Sequence[Sequence[int | None]], n_inputs: int, parts: Parts | None) -> Trace:
     """`tokens` has each input's variable, or None for one that is always zero, as are those of further tokens."""
     run = _Run(parts.stages if parts else weights, tokens, n_inputs)
     run.put(parts.terms if parts else {})
-    for layer in sorted({index[0] for (name, index) in run.rows if name not in ("w", "b")}):
+    for layer in run.demand.layers:
         run.attention(layer)
         run.feed_forward(layer)
     traced = run.read_out()
     if parts and any(name < 0 for definition in pruned(traced.formula).values() for name in reads(definition)):
         return trace(weights, tokens, n_inputs, None)
     return traced
-
-
-def _positions(weights: SparseWeights, block: Block) -> Sequence[int]:
-    """Those that can matter. Where all keys are one-hots or ones, the first position that none names stands for all."""
-    slots = set((weights.indices["W_K"][:, 3] % block.width).tolist()) - {block.one}
-    named = {slot - block.one_hot(0) for slot in slots}
-    if not named <= (every := set(range(block.seq_len))):
-        return sorted(every)
-    return sorted({*named, min(every - named, default=0), *weights.indices["w"][:, 0].tolist()})
 
 
 def _cell(value: Sum, sources: Iterable[frozenset[Source]]) -> _Cell:
@@ -82,12 +73,12 @@ class _Run:
     def __init__(self, weights: SparseWeights, tokens: Sequence[Sequence[int | None]], n_inputs: int) -> None:
         self.shape, self.tokens, self.algebra = weights.architecture, tokens, Algebra(n_inputs)
         self.block = Block(self.shape.seq_len, len(tokens[0]))
-        self.positions = _positions(weights, self.block)
-        self.rows: dict[tuple[str, tuple[int, ...]], _Rows] = defaultdict(lambda: defaultdict(dict))
+        self.rows: dict[tuple[str, tuple[int, ...]], Rows] = defaultdict(lambda: defaultdict(dict))
         for (name, index), weight in zip(weights.coordinates(), weights.values.tolist(), strict=True):
             # A bias is a weight on column 0 of a matrix of its own.
             *matrix, row, column = {"b": (0, 0), "b_1": (*index, 0), "b_2": (*index, 0)}.get(name, index)
             self.rows[name, tuple(matrix)][row][column] = weight
+        self.demand = Demand(self.rows, self.block, self.shape.d_v)
         self.stream: dict[tuple[int, int], _Cell] = {}
         self.sources: dict[Part, frozenset[Source]] = {}
         self.copied_in: dict[int | None, int] = {}  # the layer of each value that a head only fetched
@@ -95,21 +86,23 @@ class _Run:
     def put(self, terms: Mapping[int, Term]) -> None:
         """Each into its column at position 0. What the others hold there is unknown, and has a negative name."""
         for column, (reduced, scale, shift) in terms.items():
-            self.stream |= {(column, i): _Cell(variable(-1 - column * self.shape.seq_len - i)) for i in self.positions}
+            self.stream |= {
+                (column, i): _Cell(variable(-1 - column * self.shape.seq_len - i)) for i in self.demand.columns[column]
+            }
             value = combined([(scale, variable(name := self.algebra.define(reduced))), (1.0, constant(shift))])
             self.stream[column, 0] = _Cell(value, frozenset([name]))
 
     def attention(self, layer: int) -> None:
         """Eqs. (9)-(15). Every head reads before any writes."""
         written = {}
-        for head in sorted(index[1] for name, index in self.rows if name == "W_V" and index[0] == layer):
+        for head, positions in self.demand.heads[layer].items():
             queries, keys = self.rows["W_Q", (layer, head)], self.rows["W_K", (layer, head)]
             shared = sorted(queries.keys() & keys.keys())
             distinct: dict[tuple[frozenset, ...], tuple[int, list[_Cell]]] = {}
-            for j in self.positions:
+            for j in self.demand.contenders[layer, head]:
                 key = [self._short(keys[row], j) for row in shared]
                 distinct.setdefault(tuple(frozenset(cell.value.items()) for cell in key), (j, key))
-            for i in self.positions:
+            for i in positions:
                 query = [self._short(queries[row], i) for row in shared]
                 scores = _contenders({j: self._score(query, key) for j, key in distinct.values()})
                 for row, form in self.rows["W_V", (layer, head)].items():
@@ -120,12 +113,12 @@ class _Run:
     def feed_forward(self, layer: int) -> None:
         """Eq. (17)."""
         first, first_bias, second, second_bias = (self.rows[name, (layer,)] for name in ("W_1", "b_1", "W_2", "b_2"))
-        for i in self.positions:
+        for i, columns in sorted(self.demand.units[layer].items()):
             hidden = {}
-            for unit in sorted({unit for form in second.values() for unit in form}):
+            for unit in sorted({unit for column in columns for unit in second[column]}):
                 argument = self._read(first[unit], i, first_bias[unit].get(0, 0.0))
                 hidden[unit] = self._made(Part(layer, "unit", unit, i), self.algebra.hinge(argument.value), [argument])
-            for column in sorted(second.keys() | second_bias.keys()):
+            for column in columns:
                 added = [(weight, hidden[unit]) for unit, weight in second[column].items()]
                 self.stream[column, i] = self._stored(
                     [(1.0, self._at(column, i)), *added, (second_bias[column].get(0, 0.0), _Cell(constant(1.0)))]

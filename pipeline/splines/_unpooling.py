@@ -210,22 +210,32 @@ class _Reader:
     def _term(self, pool: Pool, function: Form, value: Form | None = None) -> Pooled:
         mask, l = self._mask_in(function), self.block.seq_len
         low, high, padding = self._windows(mask)
-        last = l // 2 if high is None else high  # a head's offset is known only up to a multiple of l
+        function = {column: weight for column, weight in function.items() if column not in mask}
+        # A head's offset is known only up to a multiple of l.
+        term = self._unmasked(pool, function, value or {}, l - 1 if high is None else high)
+        if (
+            high is None
+            and (last := _tidiest_end({tap.offset for one in term.filters() for tap, _ in one.weights}, l))
+            < term.reach[1]
+        ):
+            term = self._unmasked(pool, function, value or {}, last)
+        # A tap whose weight is zero is not in the encoder, but it still decides which windows count.
+        ends = tuple((Tap(end, 0), 0.0) for end in (low, high) if end and end not in term.reach)
+        term = term._replace(linear=Filter(term.linear.weights + ends, term.linear.bias), padding=padding)
+        return term._replace(wraps=low is None and term.reach != (0, 0))
+
+    def _unmasked(self, pool: Pool, function: Form, value: Form, last: int) -> Pooled:
         linear, hinges, products = Form(), [], []
         for column, weight in function.items():
             writer = self.layers.written.get(column)
             if isinstance(writer, _Units):
-                hinges += [] if column in mask else [(weight * c, self._filter(one, last)) for c, one in writer.hinges]
+                hinges += [(weight * coefficient, self._filter(one, last)) for coefficient, one in writer.hinges]
             elif writer and 2 in writer.queries:
                 factor = self._filter(add(dict(writer.queries[2]), self.one), last)
                 products.append((factor.scaled(weight), self._filter(writer.value, last)))
             else:
                 linear[column] = weight
-        term = Pooled(pool, self._filter(linear, last), tuple(hinges), tuple(products), self._filter(value or {}, last))
-        # A tap whose weight is zero is not in the encoder, but it still decides which windows count.
-        ends = tuple((Tap(end, 0), 0.0) for end in (low, high) if end and end not in term.reach)
-        term = term._replace(linear=Filter(term.linear.weights + ends, term.linear.bias), padding=padding)
-        return term._replace(wraps=low is None and term.reach != (0, 0))
+        return Pooled(pool, self._filter(linear, last), tuple(hinges), tuple(products), self._filter(value, last))
 
     def _windows(self, mask: Form) -> tuple[int | None, int | None, Filter | None]:
         """The least and the greatest offset, as far as the mask tells them, and the filter that finds padding."""
@@ -260,6 +270,16 @@ class _Reader:
             elif column in self.layers.written or not self.layers.is_work_slot(column):
                 raise _NotPoolingError
         return tuple(sorted(weights.items()))
+
+
+def _tidiest_end(offsets: set[int], seq_len: int) -> int:
+    """Where to cut the circle of offsets, so that a window is evenly spaced if it can be, and then short."""
+
+    def untidiness(last: int) -> tuple[int, int]:
+        gaps = np.diff(sorted(offset - seq_len * (offset > last) for offset in offsets | {0}))
+        return len(set(gaps)), gaps.sum()
+
+    return min(sorted(offsets | {0}, reverse=True), key=untidiness)
 
 
 def _in_terms(form: Form, found: list[_Found], layers: _Layers) -> Form:

@@ -83,6 +83,13 @@ def test_random_encoders_with_and_without_ties(integers):
         np.testing.assert_allclose(printed, expected, rtol=1e-9, atol=1e-6, err_msg=f"seed {seed}")
 
 
+def test_a_one_hot_that_has_been_overwritten_is_a_key_like_any_other():
+    first = {("W_1", (0, 0, 0)): 1.0, ("W_2", (0, 2, 0)): 5.0}  # adds a hinge of x to the one-hot of position 0
+    head = {("W_Q", (1, 0, 0, 1)): 1.0, ("W_K", (1, 0, 0, 2)): 1.0, ("W_V", (1, 0, 6, 0)): 1.0, ("w", (0, 6)): 1.0}
+    weights = SparseWeights.from_entries(Architecture(4, 1, 2, 1, 9, 1), first | head)
+    assert_equals_engine(bare(weights, 4, 1), np.random.default_rng(0).uniform(-1, 1, (20, 4, 1)))
+
+
 def test_the_text_grows_with_the_weights_and_not_with_their_products():
     rng = np.random.default_rng(0)
     shapes = Architecture(2, 1, 30, 1, 7, 3).shapes

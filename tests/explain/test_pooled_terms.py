@@ -134,6 +134,16 @@ def test_terms_are_written_as_a_person_would_in_the_users_units():
     assert "Uses 24 of 24 columns: pulse[0] to pulse[11], dose {mg}[0] to dose {mg}[11]" in explanation.text
 
 
+def test_a_window_that_wraps_keeps_its_spacing_and_inputs_at_fixed_positions_join_its_list():
+    term = Pooled(Pool.max, taps(*((4 * k, 0, k - 1.5) for k in range(5))), wraps=True)
+    stage = summed(((Factor(variable),), 0.01 * (variable + 1)) for variable in range(20))
+    weights = packed(spelled_out(Composition(20, 1, {20: stage}, logistic=True), 16), Pooling(19, 1, {19: term}))
+    text = assert_equals_engine(bare(weights, 19, 1), np.random.default_rng(0).uniform(-1, 1, (9, 19, 1))).text
+    assert "convolve((x, range(0, 17, 4)," in text
+    assert "19 inputs at fixed positions" in text
+    assert "0.04 * x[3]" in " ".join(statements(text))
+
+
 def motif_model():
     rng = np.random.default_rng(0)
     layout = Layout(14, 1, ("base",), {0: ("A", "C", "G", "T")}, lists=True)
