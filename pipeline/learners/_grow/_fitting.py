@@ -82,7 +82,7 @@ class Fitting:
 
         if not screening.pooled_terms_lead():
             fits.append(plain := self.grown(data))
-            is_telling = screening.is_whole or plain.score < _TELLING * _deviance_of_constants(data)
+            is_telling = plain.score < _TELLING * _deviance_of_constants(data)
             if is_telling and not screening.finds_more_than(plain.members[0].decision_function(screening.data.x)):
                 return plain
         if (terms := find_terms(data, allows, self.seed, self.device)) or not fits:

@@ -14,7 +14,7 @@ from pipeline.splines import Filter, Pool, Pooled, Tap
 FARTHEST = 16  # positions from a term's taps to a further one
 
 _MOST_CHANNELS = 32
-_MOST_PAIRS = 80
+_MOST_PAIRS, _FEW_PAIRS = 80, 12
 _MOST_SELECTED = 48  # inputs, for each key
 _TEMPLATES = 48
 _THRESHOLDS = (0.0, 1.0)  # of a hinge, in standard deviations above the mean
@@ -47,11 +47,11 @@ def of_single_inputs(series: Series, channels: list[int]) -> Iterator[Entry]:
         yield from _of_a_product(series, one, one, values.square())
 
 
-def of_pairs(series: Series, channels: list[int], rng: random.Random) -> Iterator[Entry]:
+def of_pairs(series: Series, channels: list[int], rng: random.Random, most: int) -> Iterator[Entry]:
     """With many channels, a random part of all pairs, in which near ones are likelier."""
     offsets = range(min(FARTHEST, widest_reach(series)) + 1)
     pairs = [(Tap(0, a), Tap(offset, b)) for offset, a, b in product(offsets, channels, channels) if offset or a < b]
-    for first, second in sorted(pairs, key=lambda pair: rng.random() * (2 + pair[1].offset))[:_MOST_PAIRS]:
+    for first, second in sorted(pairs, key=lambda pair: rng.random() * (2 + pair[1].offset))[:most]:
         a, b = series.x[first.channel], series.at(second)
         for sign in (1.0, -1.0):
             yield from poolings(series, of_taps((first, 1.0), (second, sign)), a.add(b, alpha=sign), _THRESHOLDS)
@@ -82,11 +82,12 @@ def of_selections(series: Series, key: Pooled, values: Tensor, channels: list[in
         yield key._replace(pool=Pool.select, value=of_taps((tap, 1.0))), selected
 
 
-def first_banks(series: Series, rng: random.Random) -> tuple[Bank, Bank]:
-    """That of single inputs, and the whole one."""
+def first_banks(series: Series, rng: random.Random, is_quick: bool = False) -> tuple[Bank, Bank]:
+    """That of single inputs, and the whole one. A quick one has few pairs, and no templates."""
     channels = sorted(rng.sample(series.channels, min(len(series.channels), _MOST_CHANNELS)))
     singles = list(of_single_inputs(series, channels))
-    entries = [*singles, *of_pairs(series, channels, rng), *of_templates(series, channels, rng)]
+    entries = [*singles, *of_pairs(series, channels, rng, _FEW_PAIRS if is_quick else _MOST_PAIRS)]
+    entries += () if is_quick else of_templates(series, channels, rng)
     for channel, sign in product(channels, (1.0, -1.0)):
         key = largest(of_taps((Tap(0, channel), sign)))
         entries += of_selections(series, key, sign * series.x[channel], channels if not channels[8:] else [channel])

@@ -10,9 +10,11 @@ from pipeline.core import Dataset
 from pipeline.learners._pooled._bank import first_banks, standardised
 from pipeline.learners._pooled._series import Series, find_padding
 
-_MOST_TOKENS = 2**15  # unless that leaves fewer rows than the next
+_MOST_TOKENS = 2**13  # unless that leaves fewer rows than the next
 _FEWEST_ROWS = 1024
 _MOST_GATES = 128
+_FAR_BETTER = 1.5
+_KNOTS = (-1, 0, 1)  # in standard deviations
 # Falls in deviance that the best of so many candidates seldom gives by chance.
 _ALONE, _IN_A_PAIR = 22.0, 34.0
 
@@ -21,19 +23,24 @@ class Screening:
     def __init__(self, data: Dataset, seed: int, device: str) -> None:
         n_rows = max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])
         self.data = data.take(np.random.default_rng(seed).permutation(len(data))[:n_rows])
-        self.is_whole = len(data) <= n_rows
         series = Series(self.data.x, device, find_padding(data.x))
         self._y, self._pooled = series.x.new_tensor(self.data.y), None
         if series.has_windows:
-            singles, bank = first_banks(series, random.Random(seed))
+            singles, bank = first_banks(series, random.Random(seed), is_quick=True)
             inputs = standardised(series.x[series.channels].transpose(0, 1).flatten(1))
-            self._pooled, self._fixed = bank.values, standardised(torch.cat([inputs, inputs.abs()], dim=1))
-            self._gates = torch.cat([singles.values, inputs[:, :: -(-inputs.shape[1] // _MOST_GATES)]], dim=1)
+            self._pooled, self._inputs = bank.values, inputs[:, :: -(-inputs.shape[1] // _MOST_GATES)]
+            self._bumps = standardised(
+                torch.cat([inputs, *((inputs - knot).abs().clamp(max=1) for knot in _KNOTS)], dim=1)
+            )
+            self._gates = torch.cat([singles.values, self._inputs], dim=1)
 
     def pooled_terms_lead(self) -> bool:
-        """Whether one explains the labels better than any input at a fixed position does."""
+        """Whether one explains the labels far better than any input at a fixed position, or any product of two."""
+        if self._pooled is None:
+            return False
         p = torch.full_like(self._y, float(self._y.mean()))
-        return self._pooled is not None and self._gain(self._pooled, p) > max(_ALONE, self._gain(self._fixed, p))
+        fixed = max(self._gain(self._bumps, p), self._gain(self._inputs, p, self._inputs))
+        return self._gain(self._pooled, p) > max(_ALONE, _FAR_BETTER * fixed)
 
     def finds_more_than(self, estimates: np.ndarray) -> bool:
         """Whether a pooled term, alone or in a product, explains what these estimates for `data` leave."""
