@@ -6,7 +6,7 @@ the GPU needs no atomics, and the order of every sum is fixed.
 
 import numpy as np
 
-from pipeline.engine._graph import DOT, GATE, GIVEN, MATCH, ONE, PICK, RELU, SPREAD, SUM, UNIT, ZERO, Graph, table
+from pipeline.engine._graph import DOT, GATE, GIVEN, MATCH, PICK, RELU, SPREAD, SUM, UNIT, ZERO, Graph, table, terms_of
 
 
 def differentiate(graph: Graph, *, by_inputs: bool) -> Graph:
@@ -15,7 +15,7 @@ def differentiate(graph: Graph, *, by_inputs: bool) -> Graph:
     The output's adjoint becomes one more input. The outputs are the adjoints of the other inputs, if asked for.
     The adjoint of a RELU or a GATE is that of its sum, which is what its terms need.
     """
-    (time, kind, base, guide), (node, left, right, weight) = graph.nodes, graph.terms
+    (time, kind, base, guide), (node, left, right, weight, position) = graph.nodes, graph.terms
     # The new nodes: the given ones, the new input, the rest of the forward pass, the adjoints, the DOTs.
     upstream, count = int(np.count_nonzero(kind == GIVEN)), len(time)
     primal = np.arange(count) + (np.arange(count) >= upstream)
@@ -37,13 +37,13 @@ def differentiate(graph: Graph, *, by_inputs: bool) -> Graph:
         table(dot_times, DOT, ZERO, ZERO),
     ]
     terms = [
-        table(primal[node], primal[left], primal[right], weight),
-        table(adjoint[graph.outputs], upstream, ONE, UNIT),
-        table(adjoint[base[based]], adjoint[based], ONE, UNIT),
-        table(adjoint[left[linear]], adjoint[node[linear]], ONE, weight[linear]),
-        table(adjoint[left[picks]], adjoint[node[picks]], primal[right[picks]], UNIT),
-        table(adjoint[right[picks]], adjoint[node[picks]], primal[left[picks]], UNIT),
-        table(adjoint[-1] + 1 + dot, adjoint[node[learnt]], primal[left[learnt]], weight[learnt]),
+        terms_of(primal[node], primal[left], primal[right], weight, position),
+        terms_of(adjoint[graph.outputs], upstream),
+        terms_of(adjoint[base[based]], adjoint[based]),
+        terms_of(adjoint[left[linear]], adjoint[node[linear]], weight=weight[linear], position=position[linear]),
+        terms_of(adjoint[left[picks]], adjoint[node[picks]], primal[right[picks]]),
+        terms_of(adjoint[right[picks]], adjoint[node[picks]], primal[left[picks]]),
+        terms_of(adjoint[-1] + 1 + dot, adjoint[node[learnt]], primal[left[learnt]], weight[learnt], position[learnt]),
     ]
     outputs = adjoint[graph.inputs if by_inputs else graph.inputs[:0]]
-    return Graph(np.hstack(nodes), np.hstack(terms), np.append(graph.inputs, upstream), outputs)
+    return Graph(np.hstack(nodes), np.hstack(terms), np.append(graph.inputs, upstream), outputs, graph.seq_len)

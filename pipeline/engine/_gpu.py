@@ -17,6 +17,7 @@ class GpuRunner:
     def __init__(self, program: Program, device: torch.device) -> None:
         self.program = program
         self.code = [torch.from_numpy(array).to(device) for array in program[:4]]
+        self.prologue = GpuRunner(program.prologue, device) if program.prologue else None
 
     def __call__(self, values: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs, [batch, l, output], and the gradient of the values, which is empty in a forward pass."""
@@ -29,14 +30,15 @@ class GpuRunner:
         affordable = _SCRATCH_BYTES // ((state_size + grad_size) * x.element_size())
         n_blocks = max(1, min(-(-batch // tile), affordable, _MOST_BLOCKS))
 
+        constants = self.prologue(values, x.new_zeros(1, l, n_inputs))[0] if self.prologue else x.new_empty(1, l, 0)
         outputs = x.new_empty(batch, l, len(program.outputs))
         grads, states = x.new_zeros(n_blocks, grad_size), x.new_empty(n_blocks, state_size)
         with torch.cuda.device_of(x):  # Triton launches on the current device, wherever its arguments are
             interpret[(n_blocks,)](
                 *self.code,
-                *(values.detach().contiguous(), x.detach().contiguous(), outputs, grads, states),
+                *(values.detach().contiguous(), constants, x.detach().contiguous(), outputs, grads, states),
                 *(len(program.stages), program.terms.shape[1], program.n_registers, grad_size),
-                *(n_inputs, len(program.outputs), batch, l, tile),
+                *(constants.shape[2], n_inputs, len(program.outputs), batch, l, tile),
                 **OPTIONS,
             )
         return outputs, grads.sum(dim=0)

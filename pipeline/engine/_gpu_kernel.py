@@ -32,26 +32,33 @@ OPTIONS = {
 _RELU, _GATE, _MATCH, _PICK, _SPREAD, _DOT = map(
     tl.constexpr, (_graph.RELU, _graph.GATE, _graph.MATCH, _graph.PICK, _graph.SPREAD, _graph.DOT)
 )
-_ZERO, _ONE, _FIRST_ONE_HOT, _UNIT = map(tl.constexpr, (_graph.ZERO, _graph.ONE, _graph.FIRST_ONE_HOT, _graph.UNIT))
+_ZERO, _ONE, _FIRST_INPUT, _UNIT, _EVERYWHERE = map(
+    tl.constexpr, (_graph.ZERO, _graph.ONE, _graph.FIRST_INPUT, _graph.UNIT, _graph.EVERYWHERE)
+)
 
 
 class _Block(NamedTuple):
-    """What a block works on: pointers, and the length of a register."""
+    """What a block works on: pointers, and the lengths of a register and of a sequence."""
 
     instructions: Tensor
     lefts: Tensor
     rights: Tensor
     weights: Tensor
+    positions: Tensor
     weight_values: Tensor  # Triton's tuples keep the name `values` for themselves
     values_grad: Tensor
     state: Tensor
     width: Tensor
+    l: Tensor
 
 
 # Triton would compile again whenever one of these became 1 or a multiple of 16.
 @triton.jit(
-    do_not_specialize=["n_stages", "n_terms", "n_registers", "n_values", "n_inputs", "n_outputs", "batch", "l", "tile"],
-    do_not_specialize_on_alignment=["values", "inputs"],
+    do_not_specialize=[
+        *("n_stages", "n_terms", "n_registers", "n_values", "n_constants"),
+        *("n_inputs", "n_outputs", "batch", "l", "tile"),
+    ],
+    do_not_specialize_on_alignment=["values", "constants", "inputs"],
 )
 def interpret(
     stages: Tensor,
@@ -59,6 +66,7 @@ def interpret(
     terms: Tensor,
     output_registers: Tensor,
     values: Tensor,
+    constants: Tensor,
     inputs: Tensor,
     outputs: Tensor,
     values_grads: Tensor,
@@ -67,6 +75,7 @@ def interpret(
     n_terms: Tensor,
     n_registers: Tensor,
     n_values: Tensor,
+    n_constants: Tensor,
     n_inputs: Tensor,
     n_outputs: Tensor,
     batch: Tensor,
@@ -76,12 +85,12 @@ def interpret(
     """Block b runs tiles b, b + blocks, ... of `tile` samples, and adds their gradient to `values_grads[b]`."""
     # Offsets inside one block's state fit in 32 bits; those between blocks and into the batch may not.
     b, width = tl.program_id(0).to(tl.int64), tl.cdiv(tile * l, COLUMNS) * COLUMNS
-    rights, state = terms + n_terms, states + b * n_registers * width
-    block = _Block(instructions, terms, rights, rights + n_terms, values, values_grads + b * n_values, state, width)
+    rights, grad, state = terms + n_terms, values_grads + b * n_values, states + b * n_registers * width
+    block = _Block(instructions, terms, rights, rights + n_terms, rights + 2 * n_terms, values, grad, state, width, l)
     first = b * tile
     while first < batch:
         n_tokens = tl.minimum(batch - first, tile).to(tl.int32) * l
-        _set_given(block, inputs + first * l * n_inputs, n_inputs, n_tokens, l)
+        _set_given(block, inputs + first * l * n_inputs, n_inputs, constants, n_constants, n_tokens)
         tl.debug_barrier()
         for stage in range(n_stages):
             row = stages + 3 * stage
@@ -93,18 +102,22 @@ def interpret(
 
 
 @triton.jit
-def _set_given(block: _Block, inputs: Tensor, n_inputs: Tensor, n_tokens: Tensor, l: Tensor) -> None:
+def _set_given(
+    block: _Block, inputs: Tensor, n_inputs: Tensor, constants: Tensor, n_constants: Tensor, n_tokens: Tensor
+) -> None:
     """Past the tile's last token every register is zero, ONE too. POSITION is for the CPU alone."""
-    first_input = l + _FIRST_ONE_HOT
-    for first in range(0, first_input + n_inputs, ROWS):
+    first_constant = n_inputs + _FIRST_INPUT
+    for first in range(0, first_constant + n_constants, ROWS):
         register = first + tl.arange(0, ROWS)[:, None]
         for offset in range(0, block.width, COLUMNS):
             column = offset + tl.arange(0, COLUMNS)[None, :]
-            given, real = register < first_input + n_inputs, column < n_tokens
-            is_input = given & real & (register >= first_input)
-            x = tl.load(inputs + column * n_inputs + (register - first_input), mask=is_input, other=0.0)
-            is_one = real & ((register == _ONE) | (register == column % l + _FIRST_ONE_HOT))
-            tl.store(block.state + register * block.width + column, tl.where(is_one, 1.0, x), mask=given)
+            given, real = register < first_constant + n_constants, column < n_tokens
+            is_input = real & (register >= _FIRST_INPUT) & (register < first_constant)
+            x = tl.load(inputs + column * n_inputs + (register - _FIRST_INPUT), mask=is_input, other=0.0)
+            constant_at = constants + column % block.l * n_constants + (register - first_constant)
+            x = tl.load(constant_at, mask=given & real & (register >= first_constant), other=x)
+            x = tl.where(real & (register == _ONE), 1.0, x)
+            tl.store(block.state + register * block.width + column, x, mask=given)
 
 
 @triton.jit
@@ -145,17 +158,31 @@ def _decode(block: _Block, step: Tensor, real: Tensor) -> tuple[Tensor, Tensor, 
 
 
 @triton.jit
+def _columns(block: _Block, chunk: Tensor) -> tuple[Tensor, Tensor]:
+    """A chunk's addresses in the first register, and its positions."""
+    column = chunk * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    return block.state + column, column % block.l
+
+
+@triton.jit
+def _counts(block: _Block, term: Tensor, end: Tensor, i: Tensor) -> Tensor:
+    """Whether each row's term counts at each of the positions i."""
+    position = tl.load(block.positions + term, mask=term < end, other=_EVERYWHERE)
+    return (position == _EVERYWHERE) | (position == i)
+
+
+@triton.jit
 def _sums(block: _Block, kind: Tensor, start: Tensor, stop: Tensor) -> None:
     """SUM, RELU and GATE, with an instruction in each row."""
     for first in range(start, stop, ROWS):
         step, longest = first + tl.arange(0, ROWS)[:, None], _n_terms(block, first)
         result, base, guide, first_term, end = _decode(block, step, step < stop)
         for chunk in range(block.width // COLUMNS):
-            at = block.state + chunk * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+            at, i = _columns(block, chunk)
             total = tl.load(at + base)
             for done in range(0, longest, _IN_FLIGHT):
                 for k in tl.static_range(_IN_FLIGHT):
-                    total = _add_term(block, total, first_term + done + k, end, at)
+                    total = _add_term(block, total, first_term + done + k, end, at, i)
             tl.store(at + result, _activate(kind, total, at + guide), mask=step < stop)
 
 
@@ -165,22 +192,24 @@ def _long_sums(block: _Block, kind: Tensor, start: Tensor, stop: Tensor) -> None
     for step in range(start, stop):
         result, base, guide, first_term, end = _decode(block, step, step < stop)
         for chunk in range(block.width // COLUMNS):
-            at = block.state + chunk * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+            at, i = _columns(block, chunk)
             parts = tl.zeros((ROWS, COLUMNS), block.state.dtype.element_ty)
             for first in range(first_term, end, ROWS * _IN_FLIGHT):
                 for k in tl.static_range(_IN_FLIGHT):
-                    parts = _add_term(block, parts, first + k * ROWS + tl.arange(0, ROWS)[:, None], end, at)
+                    parts = _add_term(block, parts, first + k * ROWS + tl.arange(0, ROWS)[:, None], end, at, i)
             total = tl.load(at + base) + tl.sum(parts, axis=0, keep_dims=True)
             tl.store(at + result, _activate(kind, total, at + guide))
 
 
 @triton.jit
-def _add_term(block: _Block, total: Tensor, term: Tensor, end: Tensor, at: Tensor) -> Tensor:
+def _add_term(block: _Block, total: Tensor, term: Tensor, end: Tensor, at: Tensor, i: Tensor) -> Tensor:
     """total + weight * left, in the rows that have this term."""
     left = tl.load(block.lefts + term, mask=term < end, other=_ZERO) * block.width
     weight = tl.load(block.weights + term, mask=term < end, other=_UNIT)
     value = tl.load(block.weight_values + weight - 1, mask=weight != _UNIT, other=1.0)
-    return tl.fma(value.broadcast_to(total.shape), tl.load(at + left), total)
+    return tl.where(
+        _counts(block, term, end, i), tl.fma(value.broadcast_to(total.shape), tl.load(at + left), total), total
+    )
 
 
 @triton.jit
@@ -250,6 +279,7 @@ def _dot(block: _Block, start: Tensor, stop: Tensor) -> None:
         before = tl.load(grad_at, mask=term < end, other=0.0)
         products = tl.zeros((2 * ROWS, COLUMNS), before.dtype)
         for chunk in range(block.width // COLUMNS):
-            at = block.state + chunk * COLUMNS + tl.arange(0, COLUMNS)[None, :]
-            products = tl.fma(tl.load(at + left), tl.load(at + right), products)
+            at, i = _columns(block, chunk)
+            more = tl.fma(tl.load(at + left), tl.load(at + right), products)
+            products = tl.where(_counts(block, term, end, i), more, products)
         tl.store(grad_at, before + tl.sum(products, axis=1, keep_dims=True), mask=term < end)

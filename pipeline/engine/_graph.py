@@ -13,6 +13,9 @@ node holds at position i:
     SPREAD  sum(left[j] * right[j]), summed over the positions j with guide[j] = i
     DOT     nothing; each term adds left . right to the gradient of its weight
 
+A term of SUM, RELU, GATE or DOT may name a `position`, and then counts there alone. That is how a weight on a
+one-hot, or one of the readout, costs the same however long the sequence is.
+
 The set is closed under differentiation, so a backward pass is one more graph for the same kernels.
 """
 
@@ -24,19 +27,24 @@ from jaxtyping import Int
 SUM, RELU, GATE, MATCH, PICK, SPREAD, DOT = range(7)
 GIVEN = -1  # the kind of the first nodes, which a kernel fills before it starts
 
-# The given nodes: zeros, ones, the position, its l one-hots, and then the inputs.
-ZERO, ONE, POSITION, FIRST_ONE_HOT = range(4)
+# The given nodes: zeros, ones, the position, and then the inputs.
+ZERO, ONE, POSITION, FIRST_INPUT = range(4)
 
 UNIT = 0  # the weight that is always 1; the weights of `SparseWeights.values` count from 1
+EVERYWHERE = 2**31 - 1  # the position of a term that counts at all of them; it sorts last
+
+# Up to this length, comparing all positions in vector registers is faster than any way around it.
+LONGEST_SHORT = 16
 
 
 class Graph(NamedTuple):
     """Every node comes later in time than those that it reads. The given nodes have time 0."""
 
     nodes: Int[np.ndarray, "4 node"]  # time, kind, base, guide
-    terms: Int[np.ndarray, "4 term"]  # node, left, right, weight
+    terms: Int[np.ndarray, "5 term"]  # node, left, right, weight, position
     inputs: Int[np.ndarray, " input"]
     outputs: Int[np.ndarray, " output"]
+    seq_len: int
 
 
 def table(*fields: np.ndarray | int) -> Int[np.ndarray, "field item"]:
@@ -45,3 +53,13 @@ def table(*fields: np.ndarray | int) -> Int[np.ndarray, "field item"]:
     for row, field in zip(stacked, fields, strict=True):
         row[:] = field
     return stacked
+
+
+def terms_of(
+    node: np.ndarray | int,
+    left: np.ndarray | int,
+    right: np.ndarray | int = ONE,
+    weight: np.ndarray | int = UNIT,
+    position: np.ndarray | int = EVERYWHERE,
+) -> Int[np.ndarray, "5 term"]:
+    return table(node, left, right, weight, position)

@@ -5,7 +5,7 @@ and on storing partial sums. With this type the kernel reads as if for one numbe
 operation to whatever vector instructions the machine has.
 
 `state[register, position, sample]` is read in chunks of one vector each: four positions with a cache line
-of samples, or two positions with two lines.
+of samples, two positions with two lines, or as many positions as fit of a single sample.
 
 Numba's cache watches only the kernel's own file: after an edit here, touch `_cpu_kernel.py`.
 """
@@ -66,6 +66,18 @@ def load(_: Any, state: Any, register: Any, chunk: Any) -> _Typed:
 
 
 @intrinsic
+def load_from(_: Any, state: Any, register: Any, position: Any) -> _Typed:
+    """A chunk that starts at any position of a single sample."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first, position, _ = _locate(context, builder, signature, args)
+        vector = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(first, [position]), vector), align=1)
+
+    return _Lanes(state.dtype)(state, register, position), emit
+
+
+@intrinsic
 def store(_: Any, state: Any, register: Any, chunk: Any, lanes: Any) -> _Typed:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[3], _chunk_address(context, builder, signature, args), align=LINE_BYTES)
@@ -114,17 +126,34 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> _Typed:
     return a(a, b, c), emit
 
 
-@intrinsic
-def sum_lanes(_: Any, lanes: Any) -> _Typed:
+def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
     """By halving, so in the same order on every machine."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total = args[0]
-        while half := total.type.count // 2:
-            total = builder.fadd(*(_shuffle(builder, total, total, range(k, k + half)) for k in (0, half)))
-        return builder.extract_element(total, _I32(0))
+    @intrinsic
+    def reduce(_: Any, lanes: Any) -> _Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            total = args[0]
+            while half := total.type.count // 2:
+                total = combine(builder, *(_shuffle(builder, total, total, range(k, k + half)) for k in (0, half)))
+            return builder.extract_element(total, _I32(0))
 
-    return lanes.dtype(lanes), emit
+        return lanes.dtype(lanes), emit
+
+    return reduce
+
+
+def _search(comparison: str) -> Any:
+    """The first lane in which the comparison holds, or the number of lanes."""
+
+    @intrinsic
+    def find(_: Any, a: Any, b: Any) -> _Typed:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            bits = builder.bitcast(builder.fcmp_ordered(comparison, *args), ir.IntType(a.count))
+            return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
+
+        return types.int64(a, b), emit
+
+    return find
 
 
 def _choice(comparison: str) -> Any:
@@ -138,5 +167,9 @@ def _choice(comparison: str) -> Any:
     return choose
 
 
+sum_lanes = _reduction(lambda builder, a, b: builder.fadd(a, b))
+max_lanes = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+first_equal = _search("==")
+first_unequal = _search("!=")
 if_greater = _choice(">")
 if_equal = _choice("==")

@@ -11,9 +11,10 @@ from numpy import ndarray as Array
 from pipeline.core import InputError
 from pipeline.encoder import Block, SparseWeights
 from pipeline.engine._graph import (
-    FIRST_ONE_HOT,
-    GATE,
+    EVERYWHERE,
+    FIRST_INPUT,
     GIVEN,
+    LONGEST_SHORT,
     MATCH,
     ONE,
     PICK,
@@ -23,10 +24,11 @@ from pipeline.engine._graph import (
     ZERO,
     Graph,
     table,
+    terms_of,
 )
 
-# The steps of a layer, in order. The readout takes the first two of a layer after the last.
-_PROJECT, _MATCH, _SCORE, _ATTEND, _HIDDEN, _OUTPUT = _STEPS = range(1, 7)
+# The steps of a layer, in order. Only the first layer encodes, and the readout is in a layer after the last.
+_ENCODE, _PROJECT, _MATCH, _SCORE, _ATTEND, _HIDDEN, _OUTPUT = _STEPS = range(1, 8)
 
 _MOST_PLACES = 2**57  # a time and a column share one 64-bit key
 _BIAS = -1
@@ -91,25 +93,27 @@ class _Lowering:
         self.span = max(self.shape.d_model, self.shape.n_heads * self.shape.d_k, self.shape.d_ff, block.seq_len)
         if self.span * (self.shape.n_layers + 1) > _MOST_PLACES:
             raise InputError(f"an encoder with {self.shape} is too large to index; keep N * d_model below 2**56")
-        self.inputs = FIRST_ONE_HOT + block.seq_len + np.arange(block.d_token)
-        self.n_nodes = FIRST_ONE_HOT + block.seq_len + block.d_token
+        self.inputs = FIRST_INPUT + np.arange(block.d_token)
+        self.n_nodes = FIRST_INPUT + block.d_token
         self.nodes = [table(np.zeros(self.n_nodes, np.int64), GIVEN, ZERO, ZERO)]
         self.terms: list[Array] = []
         self.writes: list[_Rows] = []
+        one_hots, self.one_hots = self._rows(np.zeros(block.seq_len, np.int64), np.arange(block.seq_len))
+        self._define(one_hots, _ENCODE, SUM, terms_of(one_hots.node, ONE, position=one_hots.row))
 
     def attention(self) -> None:
         """Eqs. (9)-(15)."""
         queries, keys, values = (self._linear(self.entries[name], _PROJECT, SUM) for name in ("W_Q", "W_K", "W_V"))
         query_head, value_head = queries.row // self.shape.d_k, values.row // self.shape.d_v
-        pairs = queries.node, keys.find(queries.layer, queries.row), UNIT
+        pairs = queries.node, keys.find(queries.layer, queries.row)
 
         winners, winner = self._rows(queries.layer, query_head)
-        self._define(winners, _MATCH, MATCH, table(winner, *pairs))
+        self._define(winners, _MATCH, MATCH, terms_of(winner, *pairs))
         scores, score = self._rows(queries.layer, query_head)
-        self._define(scores, _SCORE, PICK, table(score, *pairs), guide=winners.node)
+        self._define(scores, _SCORE, PICK, terms_of(score, *pairs), guide=winners.node)
 
         attended, _ = self._rows(values.layer, values.row)
-        terms = table(attended.node, scores.find(values.layer, value_head), values.node, UNIT)
+        terms = terms_of(attended.node, scores.find(values.layer, value_head), values.node)
         self._define(attended, _ATTEND, PICK, terms, base=~attended.row, guide=winners.find(values.layer, value_head))
         self.writes.append(attended)
 
@@ -119,22 +123,30 @@ class _Lowering:
         layer, column, unit, weight = self.entries["W_2"] | self.entries["b_2"]
         outputs, output = self._rows(layer, column)
         source = np.where(unit == _BIAS, ONE, hidden.find(layer, unit))
-        self._define(outputs, _OUTPUT, SUM, table(output, source, ONE, weight), base=~outputs.row)
+        self._define(outputs, _OUTPUT, SUM, terms_of(output, source, weight=weight), base=~outputs.row)
         self.writes.append(outputs)
 
     def read_out(self) -> Graph:
         """Row j of `w` counts at position j alone."""
         entries = self.entries["w"] | self.entries["b"]
-        shares, share = self._rows(entries.layer, entries.row)
-        self._define(shares, _PROJECT, GATE, _reads(share, entries), guide=FIRST_ONE_HOT + shares.row)
-        total, _ = self._rows(np.array([self.shape.n_layers]), np.array([0]))
-        self._define(total, _MATCH, SUM, table(total.node, shares.node, ONE, UNIT))
+        shares, _ = self._rows(np.array([self.shape.n_layers]), np.array([0]))
+        self._define(shares, _PROJECT, SUM, _reads(shares.node, entries, position=entries.row))
 
         nodes, terms = np.hstack(self.nodes), np.hstack(self.terms)
-        (time, _, base, _), (node, left, _, _) = nodes, terms
+        (time, _, base, _), (node, left, _, _, _) = nodes, terms
         base[base < 0] = self._stream(time, time[base < 0], ~base[base < 0])
         left[left < 0] = self._stream(time, time[node[left < 0]], ~left[left < 0])
-        return Graph(nodes, terms, self.inputs, total.node)
+        if self.block.seq_len > LONGEST_SHORT:
+            self._place_one_hots(terms)
+        return Graph(nodes, terms, self.inputs, shares.node, self.block.seq_len)
+
+    def _place_one_hots(self, terms: Array) -> None:
+        """A weight on a one-hot that nothing has written to is a weight on ONE, at that position."""
+        _, left, _, _, position = terms
+        reads = np.flatnonzero((left >= self.one_hots[0]) & (left <= self.one_hots[-1]))
+        hot = left[reads] - self.one_hots[0]
+        left[reads] = np.where((position[reads] == EVERYWHERE) | (position[reads] == hot), ONE, ZERO)
+        position[reads] = hot
 
     def _rows(self, layer: Array, row: Array) -> tuple[_Rows, Array]:
         """New nodes for the distinct rows, and the node of each entry. `_define` must follow."""
@@ -157,7 +169,7 @@ class _Lowering:
     def _stream(self, time: Array, when: Array, column: Array) -> Array:
         """The last node written to each column before `when`. Untouched copies of the input block are all one."""
         block, end = self.block, time.max() + 1
-        encoding = np.array([*self.inputs, ONE, *(FIRST_ONE_HOT + np.arange(block.seq_len)), ZERO, ONE, ZERO])
+        encoding = np.array([*self.inputs, ONE, *self.one_hots, ZERO, ONE, ZERO])
         # A write to no column stands first, so that every read finds some write before it.
         writers = np.concatenate([[ZERO], *(rows.node for rows in self.writes)])
         written = np.concatenate([[-1], *(rows.row for rows in self.writes)])
@@ -167,6 +179,6 @@ class _Lowering:
         return np.where(written[last] == column, writers[last], encoding[column % block.width])
 
 
-def _reads(node: Array, entries: _Entries) -> Array:
+def _reads(node: Array, entries: _Entries, position: Array | int = EVERYWHERE) -> Array:
     """The terms of rows that read the residual stream."""
-    return table(node, np.where(entries.column == _BIAS, ONE, ~entries.column), ONE, entries.weight)
+    return terms_of(node, np.where(entries.column == _BIAS, ONE, ~entries.column), ONE, entries.weight, position)

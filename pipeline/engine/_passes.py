@@ -10,27 +10,32 @@ from torch import Tensor
 from pipeline.core import InputError, cache_variables
 from pipeline.encoder import Block, SparseWeights
 from pipeline.engine._adjoint import differentiate
-from pipeline.engine._cpu import run_on_cpu
+from pipeline.engine._cpu import constants_on_cpu, run_on_cpu, schedule_for_cpu
+from pipeline.engine._graph import Graph
 from pipeline.engine._lowering import lower
-from pipeline.engine._schedule import Program, schedule
+from pipeline.engine._schedule import schedule
 
 Runner = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 """From the values and inputs [batch, l, input] to outputs [batch, l, output] and the gradient of the values."""
 
 
-def runner_for(program: Program, device: torch.device) -> Runner:
-    return _gpu_runner(program, device) if device.type == "cuda" else _cpu_runner(program)
+def runner_for(graph: Graph, device: torch.device) -> Runner:
+    return _gpu_runner(graph, device) if device.type == "cuda" else _cpu_runner(graph)
 
 
-def _cpu_runner(program: Program) -> Runner:
+def _cpu_runner(graph: Graph) -> Runner:
+    program = schedule_for_cpu(graph)
+
     def run(values: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-        outputs, grads = run_on_cpu(program, values.numpy(force=True), x.numpy(force=True), torch.get_num_threads())
+        weights, inputs = values.numpy(force=True), x.numpy(force=True)
+        constants = constants_on_cpu(program, weights, inputs.shape[1:])
+        outputs, grads = run_on_cpu(program, weights, constants, inputs, torch.get_num_threads())
         return torch.from_numpy(outputs), torch.from_numpy(grads)
 
     return run
 
 
-def _gpu_runner(program: Program, device: torch.device) -> Runner:
+def _gpu_runner(graph: Graph, device: torch.device) -> Runner:
     os.environ.update(cache_variables())
     try:
         from pipeline.engine._gpu import GpuRunner
@@ -38,7 +43,7 @@ def _gpu_runner(program: Program, device: torch.device) -> Runner:
         if error.name != "triton":
             raise
         raise InputError('an encoder on a GPU needs Triton; run `pip install triton`, or use device "cpu"') from error
-    return GpuRunner(program, device)
+    return GpuRunner(schedule(graph), device)
 
 
 class Passes:
@@ -61,7 +66,7 @@ class Passes:
     def runner(self, device: torch.device, *, backward: bool = False, by_inputs: bool = False) -> Runner:
         if (key := (device, backward, by_inputs)) not in self._runners:
             graph = differentiate(self._graph, by_inputs=by_inputs) if backward else self._graph
-            self._runners[key] = runner_for(schedule(graph), device)
+            self._runners[key] = runner_for(graph, device)
         return self._runners[key]
 
 

@@ -1,4 +1,4 @@
-"""From a graph to a flat program: drop what is zero or unread, sort the rest into stages, and assign registers."""
+"""From a graph to a flat program: set apart what needs no input, put the rest in order, and assign registers."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,10 @@ from jaxtyping import Int32
 from numpy import ndarray as Array
 
 from pipeline.core import cached_kernel
-from pipeline.engine._graph import DOT, GIVEN, ZERO, Graph
+from pipeline.engine._graph import DOT, GATE, GIVEN, LONGEST_SHORT, SUM, ZERO, Graph
+from pipeline.engine._simplify import Grouped, constants, needed, simplify
+
+_MOST_OPERANDS_WAITING = 8  # for one sum, when going depth first
 
 
 class Program(NamedTuple):
@@ -19,91 +22,91 @@ class Program(NamedTuple):
 
     stages: Int32[Array, "stage 3"]  # kind, first instruction, end of instructions
     instructions: Int32[Array, "instruction 5"]  # result, base, guide, first term, end of terms
-    terms: Int32[Array, "3 term"]  # left, right, weight
+    terms: Int32[Array, "4 term"]  # left, right, weight, position
     outputs: Int32[Array, " output"]
     n_registers: int
     has_gradient: bool
+    # Its outputs are the same for all samples, so it runs on one. They fill the registers after the inputs.
+    prologue: "Program | None" = None
 
 
-def schedule(graph: Graph) -> Program:
-    nodes, terms = graph.nodes.copy(), graph.terms
-    time, kind, _, _ = nodes
-    by_time = np.argsort(time, kind="stable")
-    terms, start, stop = _group_by_node(terms, len(time))
-    outputs = _drop_zeros(nodes, terms, start, stop, by_time)[graph.outputs]
+def schedule(graph: Graph, *, depth_first: bool = False) -> Program:
+    """Stages are as wide as they can be, or else, depth first, single instructions that need few registers."""
+    grouped, outputs = simplify(graph)
+    kind = grouped.nodes[1]
+    given, results = np.flatnonzero(kind == GIVEN), np.append(outputs, np.flatnonzero(kind == DOT))
+    results = results[(kind[results] != DOT) | (grouped.stop > grouped.start)[results]]
+    prologue = None
+    if graph.seq_len > LONGEST_SHORT and len(fixed := constants(grouped, results)):
+        prologue = _program(*_in_stages(grouped, given, fixed), given, fixed)
+        given = np.append(given, fixed)
+    program = _program(*(_depth_first if depth_first else _in_stages)(grouped, given, results), given, outputs)
+    return program._replace(has_gradient=DOT in kind, prologue=prologue)
 
-    needed = _needed(nodes, terms, start, stop, by_time, outputs)
-    order = np.flatnonzero(needed & (kind != GIVEN))
-    order = order[np.lexsort((start[order] - stop[order], kind[order], time[order]))]
-    first = np.flatnonzero(np.diff(time[order], prepend=-1) | np.diff(kind[order], prepend=-1))
-    stages = np.stack([kind[order[first]], first, np.append(first, len(order))[1:]], axis=1).astype(np.int32)
 
-    n_given = np.count_nonzero(kind == GIVEN)
-    register = _allocate(nodes, terms, start, stop, order, stages, outputs, n_given)
-    instructions, terms = _emit(nodes, terms, start, stop, order, register)
-    return Program(stages, instructions, terms, register[outputs], int(register.max()) + 1, DOT in kind)
+def _in_stages(graph: Grouped, given: Array, results: Array) -> tuple[Grouped, Array, Array]:
+    """The graph, its nodes in order, and where in that order each stage begins."""
+    time, kind, _, _ = graph.nodes
+    order = np.flatnonzero(needed(graph, given, results))
+    order = order[np.lexsort((graph.start[order] - graph.stop[order], kind[order], time[order]))]
+    return graph, order, np.flatnonzero(np.diff(time[order], prepend=-1) | np.diff(kind[order], prepend=-1))
+
+
+def _depth_first(graph: Grouped, given: Array, results: Array) -> tuple[Grouped, Array, Array]:
+    """The same, with each node just before its first reader. The graph gains nodes for parts of long sums."""
+    spare = 0, len(graph.start) // _MOST_OPERANDS_WAITING
+    graph = Grouped(np.pad(graph.nodes, ((0, 0), spare)), graph.terms, *(np.pad(ends, spare) for ends in graph[2:]))
+    done = np.zeros(len(graph.start), np.bool_)
+    done[given] = True
+    order = _walk(*graph, done, results)
+    return graph, order, np.arange(len(order))
+
+
+def _program(graph: Grouped, order: Array, first: Array, given: Array, outputs: Array) -> Program:
+    stages = np.stack([graph.nodes[1, order[first]], first, np.append(first, len(order))[1:]], axis=1).astype(np.int32)
+    register = _allocate(*graph, order, stages, np.append(given, outputs))
+    instructions, terms = _emit(*graph, order, register)
+    return Program(stages, instructions, terms, register[outputs], int(register.max()) + 1, False)
 
 
 @cached_kernel()
-def _group_by_node(terms: Array, n_nodes: int) -> tuple[Array, Array, Array]:
-    """Left, right and weight of the terms, and the range of them that each node has. A counting sort."""
-    start = np.zeros(n_nodes + 1, np.int64)
-    for node in terms[0]:
-        start[node + 1] += 1
-    for node in range(n_nodes):
-        start[node + 1] += start[node]
-    grouped, stop = np.empty((3, terms.shape[1]), np.int32), start[:-1].copy()
-    for term, node in enumerate(terms[0]):
-        for field in range(3):
-            grouped[field, stop[node]] = terms[field + 1, term]
-        stop[node] += 1
-    return grouped, start[:-1], stop
-
-
-@cached_kernel()
-def _drop_zeros(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array) -> Array:
-    """Remove, in place, the terms that are zero for all inputs and values. A node left with none is its base.
-
-    Returns what stands for each node now.
-    """
+def _walk(nodes: Array, terms: Array, start: Array, stop: Array, done: Array, results: Array) -> Array:
+    """The order of `_depth_first`. A sum that has waited for many operands hands them to a spare node, its new base."""
     kind, base, guide = nodes[1], nodes[2], nodes[3]
-    alias = np.empty(len(kind), np.int64)
-    for node in by_time:
-        alias[node] = node
-        kept = start[node]
-        for term in range(start[node], stop[node]):
-            left, right = alias[terms[0, term]], alias[terms[1, term]]
-            if left != ZERO and right != ZERO:
-                terms[0, kept], terms[1, kept], terms[2, kept] = left, right, terms[2, term]
-                kept += 1
-        base[node], guide[node], stop[node] = alias[base[node]], alias[guide[node]], kept
-        if kept == start[node] and kind[node] != GIVEN:
-            alias[node] = base[node]
-    return alias
+    next_term, waiting, spare = start.copy(), np.zeros(len(done), np.int64), len(done)
+    order, path = np.empty(len(done), np.int64), np.empty(len(done), np.int64)
+    count = 0
+    for result in results:
+        path[0], depth = result, 0
+        while not done[result]:
+            node = path[depth]
+            term, operand = next_term[node], guide[node] if done[base[node]] else base[node]
+            if done[operand] and term < stop[node]:
+                operand = terms[1, term] if done[terms[0, term]] else terms[0, term]
+                if done[operand]:
+                    next_term[node] += 1
+                    continue
+                if waiting[node] == _MOST_OPERANDS_WAITING and kind[node] <= GATE:
+                    operand = spare = spare - 1
+                    kind[spare], base[spare], guide[spare] = SUM, base[node], ZERO
+                    start[spare], stop[spare], next_term[spare] = start[node], term, term
+                    base[node], start[node], waiting[node] = spare, term, 0
+                else:
+                    waiting[node] += 1
+            if done[operand]:
+                order[count], done[node] = node, True
+                count, depth = count + 1, depth - 1
+            else:
+                path[depth + 1], depth = operand, depth + 1
+    return order[:count]
 
 
 @cached_kernel()
-def _needed(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array, outputs: Array) -> Array:
-    """Whether each node reaches an output or a gradient."""
-    kind, base, guide = nodes[1], nodes[2], nodes[3]
-    needed = np.zeros(len(kind), np.bool_)
-    for node in outputs:
-        needed[node] = True
-    for node in by_time[::-1]:
-        if needed[node] or (kind[node] == DOT and stop[node] > start[node]):
-            needed[node] = needed[base[node]] = needed[guide[node]] = True
-            for term in range(start[node], stop[node]):
-                needed[terms[0, term]] = needed[terms[1, term]] = True
-    return needed
-
-
-@cached_kernel()
-def _allocate(
-    nodes: Array, terms: Array, start: Array, stop: Array, order: Array, stages: Array, outputs: Array, n_given: int
-) -> Array:
+def _allocate(nodes: Array, terms: Array, start: Array, stop: Array, order: Array, stages: Array, kept: Array) -> Array:
     """A register for each node, from its own stage to that of its last reader. Reuse keeps the state in the cache.
 
     Going backwards, a node takes a register when it is first read, and returns it once its own stage is done.
+    Those of `kept` take the first registers, in their order.
     """
     base, guide = nodes[2], nodes[3]
     register = np.full(len(base), -1, np.int32)
@@ -116,9 +119,7 @@ def _allocate(
         register[node] = free[n_free - 1]
         return n_free - 1
 
-    for node in range(n_given):
-        n_free = take(node, n_free)
-    for node in outputs:
+    for node in kept:
         n_free = take(node, n_free)
     for stage in range(len(stages) - 1, -1, -1):
         members = order[stages[stage, 1] : stages[stage, 2]]
@@ -138,14 +139,14 @@ def _emit(nodes: Array, terms: Array, start: Array, stop: Array, order: Array, r
     n_terms = 0
     for node in order:
         n_terms += stop[node] - start[node]
-    instructions, emitted = np.empty((len(order), 5), np.int32), np.empty((3, n_terms), np.int32)
+    instructions, emitted = np.empty((len(order), 5), np.int32), np.empty((4, n_terms), np.int32)
     end = 0
     for step, node in enumerate(order):
         row = instructions[step]
         row[0], row[1], row[2], row[3] = register[node], register[base[node]], register[guide[node]], end
         for term in range(start[node], stop[node]):
             emitted[0, end], emitted[1, end] = register[terms[0, term]], register[terms[1, term]]
-            emitted[2, end] = terms[2, term]
+            emitted[2, end], emitted[3, end] = terms[2, term], terms[3, term]
             end += 1
         row[4] = end
     return instructions, emitted

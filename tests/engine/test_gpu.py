@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 import torch
 import triton_simulation
-from engine_cases import assert_matches_reference, last_wins, random_case
+from engine_cases import assert_matches_reference, last_wins, positional_case, random_case
 
 from pipeline import SparseEncoder
-from pipeline.encoder import Architecture
+from pipeline.encoder import Architecture, Block, SparseWeights
 from pipeline.encoder.reference import dense_forward
 from pipeline.engine import _passes
+from pipeline.engine._lowering import lower
+from pipeline.engine._schedule import schedule
 
 triton = pytest.importorskip("triton")
 
@@ -71,6 +73,12 @@ def test_ties_go_to_the_first_position_exactly(run):
 )
 def test_shapes(run, shape):
     run(assert_matches_reference, *one_layer(**shape), 0, DEVICE)
+
+
+def test_what_depends_on_position_alone_comes_from_a_prologue(run):
+    weights, x = positional_case(0, seq_len=17, n_layers=1, batch=2)
+    assert schedule(lower(SparseWeights.from_dense(weights), Block(17, 2))).prologue
+    run(assert_matches_reference, weights, x, 0, DEVICE)
 
 
 def test_a_few_long_sums(run):

@@ -24,6 +24,37 @@ def random_case(seed, *, integers=False, seq_len=None, density=None):
     return weights, draw((rng.integers(1, 80), block.seq_len, d), 1)
 
 
+def positional_case(seed, seq_len, *, n_layers=2, batch=9):
+    """Small integers, in rows that read only the one, only the position, or the token too. Some write to one-hots."""
+    rng, block = np.random.default_rng(seed), Block(seq_len, 2)
+    shapes = Architecture(seq_len, 2, n_layers, n_heads=4, d_v=block.width, d_ff=3, d_k=3).shapes
+    weights = {name: np.zeros(shape) for name, shape in shapes.items()}
+    one_hots = block.one_hot(0) + np.arange(seq_len)
+    starts = np.arange(4) * block.width
+    written = np.concatenate([starts + block.a, starts + block.b, starts[1:] + one_hots[-1]])
+
+    def fill(row, *sources):
+        for columns in sources:
+            chosen = rng.choice(columns, rng.choice([1, 1 + len(columns) // 2]))
+            row[chosen] = rng.choice([-2, -1, 1, 1, 2], len(chosen))
+
+    sources = [[[block.one]], [one_hots], [[0, 1]], [[0, 1], one_hots, written]]
+    for layer, head in np.ndindex(n_layers, 4):
+        reach = rng.choice([2, 4])
+        for row in range(rng.integers(1, 4)):
+            fill(weights["W_Q"][layer, head, row], *sources[rng.integers(reach if row < 2 else 4)])
+            fill(weights["W_K"][layer, head, row], *sources[rng.integers(1, reach) if row < 2 else 0])
+        for column in written[written // block.width == head]:
+            fill(weights["W_V"][layer, head, column % block.width], *sources[rng.integers(4)])
+    for layer, unit in np.ndindex(n_layers, 3):
+        fill(weights["W_1"][layer, unit], *sources[rng.integers(4)])
+        fill(weights["W_2"][layer, :, unit], written)
+    for position in rng.choice(seq_len, seq_len):
+        fill(weights["w"][position], written, [0, one_hots[position], one_hots[0]])
+    weights["b_1"][:], weights["b"][...] = rng.integers(-1, 2, shapes["b_1"]), 1
+    return weights, rng.integers(-2, 3, (batch, seq_len, 2)).astype(float)
+
+
 def assert_matches_reference(weights, x, tolerance=1e-9, device="cpu"):
     dense = {name: torch.tensor(array, requires_grad=True) for name, array in weights.items()}
     encoder = SparseEncoder.from_dense(weights).to(device)
