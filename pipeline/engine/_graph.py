@@ -19,6 +19,7 @@ one-hot, or one of the readout, costs the same however long the sequence is.
 The set is closed under differentiation, so a backward pass is one more graph for the same kernels.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -63,3 +64,16 @@ def terms_of(
     position: np.ndarray | int = EVERYWHERE,
 ) -> Int[np.ndarray, "5 term"]:
     return table(node, left, right, weight, position)
+
+
+def side_by_side(graphs: Sequence[Graph]) -> Graph:
+    """One graph with the outputs of all these, which have the same given nodes and the same weights."""
+    n_given = FIRST_INPUT + len(graphs[0].inputs)
+    nodes, terms, outputs = [graphs[0].nodes[:, :n_given]], [], []
+    for graph in graphs:
+        moved = np.arange(graph.nodes.shape[1])
+        moved[n_given:] += sum(some.shape[1] for some in nodes) - n_given
+        nodes.append(np.vstack([graph.nodes[:2], moved[graph.nodes[2:]]])[:, n_given:])
+        terms.append(np.vstack([moved[graph.terms[:3]], graph.terms[3:]]))
+        outputs.append(moved[graph.outputs])
+    return graphs[0]._replace(nodes=np.hstack(nodes), terms=np.hstack(terms), outputs=np.concatenate(outputs))

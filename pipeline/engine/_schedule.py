@@ -7,10 +7,12 @@ from jaxtyping import Int32
 from numpy import ndarray as Array
 
 from pipeline.core import cached_kernel
-from pipeline.engine._graph import DOT, GATE, GIVEN, LONGEST_SHORT, SUM, ZERO, Graph
+from pipeline.engine._graph import DOT, GATE, GIVEN, LONGEST_SHORT, SUM, ZERO, Graph, table
 from pipeline.engine._simplify import Grouped, constants, needed, simplify
 
-_MOST_OPERANDS_WAITING = 8  # for one sum, when going depth first
+# Going depth first, a sum of many terms adds up what is ready after every so many instructions.
+_MOST_TERMS_AT_ONCE = 32
+_INSTRUCTIONS_BETWEEN_PARTS = 64
 
 
 class Program(NamedTuple):
@@ -54,12 +56,34 @@ def _in_stages(graph: Grouped, given: Array, results: Array) -> tuple[Grouped, A
 
 def _depth_first(graph: Grouped, given: Array, results: Array) -> tuple[Grouped, Array, Array]:
     """The same, with each node just before its first reader. The graph gains nodes for parts of long sums."""
-    spare = 0, len(graph.start) // _MOST_OPERANDS_WAITING
-    graph = Grouped(np.pad(graph.nodes, ((0, 0), spare)), graph.terms, *(np.pad(ends, spare) for ends in graph[2:]))
     done = np.zeros(len(graph.start), np.bool_)
     done[given] = True
-    order = _walk(*graph, done, results)
+    graph, order = _with_sums_in_parts(graph, _walk(*graph, done, results))
     return graph, order, np.arange(len(order))
+
+
+def _with_sums_in_parts(graph: Grouped, order: Array) -> tuple[Grouped, Array]:
+    """Each part is the base of the next, and runs soon after its operands, which then give up their registers."""
+    nodes, terms, start, stop = graph
+    (_, kind, base, _), rank = nodes, np.zeros(len(start), np.int64)
+    rank[order] = np.arange(len(order))
+    long = np.sort(order[(kind[order] <= GATE) & ((stop - start)[order] > _MOST_TERMS_AT_ONCE)])
+    if not len(long):
+        return graph, order
+    owner, term = np.repeat(long, (stop - start)[long]), np.concatenate([np.arange(start[n], stop[n]) for n in long])
+    turn = np.maximum(rank[terms[0, term]], rank[base[owner]]) // _INSTRUCTIONS_BETWEEN_PARTS
+    by_turn = np.lexsort((turn, owner))
+    terms[:, term], turn = terms[:, term[by_turn]], turn[by_turn]
+
+    # The last term of each part, but for a sum's last part, which stays the node that it was.
+    last = np.flatnonzero((np.diff(turn) != 0) & (np.diff(owner) == 0))
+    parts = np.empty((3, len(last)), np.int64)
+    for part, (node, end) in enumerate(zip(owner[last], term[last] + 1, strict=True)):
+        parts[:, part] = base[node], start[node], end
+        base[node], start[node] = len(start) + part, end
+    nodes = np.hstack([nodes, table(0, SUM, parts[0], ZERO)])
+    order = np.insert(order, (turn[last] + 1) * _INSTRUCTIONS_BETWEEN_PARTS, len(start) + np.arange(len(last)))
+    return Grouped(nodes, terms, np.append(start, parts[1]), np.append(stop, parts[2])), order
 
 
 def _program(graph: Grouped, order: Array, first: Array, given: Array, outputs: Array) -> Program:
@@ -71,28 +95,19 @@ def _program(graph: Grouped, order: Array, first: Array, given: Array, outputs: 
 
 @cached_kernel()
 def _walk(nodes: Array, terms: Array, start: Array, stop: Array, done: Array, results: Array) -> Array:
-    """The order of `_depth_first`. A sum that has waited for many operands hands them to a spare node, its new base."""
-    kind, base, guide = nodes[1], nodes[2], nodes[3]
-    next_term, waiting, spare = start.copy(), np.zeros(len(done), np.int64), len(done)
+    """The nodes that are not done and that the results need, each as soon as all that it reads has come."""
+    base, guide, next_term = nodes[2], nodes[3], start.copy()
     order, path = np.empty(len(done), np.int64), np.empty(len(done), np.int64)
     count = 0
     for result in results:
         path[0], depth = result, 0
         while not done[result]:
             node = path[depth]
-            term, operand = next_term[node], guide[node] if done[base[node]] else base[node]
-            if done[operand] and term < stop[node]:
+            operand = guide[node] if done[base[node]] else base[node]
+            while done[operand] and next_term[node] < stop[node]:
+                term = next_term[node]
                 operand = terms[1, term] if done[terms[0, term]] else terms[0, term]
-                if done[operand]:
-                    next_term[node] += 1
-                    continue
-                if waiting[node] == _MOST_OPERANDS_WAITING and kind[node] <= GATE:
-                    operand = spare = spare - 1
-                    kind[spare], base[spare], guide[spare] = SUM, base[node], ZERO
-                    start[spare], stop[spare], next_term[spare] = start[node], term, term
-                    base[node], start[node], waiting[node] = spare, term, 0
-                else:
-                    waiting[node] += 1
+                next_term[node] += done[operand]
             if done[operand]:
                 order[count], done[node] = node, True
                 count, depth = count + 1, depth - 1

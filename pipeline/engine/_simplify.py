@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
+from numba import njit
 from numpy import ndarray as Array
 
 from pipeline.core import cached_kernel
 from pipeline.engine._graph import DOT, EVERYWHERE, GIVEN, MATCH, ONE, PICK, SUM, UNIT, ZERO, Graph
+
+_ODD = 0x2545F4914F6CDD1D  # products with it wrap around, and so mix the bits of a digest
 
 
 class Grouped(NamedTuple):
@@ -76,12 +79,14 @@ def _group_by_node(terms: Array, order: Array, n_nodes: int) -> tuple[Array, Arr
 def _drop_terms(nodes: Array, terms: Array, start: Array, stop: Array, by_time: Array) -> Array:
     """Remove, in place, the terms that are zero, and those that add the same to all scores of a MATCH.
 
-    A node left with none is its base, and one that copies another is that one. Returns what stands for each node now.
+    A node left with none is its base, and one that copies or repeats another is that one.
+    Returns what stands for each node now.
     """
     kind, base, guide = nodes[1], nodes[2], nodes[3]
     alias = np.arange(len(kind))
     uniform = np.zeros(len(kind), np.bool_)  # the same at all positions of a sample
     uniform[ZERO] = uniform[ONE] = True
+    seen = np.zeros((2, 2 * len(kind)), np.int64)
     for node in by_time:
         if kind[node] == GIVEN:
             continue
@@ -93,12 +98,62 @@ def _drop_terms(nodes: Array, terms: Array, start: Array, stop: Array, by_time: 
                 terms[0, kept], terms[1, kept], terms[2, kept], terms[3, kept] = left, right, weight, position
                 kept, same = kept + 1, same and uniform[left] and position == EVERYWHERE
         stop[node], uniform[node] = kept, same
+        is_copy = kept == first + 1 and base[node] == ZERO and (kind[node] == SUM or kind[node] == PICK)
         if kept == first:
             alias[node] = base[node]
-        elif kept == first + 1 and base[node] == ZERO and (kind[node] == SUM or kind[node] == PICK):
-            is_copy = terms[1, first] == ONE and terms[2, first] == UNIT and terms[3, first] == EVERYWHERE
-            alias[node] = terms[0, first] if is_copy else node
+        elif is_copy and terms[1, first] == ONE and terms[2, first] == UNIT and terms[3, first] == EVERYWHERE:
+            alias[node] = terms[0, first]
+        elif kind[node] != DOT:
+            alias[node] = _first_like(node, nodes, terms, start, stop, seen)
     return alias
+
+
+@njit
+def _first_like(node: int, nodes: Array, terms: Array, start: Array, stop: Array, seen: Array) -> int:
+    """The first node that computes the same. `seen` is a hash table of nodes and their digests, and gains a new one."""
+    digest = _digest(0, nodes[1, node], nodes[2, node], nodes[3, node])
+    for term in range(start[node], stop[node]):
+        digest += _digest(terms[0, term], terms[1, term], terms[2, term], terms[3, term])
+    slot = digest % seen.shape[1]
+    while seen[0, slot] != ZERO:
+        other = seen[0, slot]
+        if seen[1, slot] == digest and _are_alike(node, other, nodes, terms, start, stop):
+            return other
+        slot = (slot + 1) % seen.shape[1]
+    seen[0, slot], seen[1, slot] = node, digest
+    return node
+
+
+@njit(inline="always")
+def _digest(a: int, b: int, c: int, d: int) -> int:
+    mixed = (((a * _ODD + b) * _ODD + c) * _ODD + d) * _ODD
+    return (mixed ^ (mixed >> 29)) * _ODD
+
+
+@njit
+def _are_alike(node: int, other: int, nodes: Array, terms: Array, start: Array, stop: Array) -> bool:
+    """Whether they differ only in time and in the order of their terms."""
+    count = stop[node] - start[node]
+    if count != stop[other] - start[other] or not _same_columns(nodes, node, other, 1):
+        return False
+    paired = np.zeros(count, np.bool_)
+    for own in range(count):
+        for step in range(count):
+            theirs = (own + step) % count
+            if not paired[theirs] and _same_columns(terms, start[node] + own, start[other] + theirs, 0):
+                paired[theirs] = True
+                break
+        else:
+            return False
+    return True
+
+
+@njit(inline="always")
+def _same_columns(fields: Array, one: int, other: int, first_field: int) -> bool:
+    same = True
+    for field in range(first_field, 4):
+        same &= fields[field, one] == fields[field, other]
+    return same
 
 
 @cached_kernel()

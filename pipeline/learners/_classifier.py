@@ -105,8 +105,16 @@ class OneAgainstRest:
     def encoders(self) -> tuple[SparseWeights, ...]:
         return tuple(encoder for member in self.members for encoder in member.encoders)
 
+    @cached_property
+    def _inference(self) -> "Inference":
+        from pipeline.engine import Inference
+
+        return Inference(self.encoders)
+
     def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         """With two classes there is no second axis."""
+        if self.members[1:] and all(isinstance(one, EncoderClassifier) and one.device == "cpu" for one in self.members):
+            return self._inference(with_two_tokens(x))  # so that filters that the classes share are computed once
         each = [member.decision_function(x) for member in self.members]
         return np.column_stack(each) if each[1:] else each[0]
 

@@ -91,6 +91,28 @@ def test_nothing_in_pooled_terms_costs_the_square_of_the_length():
     assert (cost(1024) < 1.1 * cost(128)).all()
 
 
+@pytest.mark.parametrize("seq_len", LENGTHS)
+def test_several_encoders_at_once_give_the_values_of_each(seq_len):
+    (first, x), (second, _) = positional_case(0, seq_len), positional_case(1, seq_len, n_layers=1)
+    others = [first | {name: first[name] + np.roll(first[name], 1)} for name in ("W_Q", "W_K", "W_V", "b_1", "w")]
+    encoders = [first, second, *others, first]
+    f = Inference(tuple(map(SparseWeights.from_dense, encoders)))(x)
+    np.testing.assert_array_equal(f, np.column_stack([dense_f(weights, x) for weights in encoders]))
+
+
+def test_classes_that_share_their_filters_compute_them_once_and_keep_few_registers():
+    weights = (case := PooledCase(200, n_dilations=3, n_maxima=200, n_hinges=400)).weights
+    rng, x = np.random.default_rng(0), series(case)
+    own = np.array([name == "w" or (name == "W_2" and index[0] == 1) for name, index in weights.coordinates()])
+    classes = tuple(replace(weights, values=np.where(own, rng.normal(size=len(own)), weights.values)) for _ in range(4))
+    together, alone = Inference(classes), Inference(classes[0])
+    np.testing.assert_allclose(together(x), np.column_stack([SparseEncoder(one)(x).detach() for one in classes]))
+    alone(x)
+    (of_all,), (of_one,) = together._programs[case.block], alone._programs[case.block]
+    assert of_all.program.terms.shape[1] < 1.5 * of_one.program.terms.shape[1]
+    assert of_all.program.n_registers < 200
+
+
 def test_a_head_that_depends_on_position_alone_follows_its_values():
     case = PooledCase(40)
     x, encoder = series(case), SparseEncoder(case.weights)
