@@ -126,4 +126,4 @@ def test_the_stated_parallel_share_is_none_of_one_batch_and_most_of_a_long_fit()
     def share(n_samples):
         return Grow().parallel_share(Workload(n_samples, 4, 2, 1, 0, 0, 0), Sizes(256, 1, 9, 4096, 256), Mode.use_up)
 
-    assert share(4096) == 0 < share(4097) < 1 / 2 < share(64_000) < 0.95 < share(10**6) < 1
+    assert share(4096) == 0 < share(4097) < 1 / 2 < share(64_000) < 0.9 < share(10**6) < 1

@@ -26,8 +26,12 @@ class Fit(Iterate):
 
     def refined(self, steps: int) -> "Fit":
         """The same structure after up to `steps` Levenberg-Marquardt steps on its parameters."""
-        iterate = self.descended(steps)
-        return self if iterate is self else Fit(self.plan.model_at(iterate.parameters), self.sample)
+        if (iterate := self.descended(steps)) is self:
+            return self
+        fit = Fit(self.plan.model_at(iterate.parameters), self.sample)
+        if np.array_equal(fit.parameters, iterate.parameters):  # unless knots have met, that saves a pass
+            fit.loss = iterate.loss
+        return fit
 
     def scored(self, score: float) -> "Fit":
         """Overrides the score, for a model that no local search found and that the penalty would misjudge."""

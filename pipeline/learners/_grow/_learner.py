@@ -114,7 +114,7 @@ class Grow(TwoClassLearner, EncoderLearner):
         """The passes over the rows, less one batch and the time with the GIL. benchmarks/threads.py checks it."""
         terms = self._expected_terms(workload, sizes, mode)
         passes, n_batches = workload.n_samples * _per_row(workload, terms), math.ceil(workload.n_samples / ROWS_AT_ONCE)
-        with_the_gil = 6 / (terms + 16)
+        with_the_gil = 16 / (terms + 60)
         return passes / (passes + _between_passes(terms)) * (1 - 1 / n_batches) * (1 - with_the_gil)
 
     def _cost_of_two_classes(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost:

@@ -24,10 +24,12 @@ class Iterate(Point):
         super().__init__(plan, parameters)
         self.sample = sample
 
+    @cached_property
+    def loss(self) -> float:
         def add(block: Block, loss: Rows) -> None:
             loss += block.residual @ block.residual
 
-        self.loss = float(self.sums(add, np.zeros(()))[0])
+        return float(self.sums(add, np.zeros(()))[0])
 
     def sums(
         self, add: Callable[..., None], *totals: np.ndarray, scanned: bool = False, serial: bool = False

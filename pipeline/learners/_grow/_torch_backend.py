@@ -16,7 +16,7 @@ from pipeline.learners._grow._torch_evaluation import DeviceColumns, DeviceEvalu
 from pipeline.splines import Columns
 
 # Fixed, and not set by the free memory: another size of block would round differently, and give another model.
-_MOST_NUMBERS = 2**25  # in an array of a block, which holds some five at a time
+_MOST_NUMBERS = 2**26  # in an array of a block, which holds some four at a time
 _CANDIDATES = 128  # about the most columns of a pass
 _SLAB = 1024  # the fewest samples in one part of a matrix product
 _PARTIAL_SUMS = 2**20  # enough results of one matrix product to occupy a large card
@@ -149,7 +149,7 @@ class TorchBlock:
         n_bins, n_powers = moments.shape[1:3]
         names = torch.arange(n_bins, dtype=torch.int32, device=device)[:, None, None]
         totals = moments.unflatten(3, (2, -1))[..., : weights.shape[1]]
-        at_once = max(2 * _MOST_NUMBERS // (n_bins * n_powers * x.shape[1]), 1)
+        at_once = max(_MOST_NUMBERS // (n_bins * n_powers * x.shape[1]), 1)
         for total, own_bins, own_powers in zip(*(t.split(at_once) for t in (totals, bins, powers)), strict=True):
             features = (own_bins[:, None, None] == names) * own_powers[:, None]
             total.add_(self.dots(features.flatten(0, 2), weights.flatten(0, 1)).view(total.shape))

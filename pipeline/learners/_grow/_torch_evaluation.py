@@ -12,10 +12,9 @@ import torch
 from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
 
-from pipeline.splines import FALL, LINE, RISE, STEP, Columns, Factor, Plan, factors_of
+from pipeline.splines import FALL, LINE, STEP, Columns, Factor, Plan, factors_of
 
 _SATURATED = 30.0  # as in the CPU's kernel, so that a logistic's derivative is never quite zero
-_RANGES = {LINE: (-np.inf, np.inf), RISE: (0, np.inf), FALL: (0, np.inf), STEP: (-_SATURATED, _SATURATED)}
 
 
 def upload(values: ArrayLike, dtype: DTypeLike, device: torch.device) -> Tensor:
@@ -32,18 +31,17 @@ class _Factors:
         self.steps = slice(self.hinges.stop, self.count)
         self.rows = upload([rows[factor.variable] for factor in factors], np.int64, device)
         slopes = [f.slope if f.shape == STEP else -1.0 if f.shape == FALL else 1.0 for f in factors]
-        numbers = [
-            (f.knot, slope, -slope * f.knot, *_RANGES[f.shape]) for f, slope in zip(factors, slopes, strict=True)
-        ]
-        columns = upload(np.reshape(numbers, (-1, 5, 1)), np.float64, device).unbind(1)
-        self.knots, self.slopes, self._offsets, self._least, self._most = columns
+        numbers = [(f.knot, slope, -slope * f.knot) for f, slope in zip(factors, slopes, strict=True)]
+        self.knots, self.slopes, self._offsets = upload(np.reshape(numbers, (-1, 3, 1)), np.float64, device).unbind(1)
 
     def table(self, variables: Tensor, n_spare: int) -> Tensor:
         """Their values, followed by spare rows for the caller to fill."""
         table = variables.new_empty(self.count + n_spare, variables.shape[1])
         values = torch.index_select(variables, 0, self.rows, out=table[: self.count])
-        torch.addcmul(self._offsets, values, self.slopes, out=values).clamp_(self._least, self._most)
-        values[self.steps].sigmoid_()
+        torch.addcmul(self._offsets, values, self.slopes, out=values)
+        values[self.hinges].relu_()
+        if self.steps.start < self.count:
+            values[self.steps].clamp_(-_SATURATED, _SATURATED).sigmoid_()
         return table
 
 
