@@ -131,7 +131,7 @@ class _Charts:
     def __init__(self, explanation: Explanation) -> None:
         self.sketches, n_filters = explanation.sketches, explanation.n_filters
         channels = list(dict.fromkeys(channel for sketch in self.sketches for channel, _, _ in sketch.bars))
-        self.colours = {name: _OF_CHANNELS[place % len(_OF_CHANNELS)] for place, name in enumerate(channels)}
+        self.channels = channels
         self.title = (
             f"The {len(self.sketches)} strongest of {n_filters:,} filters"
             if n_filters > len(self.sketches)
@@ -176,7 +176,7 @@ class _Charts:
         for channel, offset, height in sketch.bars:
             x = centres[offset] + thick * (placed[offset] - at[offset] / 2)
             placed[offset] += 1
-            axes.add_artist(Rectangle((x, zero), thick, -half * height, color=self.colours[channel], lw=0.3))
+            axes.add_artist(Rectangle((x, zero), thick, -half * height, color=self._colour(sketch, channel), lw=0.3))
             if channel in sketch.symbols and height > 0.3:
                 axes.text(
                     x + thick / 2,
@@ -196,6 +196,12 @@ class _Charts:
             axes.text(centres[offset], zero + half + 0.05, position(offset), ha="center", va="top", **_SMALL)
         self._legend(axes, sketch, left, zero + half + 0.2)
 
+    def _colour(self, sketch: Sketch, channel: str) -> str:
+        """The same in every chart, if there are colours enough."""
+        own = list(dict.fromkeys(name for name, _, _ in sketch.bars))
+        among = self.channels if len(self.channels) <= len(_OF_CHANNELS) else own
+        return _OF_CHANNELS[among.index(channel) % len(_OF_CHANNELS)]
+
     def _legend(self, axes: Axes, sketch: Sketch, left: float, top: float) -> None:
         x, channels = left, list(dict.fromkeys(channel for channel, _, _ in sketch.bars))
         for place, channel in enumerate(channels):
@@ -203,7 +209,7 @@ class _Charts:
             if x + 0.06 * width(text) > left + _BARS - 0.2 and place:
                 axes.text(x, top, f"+{len(channels) - place}", va="top", **_SMALL)
                 break
-            axes.text(x, top, text, size=7, color=self.colours[channel], va="top")
+            axes.text(x, top, text, size=7, color=self._colour(sketch, channel), va="top")
             x += 0.06 * width(text) + 0.1
 
 
