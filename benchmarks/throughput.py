@@ -139,8 +139,8 @@ def measure(study, *arguments):
         return process.submit(in_a_new_folder, study, arguments).result()
 
 
-def against_stock(rounds=3):
-    sides = {"stock": (stock, 150), "hardmax": (hardmax, ["seeds=50"])}
+def against_stock(rounds=2):
+    sides = {"stock": (stock, 100), "hardmax": (hardmax, ["seeds=40"])}
     sides["hardmax with a run for each fit"] = hardmax, ["seeds=10", "tracking.runs=trial"]
     rates = {name: [] for name in sides}
     for _ in range(rounds):
@@ -174,11 +174,11 @@ def print_costs(name, studies):
 
 
 def busy_workers():
-    print_busy_share("study", ["seeds=200"])
+    print_busy_share("study", ["seeds=150"])
 
 
 def growth():
-    print_costs("study", [["seeds=50"], ["seeds=500"]])
+    print_costs("study", [["seeds=42"], ["seeds=430"]])
 
 
 def searches():

@@ -13,7 +13,7 @@ Each part goes into the first layer in which all that it reads is ready. A term 
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 
 from pipeline.core import NO_LIMIT
@@ -45,7 +45,7 @@ class Pooling:
         self._ready: dict[int, int] = {}  # the step that writes a column: 2r for layer r's heads, 2r + 1 for its units
         self._shifts: dict[tuple[int, int], tuple[int, count]] = {}  # by layer and offset: the head, and its next row
         self._columns: dict[object, Form] = {}  # what has been computed
-        self._n_reads = Counter(_direction(one)[0] for term in self.terms.values() for one in term.filters())
+        self._n_reads = Counter(_direction(one.weights)[0] for term in self.terms.values() for one in term.filters())
         self.forms = {variable: self._pooled(term) for variable, term in self.terms.items()}
 
     def only(self, variables: Collection[int]) -> "Pooling":
@@ -108,7 +108,7 @@ class Pooling:
         return self._columns.setdefault(key, self._units(hinges) if hinges else {})
 
     def _filtered(self, one: Filter) -> Form:
-        (direction, scale), form = _direction(one), Form()
+        (direction, scale), form = _direction(one.weights), Form()
         if len(direction) < _SHARED_FROM or self._n_reads[direction] < 2:
             for tap, weight in one.weights:
                 add(form, self._input(tap), weight)
@@ -200,7 +200,8 @@ def _angle(position: float, seq_len: int) -> float:
     return 2 * math.pi * (position + 0.25) / seq_len
 
 
-def _direction(one: Filter) -> tuple[tuple[tuple[Tap, float], ...], float]:
-    """Its weights with a positive first one, and the sign that gives them back."""
-    sign = -1.0 if one.weights and one.weights[0][1] < 0 else 1.0
-    return tuple((tap, sign * weight) for tap, weight in one.weights), sign
+@lru_cache(maxsize=1024)
+def _direction(weights: tuple[tuple[Tap, float], ...]) -> tuple[tuple[tuple[Tap, float], ...], float]:
+    """With a positive first one, and the sign that gives them back."""
+    sign = -1.0 if weights and weights[0][1] < 0 else 1.0
+    return tuple((tap, sign * weight) for tap, weight in weights), sign
