@@ -55,7 +55,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         For `grow` on sequences: whether it also looks for sums, maxima and selections over the positions. None is
         wherever the layout is packed.
     device : "auto", "cpu", "cuda" or "cuda:1" and so on
-        Where to train. "auto" is the GPU if PyTorch has one. The fitted encoder is on the CPU.
+        Where to train. "auto" is the GPU if PyTorch has one and the fit is large. The fitted encoder is on the CPU.
     embedding : str, dict or None
         For texts: a Hugging Face model's name or folder, or the keys of a config's `task.embedding`.
     symbols : True, str, list of str or None

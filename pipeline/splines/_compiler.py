@@ -206,7 +206,7 @@ class _Writer:
     def publish(self, sums: dict[int, Form], name: int) -> None:
         """Copy a stage to all positions, in the layer whose feedforward half starts the next stage."""
         sums = sums or {0: {}}
-        sums[min(sums)][self.block.one] = self.model.stages[name][()]
+        add(sums[min(sums)], {self.block.one: self.model.stages[name][()]})
         slot = self._first_slot(name) + self.block.c
         published: Form = {}
         for head, (position, form) in enumerate(sums.items()):
@@ -225,7 +225,7 @@ class _Writer:
         assert hinge.shape != STEP, "steps are spelled out first"
         sign = -1 if hinge.shape == FALL else 1
         form = {column: sign * weight for column, weight in self.variables[hinge.variable].form.items()}
-        return form | {self.block.one: -sign * hinge.knot}
+        return add(form, {self.block.one: -sign * hinge.knot})
 
     def _unit(self, unit: int, column: int, hinge: Factor, coefficient: float = 1.0) -> _Value:
         argument = self._argument(hinge)
@@ -237,7 +237,7 @@ class _Writer:
     def _times(self, wait: int, head: int, slot: int, factor: Factor, base: _Value) -> _Value:
         layer, variable, one = self.layer + wait, self.variables[factor.variable], self.block.one
         if factor.shape == LINE:
-            self._write("W_Q", (layer, head, 1), variable.form | {one: -1.0})
+            self._write("W_Q", (layer, head, 1), add({one: -1.0}, variable.form))
             self._write("W_K", (layer, head, 1), {one: 1.0})
         query = {one: 1.0} if factor.shape == LINE else self._argument(factor)
         return _Value(self._head(layer, head, slot, query, base), variable.position)

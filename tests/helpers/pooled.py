@@ -9,16 +9,16 @@ def random_term(rng, l, d, padding=None):
     """With `padding`, windows fit into the first half of a sequence."""
     reach = rng.integers(min(3, (l - 1) // (4 if padding else 2)) + 1)
 
-    def one(bias=True):
+    def one():
         taps = {Tap(int(rng.integers(-reach, reach + 1)), int(rng.integers(d))) for _ in range(rng.integers(1, 5))}
-        return Filter(tuple((tap, rng.normal()) for tap in sorted(taps)), rng.normal() * bias)
+        return Filter(tuple((tap, rng.normal()) for tap in sorted(taps)), rng.normal())
 
     pool, shared = Pool(rng.choice(list(Pool))), one()
     hinges = [(rng.normal(), one()) for _ in range(rng.integers(3))]
     hinges += [(rng.normal(), shared.scaled(sign, rng.normal())) for sign in (1, -1)][: 2 * rng.integers(2)]
     products = tuple((one(), one()) for _ in range(rng.integers(2)))
     # Without a linear part a selection would have ties, at which rounding decides.
-    linear = one(bias=False) if pool is Pool.select or rng.random() < 0.6 or not (hinges or products) else Filter()
+    linear = one() if pool is Pool.select or rng.random() < 0.6 or not (hinges or products) else Filter()
     value = one() if pool is Pool.select else Filter()
     return Pooled(pool, linear, tuple(hinges), products, value, not padding and rng.random() < 0.3, padding)
 

@@ -10,8 +10,9 @@ import pytest
 from support import hardmax, shops, tiny
 
 from pipeline import InputError, SparseEncoderClassifier
-from pipeline.core import OPEN_SIZES, Setting, Sizes
-from pipeline.model import Model
+from pipeline.core import OPEN_SIZES, Dataset, Mode, Setting, Sizes
+from pipeline.learners import Grow
+from pipeline.model import Model, fit_model
 
 
 def table(kind, rows=240):
@@ -119,3 +120,11 @@ def test_sequences_of_one_token_are_loaded_too():
     model = SparseEncoderClassifier(max_nonzeros=12, random_state=0).fit(X, X[:, 0, 0] > 0)
     model.save("model")
     np.testing.assert_array_equal(SparseEncoderClassifier.load("model").predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(("n_rows", "device"), [(1000, "cpu"), (10**6, "cuda")])
+def test_auto_takes_a_card_only_for_a_fit_that_would_keep_it_busy(n_rows, device, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr(Grow, "fit", lambda self, data, sizes, seed, device, *others: device)
+    data = Dataset(np.zeros((n_rows, 2, 2)), np.zeros(n_rows))
+    assert fit_model(data, Grow(), OPEN_SIZES, Mode.at_most, 0, "auto").classifier == device
