@@ -70,7 +70,8 @@ class Preprocessor:
         indicators = [Indicator(cell, level) for cell in sorted(levels) for level in levels[cell]]
         indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(np.isnan(cells).any(axis=(0, 1)))]
         numbers = np.ma.masked_invalid(cells[..., _numeric(layout)])
-        fill = np.broadcast_to(np.ma.median(numbers, axis=(0, 1) if is_shared else 0).filled(0), numbers.shape[1:])
+        samples = numbers.reshape(cells[..., 0].size, 1, numbers.shape[2]) if is_shared else numbers
+        fill = np.broadcast_to(np.ma.median(samples, axis=0).filled(0), numbers.shape[1:])
         unscaled = cls(replace(layout, levels=levels), fill.copy(), tuple(indicators), None)
         return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout), is_shared))
 

@@ -150,7 +150,7 @@ def test_a_model_of_each_format_predicts_as_it_did():
     assert second.prediction.tolist() == ["we, too", "'=big", "'=big", "small"]
     Path("again").write_bytes(Model.load(STORED / "v4/table.safetensors").serialize())
     pd.testing.assert_frame_equal(predicted("again", "new.csv"), second)
-    (newest,) = STORED.glob("v5/study/models/*")
+    newest = STORED / "model-v4/genes.safetensors"
     assert Model.load(newest).serialize() == newest.read_bytes()
 
 

@@ -29,7 +29,12 @@ from pipeline.wording import phrases
 
 SIZES = Sizes(6, 2, 4, 60, 6)
 CLASSES = ["-1", "<b>$x_1$ & L_n", "=cmd|[red]"]
-AS_STORED = {"mode": "use_up", "search": {"trials": 2, "folds": 0}, "final_fit": False}
+AS_STORED = {
+    "learner": {"kind": "grow", "layout": "proof"},
+    "mode": "use_up",
+    "search": {"trials": 2, "folds": 0},
+    "final_fit": False,
+}
 """What a study of an earlier release goes on with. test_table_studies.py has the new ones."""
 FIRST_DRAW = derive_seed(0, "fresh", 0)
 
@@ -80,6 +85,7 @@ def test_a_table_gives_the_checksum_and_the_trials_of_release_0_3():
     assert {key: value for key, value in study.identity().items() if value is not None} == {
         **{"task.kind": "file", "task.label": "sold", "data_checksum": "9f212c24852df3f8"},
         **{"learner.kind": "grow", "search.repeats": 1, "seed": 0, "mode": "use_up", "search.folds": 0},
+        **{"search.validation_rows": 20_000, "learner.layout": "proof", "learner.pooling": False},
     }
     refit = runner.run(TrialSpec("refit", 200, SIZES, seed=0)).result
     figures = refit.nnz, refit.misclassification_risk, refit.brier, refit.validation_brier, refit.brier_blocks[3]

@@ -35,7 +35,7 @@ def model(mode=Mode.use_up):
 
 
 def allow(monkeypatch, count):
-    monkeypatch.setattr("pipeline.splines.allowed_threads", lambda: count)
+    monkeypatch.setattr("pipeline.learners._grow._fitting.allowed_threads", lambda: count)
 
 
 def blas_threads():

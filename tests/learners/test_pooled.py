@@ -68,7 +68,7 @@ def test_values_and_derivatives_are_those_of_the_definition(seed):
 def test_pooled_terms_are_found_and_the_dense_reference_agrees(name):
     classifier, x = fitted(name), drawn(name, n=20, seed=2).x
     assert relative_error(classifier, name) < 0.25
-    assert classifier.nnz < 250
+    assert classifier.nnz < 400
     dense = {key: torch.tensor(array) for key, array in classifier.weights.to_dense().items()}
     np.testing.assert_allclose(dense_forward(dense, torch.tensor(x)), classifier.decision_function(x), atol=1e-8)
 

@@ -140,8 +140,7 @@ def test_only_the_papers_variant_is_called_the_theorems_estimator():
     results = play(study, [], scored)
     with folder.claimed(study):
         search = Search(study, folder)
-        for result in results:
-            search._record(Finished(result))
+        search._record(map(Finished, results))
         assert Search(study, folder).is_done
     assert folder.read_study().config.space == study.config.space
     assert {result.variant for result in folder.read_results() if result.phase == "theorem"} == {"paper"}

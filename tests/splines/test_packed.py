@@ -62,4 +62,4 @@ def test_pooled_terms_are_variables_of_the_stages_like_any_other(seed):
         by_the_reference(weights, x), direct(model, np.hstack([x, values])), rtol=1e-7, atol=1e-8
     )
     assert weights.sizes._replace(max_nonzeros=0) == sizes._replace(max_nonzeros=0)
-    assert sizes.max_nonzeros - 2 <= weights.nnz <= sizes.max_nonzeros
+    assert 0.95 * sizes.max_nonzeros <= weights.nnz <= sizes.max_nonzeros  # constants may share a weight

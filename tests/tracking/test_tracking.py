@@ -64,9 +64,9 @@ def test_a_trial_has_its_task_shape_seeds_and_tags(mirrored):
 
 def test_the_sampler_seed_is_the_stem_of_those_that_the_search_uses(mirrored, monkeypatch):
     study, _ = tiny(sizes=[60], seed=7, seeds=1, theorem=False, search={"trials": 1, "warm_start": False})
-    monkeypatch.setattr("pipeline.search._scheduler.choose", choose := Mock(return_value=study.space_at(60).point(0)))
+    monkeypatch.setattr("pipeline.search._sampling._optuna_sampler", sampler := Mock(return_value=None))
     runs = mirrored(study, play(study, [], lambda spec: result_of(spec, 0.1)))
-    assert choose.call_args.args[-1] == derive_seed(runs["n=60"].data.params["sampler_seed"], 0)
+    assert sampler.call_args.args[-1] == derive_seed(runs["n=60"].data.params["sampler_seed"], 0)
 
 
 def test_slopes_and_verdicts_follow_the_findings(mirrored):
