@@ -218,7 +218,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             )
         if (shape := samples.cells.shape[1:]) != (expected := (layout.seq_len, layout.n_cells)):
             raise InputError(f"X has samples of shape {shape}; give it the {expected} of the fit")
-        return torch.from_numpy(with_two_tokens(self._preprocessor(samples.cells, samples.layout)))
+        return torch.from_numpy(with_two_tokens(self._preprocessor(samples.cells, samples.layout, samples.lengths)))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each of `classes_`: f(x) clipped to [0, 1], and of several divided by their sum."""

@@ -65,7 +65,8 @@ def fit(
         str | None, _about_texts("A Hugging Face model's name or folder. By default all-MiniLM-L6-v2.", "MODEL")
     ] = None,
     states: Annotated[
-        Literal["contextual", "static"] | None, _about_texts("Its last layer's, or its word embeddings.", None)
+        Literal["contextual", "static", "words"] | None,
+        _about_texts("Its last layer's, or its word embeddings; `words` makes each a token.", None),
     ] = None,
     segments: Annotated[str | None, _about_texts("A text is l runs of d numbers. By default 2x32.", "LxD")] = None,
 ) -> None:

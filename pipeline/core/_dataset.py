@@ -20,6 +20,7 @@ class Dataset:
     y: Float[np.ndarray, " sample"]
     posterior: Float[np.ndarray, " sample"] | None = None
     n_classes: int = 2
+    padding: int | None = None  # a channel of x with two values, of which the higher marks the padding
 
     def __len__(self) -> int:
         return len(self.y)

@@ -30,10 +30,9 @@ class Reduced(NamedTuple):
     kind: Literal["sum", "largest", "smallest"]
     function: Sum
     value: Sum | None  # if there is one, the term is that, at the t with the largest or smallest function
-    padding: Sum  # one hinge, which is on at the t that do not count, or else nothing
+    padding: Sum  # one hinge, which is on where a t after the first does not count, or else nothing
     positions: range
     wraps: bool
-    of_no_window: float = 0.0  # the largest or smallest value, if padding leaves no t
 
 
 Definition = Sum | Choice | Reduced

@@ -16,13 +16,14 @@ from pipeline.explain._inputs import (
     Indicator,
     Input,
     Number,
+    Padding,
     Response,
     channels_of,
     inputs_of,
 )
 from pipeline.explain._names import Names, counted, label, literal, numeral
 from pipeline.explain._pooled import PooledReader
-from pipeline.explain._source import HELPERS, Writer, reading
+from pipeline.explain._source import HELPERS, Writer, reading, reading_of_length
 from pipeline.explain._terms import RESERVED, TermWriter, kind_of
 from pipeline.explain._tidying import tidied
 from pipeline.explain._trace import trace
@@ -53,7 +54,9 @@ def explain(model: Model) -> Explanation:
     slacks |= filters.slacks
     used = {name: source for name in sorted(slacks) if not isinstance(source := inputs[name], Response)}
 
-    names = Names(RESERVED if filters.responses else ())
+    cells = [one for source in used.values() for one in (source.sources if isinstance(source, Channel) else [source])]
+    has_padding = any(isinstance(cell, Padding) for cell in cells)
+    names = Names([*(RESERVED if filters.responses else ()), *(("length", "all", "range") if has_padding else ())])
     items = _list_items(used)
     for name, (channel, _) in items.items():
         slacks[channel] = min(slacks[channel], slacks[name])
@@ -65,11 +68,12 @@ def explain(model: Model) -> Explanation:
     outputs = ["f"] if len(circuits) == 1 else [f"f {outcome}" for outcome in model.classes]
     circuits = _named(circuits, names, of_inputs, outputs, terms)
 
-    cells = [one for source in used.values() for one in (source.sources if isinstance(source, Channel) else [source])]
-    read = {cell.column for cell in cells}
-    every = [layout.name(position, cell) for position in range(layout.seq_len) for cell in range(layout.n_cells)]
+    tokens = [[layout.name(position, cell) for cell in range(layout.n_cells)] for position in range(layout.seq_len)]
+    every = [name for token in tokens for name in token]
+    read = set(every) if has_padding else {cell.column for cell in cells}
     columns, unused = [name for name in every if name in read], [name for name in every if name not in read]
-    readings = [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in own.items()]
+    readings = [reading_of_length(tokens)] if has_padding else []
+    readings += [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in own.items()]
 
     heading = _heading(model, circuits, _in_runs(columns, used.values()), len(columns), unused)
     functions = [_estimate(model, circuits, readings, terms), _predict(model), *_helpers(cells, circuits, filters)]
@@ -146,7 +150,8 @@ def _heading(model: Model, circuits: list[Circuit], used: list[str], n_used: int
     yield f"A classifier of {len(model.classes)} classes: {encoders} with {counted(model.nnz, 'nonzero weight')}."
     yield ""
     if reduction := model.preprocessor.reduction:
-        yield "It takes no words: x[i,k] is principal component k in run i of a text's"
+        part = "token" if reduction.embedder.embedding.states == "words" else "run"
+        yield f"It takes no words: x[i,k] is principal component k in {part} i of a text's"
         yield from (label(str(reduction.embedder.embedding), 200) + ".", "")
     yield from _listed(f"Uses {n_used:,} of {counted(n_used + len(unused), 'column')}", used)
     if unused:

@@ -3,10 +3,10 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pipeline.files import Layout
-from pipeline.model import Preprocessor
+from pipeline.model import PADDING, Preprocessor
 
 UNCLIPPED_REACH = 4.0  # numbers are rounded for inputs up to this size, where a model has no range for them
 _FAR = 1e6  # in spreads: from here on a knot would lose digits to its column's offset
@@ -20,6 +20,13 @@ class Indicator:
     level: str | None  # None for a missing value
     off: float  # what the encoder sees for 0
     on: float
+
+
+@dataclass(frozen=True)
+class Padding(Indicator):
+    """Whether a token lies past the sequence's end. Its column is the token's first."""
+
+    position: int = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -105,9 +112,11 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
                 inputs.append(Number(name, name, fill, low, high, centre, spread))
             elif low < high:
                 cell, level = preprocessor.indicators[slot - n_numbers]
-                inputs.append(
-                    Indicator(name, layout.name(position, cell), level, -centre / spread, (1 - centre) / spread)
-                )
+                off, on = -centre / spread, (1 - centre) / spread
+                if (cell, level) == PADDING:
+                    inputs.append(Padding(name, layout.name(position, 0), None, off, on, position))
+                else:
+                    inputs.append(Indicator(name, layout.name(position, cell), level, off, on))
     return inputs, tokens
 
 
@@ -127,11 +136,22 @@ def channels_of(inputs: Sequence[Input], tokens: list[list[int | None]], layout:
     return channels
 
 
-def _channel(sources: tuple[Number | Indicator, ...], layout: Layout) -> Channel:
-    columns = [source.column for source in sources]
+def position_key(columns: Sequence[str]) -> tuple[str, str] | None:
+    """The text before and after the position in a channel's columns, if they differ in nothing else."""
+    before, after = _around_the_position(columns)
+    return (before, after) if list(columns) == [f"{before}{t}{after}" for t in range(len(columns))] else None
+
+
+def _around_the_position(columns: Sequence[str]) -> tuple[str, str]:
     before = os.path.commonprefix(columns)  # noqa: RUF071 (these are no paths)
-    after = columns[0][len(before) + 1 :]
-    key = (before, after) if columns == [f"{before}{t}{after}" for t in range(len(columns))] else None
+    return before, columns[0][len(before) + 1 :]
+
+
+def _channel(sources: tuple[Number | Indicator, ...], layout: Layout) -> Channel:
+    if isinstance(sources[0], Padding):
+        return Channel("padding", sources)
+    columns = [source.column for source in sources]
+    (before, after), key = _around_the_position(columns), position_key(columns)
     if layout.by_token:
         stem = before.removesuffix("[")
     elif layout.text or not layout.columns:

@@ -33,7 +33,7 @@ class Names:
         return name
 
 
-def literal(value: Label | list[str]) -> str:
+def literal(value: Label | list[str] | list[list[str]]) -> str:
     value = value.item() if isinstance(value, np.generic) else value
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) and value.isprintable() else repr(value)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from pipeline.encoder import SparseWeights
 from pipeline.explain._algebra import RAMP, Reduced, Sum, combined, constant, total, varying
 from pipeline.explain._inputs import Channel, Indicator, Input, Number, Response, reach_of
-from pipeline.splines import FALL, LINE, MASK, RISE, Factor, Filter, Pool, Pooled, Product, Tap, unpooled
+from pipeline.splines import FALL, LINE, RISE, Factor, Filter, Pool, Pooled, Product, Tap, unpooled
 
 _BALANCED = 0.25  # a filter whose weights add up to less than this share of their sizes begins with a positive one
 
@@ -73,7 +73,7 @@ class PooledReader:
         function, scale, shift = _standardised(function)
         reduced = Reduced("largest" if scale > 0 else "smallest", function, None, padding, positions, term.wraps)
         if term.pool is Pool.max:
-            return Term(reduced._replace(of_no_window=(-MASK - shift) / scale), scale, shift)
+            return Term(reduced, scale, shift)
         value, scale, shift = _standardised(self._linear(term.value))
         return Term(reduced._replace(value=value), scale, shift)
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from pipeline.explain._algebra import RAMP, Choice, Sum, plain
 from pipeline.explain._curves import Curve, curves_in
 from pipeline.explain._digits import nearest, shortest
-from pipeline.explain._inputs import Channel, Indicator, Input, Number, Response
+from pipeline.explain._inputs import Channel, Indicator, Input, Number, Padding, Response, position_key
 from pipeline.explain._names import literal, numeral
 from pipeline.splines import FALL, LINE, Factor, Product
 
@@ -55,17 +55,34 @@ def below(value, low, high):
 
 def reading(source: Number | Indicator | Channel, slack: float) -> str:
     """How an input comes from the row."""
+    if isinstance(source, Padding):
+        return f"length <= {source.position}"
+    if isinstance(source, Channel) and isinstance(source.sources[0], Padding):
+        return f"[length <= t for t in range({len(source.sources)})]"
     if not isinstance(source, Channel):
         return _of_cell(source, f"row[{literal(source.column)}]", slack)
     first, cell = source.sources[0], f"row[{literal([one.column for one in source.sources])}[t]]"
     if source.key:
-        before, after = (text.replace("{", "{{").replace("}", "}}") for text in source.key)
-        cell = f"row[f{literal(f'{before}{{t}}{after}')}]"
+        cell = f"row[{_at_t(source.key)}]"
     if isinstance(first, Indicator):
         return f"[{_of_cell(first, cell, slack)} for t in range({len(source.sources)})]"
     fills = [numeral(shortest(one.fill, slack * one.unit)) for one in source.sources if isinstance(one, Number)]
     text = _of_cell(first, cell, slack, fills[0] if len(set(fills)) == 1 else f"[{', '.join(fills)}][t]")
     return f"[{_as_shown(text, first)} for t in range({len(source.sources)})]"
+
+
+def reading_of_length(tokens: Sequence[Sequence[str]]) -> str:
+    """From the columns of each token. Padding is where all values are missing, up to the end."""
+    keys = [position_key(columns) for columns in zip(*tokens, strict=True)]
+    names = f"{literal(list(map(list, tokens)))}[t]"
+    if all(keys):
+        names = f"[{', '.join(_at_t(key) for key in keys if key)}]"
+    return f"length = max([0] + [t + 1 for t in range({len(tokens)}) if not all(missing(row[k]) for k in {names})])"
+
+
+def _at_t(key: tuple[str, str]) -> str:
+    before, after = (text.replace("{", "{{").replace("}", "}}") for text in key)
+    return f"f{literal(f'{before}{{t}}{after}')}"
 
 
 def _of_cell(source: Number | Indicator, cell: str, slack: float, fill: str = "") -> str:

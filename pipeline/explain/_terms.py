@@ -36,21 +36,16 @@ class TermWriter:
         writer = self.wrapping if term.wraps else self.plain
         start, stop = term.positions.start, term.positions.stop
         positions = f"range({start}, {stop})" if start else f"range({stop})"
-        loop = f"for t in {positions}{self._condition(term.padding, writer)}"
+        loop = f"for t in {positions}{self._condition(term.padding, start, writer)}"
         function, call = writer.inline(term.function), {"sum": "sum", "largest": "max", "smallest": "min"}[term.kind]
         if term.value is not None:
-            among, default = (f"[t {loop}]", f", default={start}") if term.padding else (positions, "")
+            among = f"[t {loop}]" if term.padding else positions
             yield from (
-                f"t = {call}({among}, key=lambda t: {function}{default})",
+                f"t = {call}({among}, key=lambda t: {function})",
                 f"{target} = {writer.inline(term.value)}",
             )
             return
         opening, closing = f"{call}(", ")"
-        if term.padding and term.kind != "sum":
-            opening, closing = (
-                f"{call}([",
-                f"], default={numeral(shortest(term.of_no_window, 1e-6 * abs(term.of_no_window)))})",
-            )
         if len(line := f"{target} = {opening}{function} {loop}{closing}") <= ONE_LINE or len(term.function) < 2:
             yield line
             return
@@ -79,11 +74,11 @@ class TermWriter:
             text = f"the number of t at which {self.rough.names[name]} is {side} roughly {numeral(middle)}"
         return text + ", wrapping round the ends" * term.wraps + ", without padding" * bool(term.padding)
 
-    def _condition(self, padding: Sum, writer: Writer) -> str:
+    def _condition(self, padding: Sum, start: int, writer: Writer) -> str:
         for ((name, shape, knot, _),) in padding:
             if self._indicator(name) and 0 < knot < 1:
-                return f" if {'not ' * (shape == RISE)}{writer.names[name]}"
-            return f" if {writer.names[name]} {'<' if shape == RISE else '>'} {numeral(knot)}"
+                return f" if t == {start} or {'not ' * (shape == RISE)}{writer.names[name]}"
+            return f" if t == {start} or {writer.names[name]} {'<' if shape == RISE else '>'} {numeral(knot)}"
         return ""
 
     def _indicator(self, name: int) -> Channel | None:

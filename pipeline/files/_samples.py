@@ -52,6 +52,7 @@ class Samples:
     groups: Int[np.ndarray, " sample"] | None = None
     ids: np.ndarray | None = None  # of sequences that came a token to a row
     texts: Texts | None = None
+    lengths: Int[np.ndarray, " sample"] | None = None  # of sequences, before they were padded or cut
 
     @classmethod
     def of_texts(cls, layout: Layout, texts: Texts) -> "Samples":

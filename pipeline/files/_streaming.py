@@ -10,7 +10,7 @@ from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
 from pipeline.files._layout import find_sequences, read_cells
 from pipeline.files._matching import ColumnMatcher
 from pipeline.files._reading import Reading
-from pipeline.files._samples import Cells, Label, Layout, Samples
+from pipeline.files._samples import Label, Layout, Samples
 from pipeline.files._sequences import Padding, read_ids
 from pipeline.files._source import CHUNK_CELLS, Source, Spelling
 from pipeline.files._table import Table, joined
@@ -34,7 +34,7 @@ def stream_samples(
     padding, kind = Padding(source, layout.seq_len), source.format()
     if kind in ("npz", "ts"):
         for chunk in (npz_chunks if kind == "npz" else ts_chunks)(source):
-            yield Samples(layout, array_cells(chunk, layout, padding))
+            yield array_samples(chunk, layout, padding)
         return
 
     def chunks() -> Iterator[Table]:
@@ -50,21 +50,23 @@ def stream_samples(
 def table_samples(table: Table, layout: Layout, padding: Padding) -> Samples:
     sequences = find_sequences(table, layout)
     cells = read_cells(table, sequences, layout, padding, "correct it or leave the cell empty")
-    return Samples(layout, cells, ids=sequences.ids if sequences else None)
+    return Samples(layout, cells, ids=sequences.ids, lengths=sequences.lengths) if sequences else Samples(layout, cells)
 
 
-def array_cells(chunk: Arrays, layout: Layout, padding: Padding) -> Cells:
+def array_samples(chunk: Arrays, layout: Layout, padding: Padding) -> Samples:
     source, width = padding.source, chunk.tokens.shape[1]
     if layout.levels:
         raise source.refuse("has only numbers, and the training data had categories; give a table with its columns")
     if width == layout.seq_len * layout.n_cells and (chunk.lengths == 1).all():
-        return chunk.tokens.reshape(-1, layout.seq_len, layout.n_cells)
+        return Samples(
+            layout, chunk.tokens.reshape(-1, layout.seq_len, layout.n_cells), lengths=chunk.lengths * layout.seq_len
+        )
     if width != layout.n_cells:
         raise source.refuse(
             f"has samples of {chunk.lengths.max()} x {width} numbers where the training data had "
             f"{layout.seq_len} x {layout.n_cells}; give it the same shape"
         )
-    return padding(chunk.tokens, chunk.lengths)
+    return Samples(layout, padding(chunk.tokens, chunk.lengths), lengths=chunk.lengths)
 
 
 def _whole_sequences(chunks: Callable[[], Iterator[Table]], id_name: str) -> Iterator[Table]:

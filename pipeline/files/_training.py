@@ -18,7 +18,7 @@ from pipeline.files._records import jsonl_chunks, parquet_chunks
 from pipeline.files._samples import Layout, Samples
 from pipeline.files._sequences import Padding, Sequences, read_ids
 from pipeline.files._source import MAX_CLASSES, Source, Spelling
-from pipeline.files._streaming import array_cells
+from pipeline.files._streaming import array_samples
 from pipeline.files._table import Column, Table, gathered
 from pipeline.files._text_matching import TextColumnMatcher
 from pipeline.files._texts import find_texts, joined_texts, read_prose, with_polarity
@@ -100,6 +100,8 @@ def _read_tables(training: Table, sources: list[Source], reading: Reading) -> tu
         groups = _one_each(groups, long, roles.group) if groups is not None and roles.group else None
         ids = np.concatenate([np.asarray(sequences.ids) for sequences in long])
     samples = Samples(layout, np.concatenate(cells) if cells[1:] else cells[0], labels, classes, groups, ids)
+    if found[0]:
+        samples = replace(samples, lengths=np.concatenate([sequences.lengths for sequences in found if sequences]))
     return samples, len(cells[0])
 
 
@@ -143,10 +145,14 @@ def _read_arrays(sources: list[Source], reading: Reading) -> tuple[Samples, int]
     columns = [gathered(chunk.labels for chunk in file if chunk.labels)["y"] for file in files]
     labels, classes = read_labels(columns)
     paddings = [Padding(file, layout.seq_len) for file in sources]
-    cells = [
-        array_cells(chunk, layout, padding) for file, padding in zip(files, paddings, strict=True) for chunk in file
+    parts = [
+        array_samples(chunk, layout, padding) for file, padding in zip(files, paddings, strict=True) for chunk in file
     ]
-    return Samples(layout, np.concatenate(cells), labels, classes), len(lengths)
+    cells, every_length = (
+        np.concatenate([one.cells for one in parts]),
+        np.hstack([np.asarray(one.lengths) for one in parts]),
+    )
+    return Samples(layout, cells, labels, classes, lengths=every_length), len(lengths)
 
 
 def _gather_arrays(source: Source) -> list[Arrays]:

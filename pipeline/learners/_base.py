@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import ClassVar, Literal, NamedTuple, Self
@@ -269,7 +270,7 @@ class SteppingLearner(EncoderLearner):
 def against_the_rest(data: Dataset) -> Iterable[Dataset]:
     if data.n_classes == 2:
         return [data]
-    return (Dataset(data.x, (data.y == label).astype(np.float64)) for label in range(data.n_classes))
+    return (replace(data, y=(data.y == label).astype(np.float64), n_classes=2) for label in range(data.n_classes))
 
 
 def joined(members: Sequence[Classifier]) -> Classifier:

@@ -2,6 +2,15 @@
 
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._model import Model
-from pipeline.model._preprocessor import MOST_LEVELS, Preprocessor, UserDataset
+from pipeline.model._preprocessor import MOST_LEVELS, PADDING, Preprocessor, UserDataset
 
-__all__ = ["MOST_LEVELS", "Model", "ModelMonitor", "Preprocessor", "UserDataset", "choose_device", "fit_model"]
+__all__ = [
+    "MOST_LEVELS",
+    "PADDING",
+    "Model",
+    "ModelMonitor",
+    "Preprocessor",
+    "UserDataset",
+    "choose_device",
+    "fit_model",
+]

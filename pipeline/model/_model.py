@@ -62,7 +62,8 @@ class Model:
         cells, reduction = samples.cells, self.preprocessor.reduction
         if reduction and samples.texts is not None:
             cells = reduction.embedder(samples.texts, "auto")
-        return probabilities(self.classifier.decision_function(self.preprocessor(cells, samples.layout)))
+        x = self.preprocessor(cells, samples.layout, samples.lengths)
+        return probabilities(self.classifier.decision_function(x))
 
     def embedding_by(self, name: str, key: str) -> "Model":
         """With its pretrained model under another name or folder, which the option `key` gave."""

@@ -21,14 +21,28 @@ class UserDataset(Dataset):
     layout: Layout
     classes: tuple[Label, ...]
     embedder: Embedder | None = None  # whose states the cells are, if the samples are texts
+    lengths: np.ndarray | None = None  # of sequences that a reader has padded
 
     @classmethod
     def of(cls, samples: Samples, rows: np.ndarray, embedder: Embedder | None = None) -> "UserDataset":
         assert samples.labels is not None
         # Sums round by the order in memory, which is the reader's affair and must not change a result.
         cells, labels = np.ascontiguousarray(samples.cells[rows]), samples.labels[rows].astype(np.float64)
-        classes = samples.classes
-        return cls(cells, labels, None, len(classes), layout=samples.layout, classes=classes, embedder=embedder)
+        classes, lengths = samples.classes, None if samples.lengths is None else samples.lengths[rows]
+        return cls(
+            cells,
+            labels,
+            None,
+            len(classes),
+            layout=samples.layout,
+            classes=classes,
+            embedder=embedder,
+            lengths=lengths,
+        )
+
+    def take(self, rows: np.ndarray) -> Dataset:
+        lengths = None if self.lengths is None else self.lengths[rows]
+        return Dataset.take(replace(self, lengths=lengths), rows)
 
 
 class Indicator(NamedTuple):
@@ -36,6 +50,10 @@ class Indicator(NamedTuple):
 
     cell: int
     level: str | None
+
+
+PADDING = Indicator(-1, None)
+"""1 past a sequence's end, and from where all its values are missing. It comes last."""
 
 
 @dataclass(frozen=True)
@@ -52,39 +70,49 @@ class Preprocessor:
     def of(cls, training: Dataset, is_shared: bool = False) -> "Preprocessor":
         """Only a user's cells need any. A synthetic task's inputs, and texts, are taken as they are."""
         if isinstance(training, UserDataset):
-            return cls.fit(training.x, training.layout, training.embedder, is_shared)
+            return cls.fit(training.x, training.layout, training.embedder, is_shared, training.lengths)
         layout = Layout(*training.x.shape[1:]) if training.x.ndim == 3 else Layout(1, 0, text=True)
         return cls(layout, np.zeros((layout.seq_len, layout.n_cells)), (), None)
 
     @classmethod
     def fit(
-        cls, cells: Cells, layout: Layout, embedder: Embedder | None = None, is_shared: bool = False
+        cls,
+        cells: Cells,
+        layout: Layout,
+        embedder: Embedder | None = None,
+        is_shared: bool = False,
+        lengths: np.ndarray | None = None,
     ) -> "Preprocessor":
-        """With `is_shared`, all positions are filled in and scaled alike."""
-        if embedder:
-            reduction = Reduction.fit(cells, embedder)
-            tokens = reduction(cells)
-            layout = replace(layout, seq_len=tokens.shape[1], n_cells=tokens.shape[2])
-            return cls(layout, np.zeros(tokens.shape[1:]), (), Scaling.fit(tokens, is_shared), reduction)
+        """With `is_shared`, all positions are filled in and scaled alike, and padding is marked."""
+        if reduction := embedder and Reduction.fit(cells, embedder):
+            cells = reduction(cells)
+            layout = replace(layout, seq_len=cells.shape[1], n_cells=cells.shape[2])
+        is_padding = _padding(cells, lengths) if is_shared or embedder else np.zeros((1, 1), bool)
+        if is_padding.any():
+            cells = np.where(is_padding[..., None], np.nan, cells)
         levels = {cell: _commonest(cells[..., cell], names) for cell, names in layout.levels.items()}
         indicators = [Indicator(cell, level) for cell in sorted(levels) for level in levels[cell]]
-        indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(np.isnan(cells).any(axis=(0, 1)))]
+        has_gaps = (np.isnan(cells) & ~is_padding[..., None]).any(axis=(0, 1))
+        indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(has_gaps)]
+        indicators += [PADDING] if is_padding.any() else []
         numbers = np.ma.masked_invalid(cells[..., _numeric(layout)])
         samples = numbers.reshape(cells[..., 0].size, 1, numbers.shape[2]) if is_shared else numbers
         fill = np.broadcast_to(np.ma.median(samples, axis=0).filled(0), numbers.shape[1:])
         unscaled = cls(replace(layout, levels=levels), fill.copy(), tuple(indicators), None)
-        return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout), is_shared))
+        return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout), is_shared), reduction=reduction)
 
     @staticmethod
     def widest(cells: Cells, layout: Layout) -> int:
-        """The largest d that a fit to some of these rows can give."""
+        """The largest d that a fit to some of these rows can give, without the mark of padding."""
         n_levels = sum(min(len(names), MOST_LEVELS) for names in layout.levels.values())
         return len(_numeric(layout)) + n_levels + int(np.isnan(cells).any(axis=(0, 1)).sum())
 
-    def __call__(self, cells: Cells, layout: Layout) -> Tokens:
+    def __call__(self, cells: Cells, layout: Layout, lengths: np.ndarray | None = None) -> Tokens:
         """`layout` is that of the cells, whose categories may be numbered differently from the training rows'."""
         if self.reduction:
             cells = self.reduction(cells)
+        if PADDING in self.indicators:
+            cells = np.where(_padding(cells, lengths)[..., None], np.nan, cells)
         x = cells[..., _numeric(layout)] if layout.levels else cells
         if (missing := np.isnan(x)).any():
             x = np.where(missing, self.fill, x)
@@ -95,7 +123,10 @@ class Preprocessor:
     def transform(self, data: Dataset) -> Dataset:
         if not isinstance(data, UserDataset):
             return data
-        return Dataset(self(data.x, data.layout), data.y, data.posterior, data.n_classes)
+        x = self(data.x, data.layout, data.lengths)
+        return Dataset(
+            x, data.y, data.posterior, data.n_classes, x.shape[2] - 1 if PADDING in self.indicators else None
+        )
 
     def real_columns(self) -> list[bool]:
         """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""
@@ -109,6 +140,8 @@ class Preprocessor:
         """Of the encoder's inputs, by token."""
 
         def name(position: int, cell: int, level: str | None) -> str:
+            if (cell, level) == PADDING:
+                return f"token {position} is padding"
             return f"{self.layout.name(position, cell)} is {'missing' if level is None else level}"
 
         return [
@@ -127,7 +160,16 @@ def _commonest(codes: np.ndarray, names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(names[code] for code in sorted(seen[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]))
 
 
+def _padding(cells: Cells, lengths: np.ndarray | None = None) -> np.ndarray:
+    is_empty = np.isnan(cells).all(axis=2)
+    if lengths is not None:
+        is_empty |= np.arange(cells.shape[1]) >= lengths[:, None]
+    return np.logical_and.accumulate(is_empty[:, ::-1], axis=1)[:, ::-1]
+
+
 def _indicated(cells: Cells, layout: Layout, indicator: Indicator) -> np.ndarray:
+    if indicator == PADDING:
+        return _padding(cells)
     values = cells[..., indicator.cell]
     if indicator.level is None:
         return np.isnan(values)

@@ -24,7 +24,8 @@ class Reduction:
     def fit(cls, states: States, embedder: Embedder) -> "Reduction":
         n_samples, seq_len, width = states.shape
         tokens = states[:: math.ceil(n_samples * seq_len / _MOST_TOKENS)].reshape(-1, width).astype(np.float64)
-        centre = tokens.mean(axis=0)
+        tokens = tokens[~np.isnan(tokens[:, 0])]  # padding
+        centre = tokens.sum(axis=0) / max(len(tokens), 1)
         tokens -= centre
         variances, axes = (
             part[..., ::-1][..., : embedder.embedding.d_token] for part in np.linalg.eigh(tokens.T @ tokens)

@@ -28,14 +28,17 @@ def _unseen(n_done: int, n_texts: int) -> None:
 
 class Embedding(Schema):
     model: ModelName = "sentence-transformers/all-MiniLM-L6-v2"
-    states: Literal["contextual", "static"] = "contextual"
-    seq_len: Annotated[Count, Field(le=MAX_SEGMENTS[0])] = Field(2, alias="l")
+    states: Literal["contextual", "static", "words"] = "contextual"
+    seq_len: Annotated[Count, Field(le=MAX_SEGMENTS[0])] = Field(
+        default_factory=lambda keys: 32 if keys.get("states") == "words" else 2, alias="l"
+    )
     d_token: Annotated[Count, Field(le=MAX_SEGMENTS[1])] = Field(32, alias="d")
     tokens: Annotated[Count, Field(ge=8)] = 128  # of a text's start that are read
 
     def __str__(self) -> str:
         what = "contextual states" if self.states == "contextual" else "static word embeddings"
-        return f"{what} of {self.model}, as {self.seq_len} x {self.d_token} numbers"
+        layout = ", a token for each word" * (self.states == "words")
+        return f"{what} of {self.model}, as {self.seq_len} x {self.d_token} numbers{layout}"
 
 
 GivenEmbedding = Annotated[
@@ -66,7 +69,8 @@ class Embedder:
         return cls(embedding, probe, key)
 
     def agrees_with(self, probe: np.ndarray) -> bool:
-        return probe.shape == self.probe.shape and np.allclose(probe, self.probe, atol=1e-3 * abs(probe).max())
+        tolerance = 1e-3 * np.nanmax(abs(probe))
+        return probe.shape == self.probe.shape and np.allclose(probe, self.probe, atol=tolerance, equal_nan=True)
 
     def refuse_too_many(self, n_texts: int) -> None:
         if n_texts * self.probe.size > MAX_STATES:
@@ -89,16 +93,23 @@ class Embedder:
 def _states(
     model: Pretrained, embedding: Embedding, texts: Texts, device: str, on_progress: Progress = _unseen
 ) -> States:
-    """The mean over each of l equal runs of a text's tokens. In a short text, a token serves several runs."""
+    """The mean over each of l equal runs of a text's tokens. In a short text, a token serves several runs.
+
+    For "words" they are the first l tokens themselves, and NaN past a text's end.
+    """
     import torch
 
-    is_static, words = embedding.states == "static", model.network.get_input_embeddings()
+    is_static, words = embedding.states != "contextual", model.network.get_input_embeddings()
     ids = model.token_ids(texts, embedding.tokens, with_marks=not is_static)
     states = np.zeros((len(texts), embedding.seq_len, words.embedding_dim if is_static else model.width), np.float32)
+    if embedding.states == "words":
+        ids, states[:] = [row[: embedding.seq_len] for row in ids], np.nan
     n_done = ids.count([])
     with torch.no_grad():
         for places, tokens in of_equal_length(ids, device):
             vectors = words(tokens) if is_static else model.network(tokens).last_hidden_state
-            states[places] = torch.adaptive_avg_pool1d(vectors.mT, embedding.seq_len).mT.numpy(force=True)
+            if embedding.states != "words":
+                vectors = torch.adaptive_avg_pool1d(vectors.mT, embedding.seq_len).mT
+            states[places, : vectors.shape[1]] = vectors.numpy(force=True)
             on_progress(n_done := n_done + len(places), len(texts))
     return states

@@ -44,7 +44,7 @@ class Pooled(NamedTuple):
     wraps: bool = False
     """Whether a window goes on at the other end of the sequence. If not, those that reach past an end do not count."""
     padding: Filter | None = None
-    """Of one token: 1 where it is padding, which lies at the end, and else 0. No window that has any counts."""
+    """1 at a token that is padding, which lies at the end, and else 0. Of windows with any, only the first counts."""
 
     def filters(self) -> Iterator[Filter]:
         yield self.linear

@@ -104,7 +104,10 @@ class Pooling:
             hinges.append((1.0, add({self.block.one: scale * (inside + outside) / 2}, nearness, -scale)))
         if padding := term.padding:
             at_the_end = tuple((tap._replace(offset=high), 2 * weight) for tap, weight in padding.weights)
-            hinges.append((1.0, self._filtered(Filter(at_the_end, 2 * padding.bias - 1))))
+            # The first window always counts, so that a sequence shorter than it still has a maximum.
+            hinges.append(
+                (1.0, self._filtered(Filter(at_the_end, 2 * padding.bias - 1)) | {self.block.one_hot(-low): -2.0})
+            )
         return self._columns.setdefault(key, self._units(hinges) if hinges else {})
 
     def _filtered(self, one: Filter) -> Form:

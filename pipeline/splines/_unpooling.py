@@ -247,7 +247,9 @@ class _Reader:
                 values = self.run.read(form)
                 if len(values) == 1 and len(inside := np.flatnonzero(values[0] <= 0)):
                     low, high = -int(inside[0]), l - 1 - int(inside[-1])
-                elif (at_the_end := self._filter(form, l - 1).scaled(0.5, 0.5)).weights:
+                    continue
+                form = {column: weight for column, weight in form.items() if not self.block.one < column < self.block.a}
+                if (at_the_end := self._filter(form, l - 1).scaled(0.5, 0.5)).weights:
                     high = at_the_end.weights[0][0].offset
                     padding = Filter(tuple((Tap(0, tap.channel), w) for tap, w in at_the_end.weights), at_the_end.bias)
         return low, high, padding
@@ -301,8 +303,7 @@ def _check(found: list[_Found], layers: _Layers) -> None:
     l, rng = layers.block.seq_len, np.random.default_rng(0)
     x = rng.uniform(-1, 1, (_N_PROBES, l, layers.block.d_token))
     padded = [one.term for one in found if one.term.padding]
-    spare = l - 1 - max((term.reach[1] - term.reach[0] for term in padded), default=0)
-    is_padding = np.arange(l) >= l - np.linspace(0, max(spare, 0), _N_PROBES).round()[:, None]
+    is_padding = np.arange(l) >= np.linspace(1, l, _N_PROBES).round()[:, None]
     for padding in dict.fromkeys(term.padding for term in padded):
         assert padding
         tap, weight = padding.weights[0]
@@ -328,7 +329,7 @@ def _values(term: Pooled, response: Callable[[Filter], np.ndarray]) -> np.ndarra
     (low, high), t = term.reach, np.arange(function.shape[1])
     counts = term.wraps | ((t >= -low) & (t < len(t) - high))
     if term.padding:
-        counts = counts & (np.roll(response(term.padding), -high, axis=1) < 0.5)
+        counts = counts & (np.roll(response(term.padding), -high, axis=1) < 0.5) | (t == -low)
     if term.pool is Pool.sum:
         return (function * counts).sum(axis=1)
     best = np.where(counts, function, -np.inf).argmax(axis=1)

@@ -1,7 +1,6 @@
 """Encoders in the packed layout are read back from their weights."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -56,14 +55,6 @@ def linear_in(terms, l, d, coefficients=None, logistic=False):
     stage = summed(((Factor(l * d + k),), float(coefficient)) for k, coefficient in enumerate(coefficients))
     model = spelled_out(Composition(n_tokens, d, {n_tokens * d: stage}, logistic), 16)
     return packed(model, Pooling(l, d, dict(enumerate(terms, l * d))))
-
-
-def by_channel(cells, layout):
-    """A preprocessor that treats all positions alike."""
-    whole = Preprocessor.fit(cells.reshape(-1, 1, layout.n_cells), replace(layout, seq_len=1))
-    scaling = Scaling(*(np.repeat(array, layout.seq_len, axis=0) for array in vars(whole.scaling).values()))
-    fill = np.repeat(whole.fill, layout.seq_len, axis=0)
-    return Preprocessor(replace(whole.layout, seq_len=layout.seq_len), fill, whole.indicators, scaling)
 
 
 def estimates(text, cells, layout):
@@ -148,8 +139,8 @@ def motif_model():
     rng = np.random.default_rng(0)
     layout = Layout(14, 1, ("base",), {0: ("A", "C", "G", "T")}, lists=True)
     cells = rng.integers(4, size=(60, 14, 1)).astype(float)
-    cells[np.arange(14) >= rng.integers(7, 15, (60, 1))] = np.nan
-    preprocessor = by_channel(cells, layout)
+    cells[np.arange(14) >= rng.integers(15, size=(60, 1))] = np.nan
+    preprocessor = Preprocessor.fit(cells, layout, is_shared=True)
     centre, spread = preprocessor.scaling.centre[0], preprocessor.scaling.spread[0]
     padding = taps((0, 4, spread[4]), bias=centre[4])
     motif = taps(*((offset, base, spread[base]) for offset, base in [(0, 3), (1, 0), (2, 3), (3, 0), (5, 2)]))
@@ -163,7 +154,7 @@ def motif_model():
 def test_symbols_are_indicators_and_padding_does_not_count():
     explanation = assert_equals_engine(*motif_model())
     assert "# filter1 is highest on TATA.G." in explanation.text
-    assert "sum1 = sum(base_is_C[t] for t in range(14) if not base_is_missing[t])" in statements(explanation.text)
+    assert "sum1 = sum(base_is_C[t] for t in range(14) if t == 0 or not padding[t])" in statements(explanation.text)
     assert sentences(explanation) == [
         "the largest filter1[t] over t, without padding",
         "the number of t at which base is C, without padding",
@@ -180,7 +171,7 @@ def test_symbols_are_indicators_and_padding_does_not_count():
 def test_a_wide_tables_columns_stay_text_and_extreme_units_keep_their_digits(columns):
     cells = np.random.default_rng(0).normal([1.7e15, 0], [40, 1e-200], (30, 3, 2))
     cells[:5, 1, 0] = np.nan
-    preprocessor = by_channel(cells, Layout(3, 2, tuple(columns)))
+    preprocessor = Preprocessor.fit(cells, Layout(3, 2, tuple(columns)), is_shared=True)
     preprocessor.fill[1, 0] += 16
     term = Pooled(Pool.max, hinges=((1.0, taps((0, 0, 1), (1, 1, 0.5), bias=0.3)),))
     explanation = assert_equals_engine(Model.of_encoders([linear_in([term], 3, 3)], preprocessor), cells)
@@ -245,7 +236,9 @@ def shrunken_fit(l, n_filters, n_classes):
         encoders.append((terms + sums, coefficients))
     cells = rng.normal(50, 10, (20, l, 1))
     weights = [linear_in(own, l, 1, coefficients, logistic=True) for own, coefficients in encoders]
-    return Model.of_encoders(weights, by_channel(cells, Layout(l, 1)), tuple("abcdef"[:n_classes])), cells
+    return Model.of_encoders(
+        weights, Preprocessor.fit(cells, Layout(l, 1), is_shared=True), tuple("abcdef"[:n_classes])
+    ), cells
 
 
 def test_classes_share_a_table_of_many_filters_and_the_strongest_are_drawn(capsys):

@@ -37,7 +37,7 @@ def pooled_directly(term, x):
             return at(term.linear, t) + hinges + sum(at(first, t) * at(second, t) for first, second in term.products)
 
         length = sum(at(term.padding, t) < 0.5 for t in range(l)) if term.padding else l
-        positions = range(l) if term.wraps else range(-low, length - high)
+        positions = range(l) if term.wraps else range(-low, max(length - high, 1 - low))
         if term.pool is Pool.select:
             values.append(at(term.value, max(positions, key=function)))
         else:
@@ -47,5 +47,5 @@ def pooled_directly(term, x):
 
 def with_padding(x, rng):
     """A last channel that marks the padding, as after scaling, and the filter that reads it."""
-    is_padding = np.arange(x.shape[1]) >= rng.integers(x.shape[1] // 2 + 1, x.shape[1] + 1, (len(x), 1))
+    is_padding = np.arange(x.shape[1]) >= rng.integers(x.shape[1] + 1, size=(len(x), 1))
     return np.dstack([x, 2.5 * is_padding - 0.5]), Filter(((Tap(0, x.shape[2]), 0.4),), 0.2)

@@ -1,6 +1,7 @@
 """`grow` on sequences: pooled terms, the ridge on random filters, and the packed layout."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from pooled import pooled_directly, random_term, with_padding
@@ -9,9 +10,11 @@ from scipy.special import expit
 from pipeline import SparseEncoderClassifier
 from pipeline.core import OPEN_SIZES, Dataset, InputError, Mode, Sizes
 from pipeline.encoder.reference import dense_forward
+from pipeline.files import FLAGS, Reading, Samples, from_frame, read_samples
 from pipeline.learners import Grow
 from pipeline.learners._pooled import _edits, pooled_values
-from pipeline.learners._pooled._series import Evaluated, Series, find_padding
+from pipeline.learners._pooled._series import Evaluated, Series
+from pipeline.model import UserDataset, fit_model
 from pipeline.splines import Pool
 
 LOG_ODDS = {
@@ -53,7 +56,6 @@ def test_values_and_derivatives_are_those_of_the_definition(seed):
     x, padding = rng.normal(size=(6, 13, 2)), None
     if seed % 3 == 0:
         x, padding = with_padding(x, rng)
-        assert find_padding(x).weights[0][0] == padding.weights[0][0]
     term = _edits.aligned(random_term(rng, 13, 2, padding))
     np.testing.assert_allclose(pooled_values([term], x, "cpu")[:, 0], values := pooled_directly(term, x), atol=1e-10)
     evaluated, n_filters = Evaluated(term, Series(x, "cpu", padding, torch.float64)), len(list(term.filters()))
@@ -112,6 +114,36 @@ def test_more_padding_changes_no_pooled_term(seed):
     x, padding = with_padding(rng.normal(size=(6, 13, 2)), rng)
     term, more = random_term(rng, 13, 2, padding), np.dstack([rng.normal(size=(6, 5, 2)), np.full((6, 5), 2.0)])
     np.testing.assert_allclose(pooled_values([term], np.hstack([x, more]), "cpu"), pooled_values([term], x, "cpu"))
+
+
+def ragged(n, seed):
+    """Lists of 1 to 12 numbers, of which some are missing, with labels that depend on their sum."""
+    rng = np.random.default_rng(seed)
+    rows = [list(rng.uniform(-1, 1, rng.integers(1, 13))) for _ in range(n)]
+    for row in rows[::7]:
+        row[:-1:4] = [None] * len(row[:-1:4])
+    sums = np.array([sum(filter(None, row)) for row in rows])
+    return pd.DataFrame({"x": rows, "y": rng.random(n) < expit(3 * sums)}), expit(3 * sums)
+
+
+def test_a_files_padding_changes_no_sum(tmp_path):
+    (training, _), (test, posterior) = ragged(1500, 0), ragged(500, 1)
+    training.to_parquet(tmp_path / "rows.parquet")
+    samples = read_samples(tmp_path / "rows.parquet", Reading(), FLAGS)
+    model = fit_model(UserDataset.of(samples, np.arange(1500)), Grow(), OPEN_SIZES, Mode.at_most, 0)
+    from_lists = model.probabilities(from_frame(test[["x"]], model.layout))[:, 1]
+    assert np.sqrt(np.mean((from_lists - posterior) ** 2)) < 0.15 * posterior.std()
+    with_nan = np.array([[*row, *[None] * (12 - len(row))] for row in test.x], float)[..., None]
+    np.testing.assert_array_equal(model.probabilities(Samples(model.layout, with_nan))[:, 1], from_lists)
+
+
+def test_a_channel_that_steps_up_is_no_padding():
+    rng = np.random.default_rng(0)
+    has_begun, level = np.arange(10) >= rng.integers(3, 9, (1500, 1)), rng.uniform(-1, 1, (1500, 10))
+    posterior = expit(3 * (has_begun * level).sum(axis=1))
+    X = np.dstack([level, has_begun])
+    estimate = SparseEncoderClassifier(random_state=0).fit(X, rng.random(1500) < posterior).predict_proba(X)[:, 1]
+    assert np.sqrt(np.mean((estimate - posterior) ** 2)) < 0.15 * posterior.std()
 
 
 @pytest.mark.parametrize(

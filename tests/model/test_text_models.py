@@ -46,6 +46,16 @@ def test_flags_for_texts_are_checked(flags, message):
     assert (done.returncode, message in done.stderr, Path("model").exists()) == (2, True, False)
 
 
+def test_words_are_tokens_and_a_short_text_is_padded(tiny_bert, tmp_path):
+    (texts, moods), (new, truth) = reviews(240), reviews(60, seed=1)
+    embedding = {"model": Path(tiny_bert), "states": "words", "l": 16, "d": 8}
+    model = SparseEncoderClassifier(embedding=embedding, random_state=0).fit([*texts, ""], [*moods, moods[0]])
+    model.save(tmp_path / "model.safetensors")
+    assert SparseEncoderClassifier.load(tmp_path / "model.safetensors").score(list(new), truth) > 0.9
+    marks = model.encode(["", "good film"])[..., -1]
+    assert (marks == marks.min()).sum(dim=1).tolist() == [0, 2]
+
+
 def test_the_estimator_takes_strings(tiny_bert):
     (texts, moods), (new, truth) = reviews(240, 3), reviews(60, 3, seed=1)
     embedding = {"model": Path(tiny_bert), "states": "static", "l": 1, "d": 20}

@@ -42,6 +42,11 @@ def test_a_segment_is_the_mean_of_its_tokens_whatever_else_is_in_the_batch(tiny_
     words = network.get_input_embeddings().weight[tokenizer.convert_tokens_to_ids(text.split())]
     np.testing.assert_array_equal(embedder(tiny_bert, l=4, states="static")(texts)[-1], words)
     np.testing.assert_array_equal(embedder(tiny_bert, l=8, states="static")(texts)[-1], words.repeat_interleave(2, 0))
+    np.testing.assert_array_equal(embedder(tiny_bert, l=3, states="words")(texts)[-1], words[:3])
+    padded = np.pad(words, [(0, 28), (0, 0)], constant_values=np.nan)
+    np.testing.assert_array_equal(
+        Embedder.of(Embedding(model=tiny_bert, states="words", d=8), "key")(texts)[-1], padded
+    )
 
 
 @pytest.mark.parametrize("states", ["contextual", "static"])

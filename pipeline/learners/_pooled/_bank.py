@@ -36,8 +36,8 @@ def standardised(columns: Tensor) -> Tensor:
 
 
 def widest_reach(series: Series) -> int:
-    """At least half of the positions of the shortest sequence have a window."""
-    return series.shortest // 2
+    """At least half of the positions of a short sequence have a window."""
+    return series.short // 2
 
 
 def of_single_inputs(series: Series, channels: list[int]) -> Iterator[Entry]:

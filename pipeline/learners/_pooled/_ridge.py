@@ -16,7 +16,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from pipeline.core import Dataset
-from pipeline.learners._pooled._series import Series, find_padding
+from pipeline.learners._pooled._series import Series, padding_of
 from pipeline.splines import Filter, Pool, Pooled, Tap
 
 _ALIKE = 0.3  # the correlation of neighbouring tokens from which data count as series
@@ -75,11 +75,10 @@ def suits_a_ridge(data: Dataset) -> bool:
 
 def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, device: str) -> FilterRidge | None:
     """With as many filters as fit: `excess` gives the factor by which a member is too large. None if too few do."""
-    rng, padding = np.random.default_rng(seed), find_padding(data.x)
+    rng, padding = np.random.default_rng(seed), padding_of(data)
     rows = rng.permutation(len(data))[:_MOST_ROWS]
     x, labels = data.x[rows], data.y[rows]
     first = Series(x[:64], device, padding)
-    first.shortest = Series(x, "cpu", padding).shortest if padding else first.seq_len
     ones = np.ones(_MOST_FILTERS * (_THRESHOLDS + 2) + x[0].size)
 
     def fitting(drawn: list[_Drawn], n_inputs: int) -> list[_Drawn]:
@@ -111,7 +110,7 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
 
 def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
     """Each reads one channel or two. Its thresholds are values that it takes."""
-    longest = series.shortest if not series.padding else (series.shortest + 1) // 2
+    longest = series.short if not series.padding else (series.short + 1) // 2
     length = min(_TAPS, max(2, (longest + 1) // 2), longest)
     dilations = np.unique(np.geomspace(1, max(1, (longest - 1) // max(length - 1, 1)), _MOST_DILATIONS).astype(int))
     drawn = []

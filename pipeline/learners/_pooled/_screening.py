@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pipeline.core import Dataset
 from pipeline.learners._pooled._bank import first_banks, standardised
-from pipeline.learners._pooled._series import Series, find_padding
+from pipeline.learners._pooled._series import Series, padding_of
 
 _MOST_TOKENS = 2**13  # unless that leaves fewer rows than the next
 _FEWEST_ROWS = 1024
@@ -23,7 +23,7 @@ class Screening:
     def __init__(self, data: Dataset, seed: int, device: str) -> None:
         n_rows = max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])
         self.data = data.take(np.random.default_rng(seed).permutation(len(data))[:n_rows])
-        series = Series(self.data.x, device, find_padding(data.x))
+        series = Series(self.data.x, device, padding_of(data))
         self._y, self._pooled = series.x.new_tensor(self.data.y), None
         if series.has_windows:
             singles, bank = first_banks(series, random.Random(seed), is_quick=True)

@@ -13,7 +13,7 @@ from pipeline.learners._pooled import _moves
 from pipeline.learners._pooled._bank import first_banks
 from pipeline.learners._pooled._moves import Move
 from pipeline.learners._pooled._regression import Regression
-from pipeline.learners._pooled._series import Series, find_padding
+from pipeline.learners._pooled._series import Series, padding_of
 from pipeline.splines import Pool, Pooled, Tap
 
 _MOST_TOKENS = 2**19  # that are searched on, unless that leaves fewer rows than the next
@@ -32,7 +32,7 @@ _LONG = 110.0  # the penalty from which a second search is made
 def find_terms(data: Dataset, allows: Callable[[Sequence[Pooled]], bool], seed: int, device: str) -> list[Pooled]:
     """Those that gain more than their penalty, of which `allows` says that the sizes can hold them."""
     rows = np.random.default_rng(seed).permutation(len(data))[: max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])]
-    series, y = Series(data.x[rows], device, find_padding(data.x)), data.y[rows]
+    series, y = Series(data.x[rows], device, padding_of(data)), data.y[rows]
     if not (series.has_windows and 0 < y.mean() < 1):
         return []
     start = Regression(series, torch.tensor(y, dtype=torch.float64, device=device), [], {(): float(logit(y.mean()))})

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from pipeline.core import Tokens
+from pipeline.core import Dataset, Tokens
 from pipeline.splines import Filter, Pool, Pooled, Tap
 
 ByPosition = Float[Tensor, "item sample position"]
@@ -27,17 +27,18 @@ class Series:
         self.is_padding = self.x.new_zeros(1, self.seq_len, dtype=torch.bool)
         marks = None
         if padding:
-            (((_, channel), weight),) = padding.weights
-            marks, self.is_padding = x[..., channel], weight * self.x[channel] + padding.bias > 0.5
-        varying = np.flatnonzero(np.ptp(x, axis=(0, 1)) > 0).tolist()
-        self.channels = [k for k in varying if marks is None or not np.array_equal(x[..., k], marks)]
-        self.shortest = self.seq_len - int(self.is_padding.sum(dim=1).max())
+            (((_, marks), weight),) = padding.weights
+            self.is_padding = weight * self.x[marks] + padding.bias > 0.5
+        self.channels = [k for k in np.flatnonzero(np.ptp(x, axis=(0, 1)) > 0).tolist() if k != marks]
+        lengths = self.seq_len - self.is_padding.sum(dim=1)
+        self.short = int(lengths.sort().values[len(lengths) // 10])
+        """The length that nine in ten sequences reach."""
         self.window = lru_cache(maxsize=8)(self._window)
 
     @property
     def has_windows(self) -> bool:
         """Whether there is anything to pool."""
-        return bool(self.channels) and self.shortest > 1 and self.n_samples > 1
+        return bool(self.channels) and self.short > 1 and self.n_samples > 1
 
     def at(self, tap: Tap) -> Float[Tensor, "sample position"]:
         return self.x[tap.channel].roll(-tap.offset, dims=1)
@@ -47,22 +48,21 @@ class Series:
         if not self.padding and (wraps or low == high):
             return None
         t = torch.arange(self.seq_len, device=self.x.device)
-        return self.is_padding.roll(-high, dims=1) | (t + low < 0) | (t + high >= self.seq_len)
+        return self.is_padding.roll(-high, dims=1) & (t + low != 0) | (t + low < 0) | (t + high >= self.seq_len)
 
     def _window(self, taps: tuple[Tap, ...]) -> ByPosition:
         """The taps, and ones."""
         return torch.stack([*map(self.at, taps), torch.ones_like(self.x[0])])
 
 
-def find_padding(x: Tokens) -> Filter | None:
-    """From a channel of two values that, in every sequence, starts low and stays high once it has risen."""
-    for channel in reversed(range(x.shape[2])):  # indicators come last
-        low, high = x[0, 0, channel], x[:, -1, channel].max()
-        is_high = x[..., channel] == high
-        is_mark = low < high and (is_high | (x[..., channel] == low)).all() and not is_high[:, 0].any()
-        if is_mark and (is_high[:, 1:] >= is_high[:, :-1]).all():
-            return Filter(((Tap(0, channel), float(1 / (high - low))),), float(-low / (high - low)))
-    return None
+def padding_of(data: Dataset) -> Filter | None:
+    """1 at a token that is padding, and else 0."""
+    if data.padding is None:
+        return None
+    low, high = data.x[..., data.padding].min(), data.x[..., data.padding].max()
+    return (
+        Filter(((Tap(0, data.padding), float(1 / (high - low))),), float(-low / (high - low))) if low < high else None
+    )
 
 
 def pooled_values(terms: Sequence[Pooled], x: Tokens, device: str) -> Float[np.ndarray, "sample term"]:
