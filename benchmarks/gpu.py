@@ -22,13 +22,14 @@ from gpu_checks import Bench, Row
 SECONDS = 450  # for all paths together
 # Each with its share of them. What one leaves over goes to the next, so those that compile kernels come last.
 PATHS = {
-    "dense": ("gpu_learners:dense", 65),
-    "char_cnn": ("gpu_texts:char_cnn", 30),
-    "embedding": ("gpu_texts:embedding", 35),
-    "bert": ("gpu_texts:bert", 50),
-    "engine": ("gpu_engine:engine", 90),
-    "gradient": ("gpu_learners:gradient", 40),
-    "grow": ("gpu_learners:grow", 140),
+    "dense": ("gpu_learners:dense", 55),
+    "char_cnn": ("gpu_texts:char_cnn", 25),
+    "embedding": ("gpu_texts:embedding", 30),
+    "bert": ("gpu_texts:bert", 45),
+    "engine": ("gpu_engine:engine", 80),
+    "gradient": ("gpu_learners:gradient", 35),
+    "pooled": ("gpu_learners:pooled", 50),
+    "grow": ("gpu_learners:grow", 130),
 }
 VERDICTS = {True: "pass", False: "FAIL", None: "-"}
 

@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from gpu_checks import agreement, at_most, repetition, with_gradient
-from posteriors import FAMILIAR
+from posteriors import FAMILIAR, of_a_motif, of_waves
 
-from pipeline.core import VARIANTS, Setting, Sizes
+from pipeline.core import OPEN_SIZES, VARIANTS, Mode, Setting, Sizes
 from pipeline.encoder import Architecture, Block
 from pipeline.encoder.variants import variant_forward
 from pipeline.learners import Dense, Gradient, Grow
+
+DRAWS = {name: task.draw for name, task in FAMILIAR.items()} | {"motif": of_a_motif, "waves": of_waves}
 
 
 class Case(NamedTuple):
@@ -20,6 +22,7 @@ class Case(NamedTuple):
     n_samples: int
     sizes: Sizes
     most_error: float  # root L2, over the constant's; on a card, about twice the worst of a few seeds on a CPU
+    mode: Mode = Mode.use_up
 
 
 def grow(bench):
@@ -27,6 +30,15 @@ def grow(bench):
     large = Case("nested", 10**6, Sizes(32, 2, 6, 300, 32), 0.05)
     toy = Case("rising ridge", 10_000, Sizes(8, 2, 6, 60, 32), 0.2)
     yield from beside_one_core(bench, Grow(), bench.size(large, toy), target=20)
+
+
+def pooled(bench):
+    """The search for pooled terms, and the ridge on random filters."""
+    search = Case("motif", bench.size(16_384, 600), OPEN_SIZES, bench.size(0.1, 0.6), Mode.at_most)
+    ridge = Case("waves", bench.size(4096, 48), OPEN_SIZES, bench.size(0.2, 0.6), Mode.at_most)
+    for name, case in (("search", search), ("ridge", ridge)):
+        for row in beside_one_core(bench, Grow(), case):
+            yield row._replace(check=f"{name}: {row.check}")
 
 
 def gradient(bench):
@@ -49,10 +61,10 @@ def dense(bench):
 
 def beside_one_core(bench, learner, case, target=None):
     """The faster of two fits on the device is timed, as the first may load kernels that a warm-up did not reach."""
-    training, unseen = FAMILIAR[case.task].draw(case.n_samples, 0), FAMILIAR[case.task].draw(5000, 1)
+    training, unseen = DRAWS[case.task](case.n_samples, 0), DRAWS[case.task](bench.size(5000, 1000), 1)
 
     def fit(device):
-        run = bench.run(learner.fit, training, case.sizes, 0, device)
+        run = bench.run(learner.fit, training, case.sizes, 0, device, None, case.mode)
         return run, run.result.decision_function(unseen.x)
 
     def error(f):

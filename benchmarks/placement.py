@@ -1,6 +1,7 @@
 """How much of a fit of `grow` stays on its device, rehearsed on the CPU. The target is 90% from 250,000 rows.
 
 python benchmarks/placement.py [--rows 250000] [--h 32]
+python benchmarks/placement.py --pooled    two default fits of 16,384 sequences
 
 "cpu:0" runs the code that a card would. The share is the CPU time inside PyTorch's operators, without views and copies
 between devices, over that of the whole fit. PyTorch on a CPU is slower than the Numba kernels, which flatters the
@@ -12,10 +13,12 @@ import sys
 import time
 
 import torch
+from posteriors import of_a_motif, of_waves
 from threadpoolctl import threadpool_limits
 from threads import problem, timed
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from pipeline.core import OPEN_SIZES, Mode
 from pipeline.learners import Grow
 
 TARGET = 0.9
@@ -38,16 +41,32 @@ class Stopwatch(TorchDispatchMode):
         return result
 
 
+def pooled(draw):
+    """The pooled terms are PyTorch on any device. The stages on top of them run on "cpu:0" too, as on a card."""
+    Grow().fit(draw(200, 0), OPEN_SIZES, 0, "cpu:0", mode=Mode.at_most)
+    data, start = draw(16_384, 0), time.thread_time()
+    with Stopwatch() as device:
+        Grow().fit(data, OPEN_SIZES, 0, "cpu:0", mode=Mode.at_most)
+    whole = time.thread_time() - start
+    print(
+        f"{draw.__name__}: {whole:.1f} s, of which {device.seconds / whole:.1%} in {device.n_operations:,} operations"
+    )
+    return device.seconds / whole
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, nargs="+", default=[250_000])
     parser.add_argument("--h", type=int, nargs="+", default=[32], help="0 takes the theorem's sizes")
+    parser.add_argument("--pooled", action="store_true")
     arguments, is_met = parser.parse_args(), True
     torch.set_num_threads(1)
     threadpool_limits(1)
     with Stopwatch():
         for device in ("cpu", "cpu:0"):
             Grow().fit(*problem(500, 8), 0, device)
+    if arguments.pooled:
+        sys.exit(min(pooled(of_a_motif), pooled(of_waves)) < TARGET)
     print("     rows    h  kernels  PyTorch  on the device     host  kernels / host  operations")
     for n_rows in arguments.rows:
         for n_heads in arguments.h:

@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from pipeline.core import Dataset
 from pipeline.tasks._formulas import FormulaTask
+from pipeline.tasks._pooled import PooledTask
 
 
 class Posterior(NamedTuple):
@@ -62,3 +63,19 @@ UNSEEN = {
     "inner product": Posterior(lambda x: expit(2.5 * (x[0] * x[4] + x[1] * x[5] - x[2] * x[6] - x[3] * x[7]))),
     "4 of 64, nested": Posterior(lambda x: 0.5 + 0.42 * sin(2 * (x[3] * x[44] + x[21] - x[58] ** 2)), (8, 8)),
 }
+
+
+def of_a_motif(n_samples, seed):
+    """Sequences of 32 tokens, whose labels depend on the best match of three neighbours."""
+    rng = np.random.default_rng(seed)
+    m = PooledTask(kind="pooled", function="motif").posterior(x := rng.uniform(-1, 1, (n_samples, 32, 2)))
+    return Dataset(x, (rng.random(n_samples) < m).astype(float), m)
+
+
+def of_waves(n_samples, seed):
+    """Noisy waves of 128 points. The faster ones are the second class, so many weak features matter."""
+    rng = np.random.default_rng(seed)
+    frequency, phase = rng.uniform(0.2, 0.6, (n_samples, 1)), rng.uniform(0, 2 * np.pi, (n_samples, 1))
+    x = np.sin(frequency * np.arange(128) + phase) + rng.normal(0, 0.3, (n_samples, 128))
+    m = 1 / (1 + np.exp(-40 * (frequency[:, 0] - 0.4)))
+    return Dataset(x[..., None], (rng.random(n_samples) < m).astype(float), m)

@@ -19,7 +19,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from pipeline.core import OPEN_SIZES, InputError, Mode, Sizes, write_atomically
-from pipeline.engine import SparseEncoder
+from pipeline.engine import SparseEncoder, Together
 from pipeline.files import Layout, Samples, class_order, from_frame
 from pipeline.learners import (
     TRAINERS,
@@ -223,8 +223,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The probability of each of `classes_`: f(x) clipped to [0, 1], and of several divided by their sum."""
         tokens = self.encode(X)
-        each = [encoder(tokens).numpy(force=True) for encoder in self.encoders_]
-        return probabilities(np.column_stack(each) if each[1:] else each[0])
+        f = self._together(self.encoders_, tokens)
+        return probabilities(f if self.encoders_[1:] else f[:, 0])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The likeliest class. Of two, that is rule (19): the second where f(x) >= 1/2."""
@@ -243,7 +243,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         if "_preparation" in state:  # its name up to 0.5.0
             state["_preprocessor"] = state.pop("_preparation")
         newer = dict.fromkeys(["layout", "pooling", "embedding", "symbols"])  # which earlier releases lack
-        super().__setstate__(newer | state)
+        super().__setstate__(newer | state | {"_together": Together()})
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
         """The encoders are kept as modules, which a user may train further. scikit-learn needs the classes sorted."""
@@ -253,7 +253,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         else:
             encoders = [model.encoders[0].complement() if order[0] else model.encoders[0]]
         self.classes_, self._preprocessor = classes[order], model.preprocessor
-        self.encoders_ = [SparseEncoder(weights) for weights in encoders]
+        self.encoders_, self._together = [SparseEncoder(weights) for weights in encoders], Together()
         return self
 
     def _seed(self) -> int:

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 from pipeline.engine._inference import Inference
 
 if TYPE_CHECKING:
-    from pipeline.engine._module import SparseEncoder
+    from pipeline.engine._module import SparseEncoder, Together
 
-__all__ = ["Inference", "SparseEncoder"]
+__all__ = ["Inference", "SparseEncoder", "Together"]
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use: PyTorch would be a third of the start of a worker that takes no gradients.
-    if name != "SparseEncoder":
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from pipeline.engine._module import SparseEncoder
+    from pipeline.engine import _module
 
-    return SparseEncoder
+    return getattr(_module, name)

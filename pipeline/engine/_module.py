@@ -1,6 +1,6 @@
 """The sparse encoder as a PyTorch module."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from pipeline.core import InputError, write_atomically
 from pipeline.encoder import Block, SparseWeights, deserialize, serialize
+from pipeline.engine._inference import Inference
 from pipeline.engine._passes import Passes
 
 
@@ -92,6 +93,30 @@ class SparseEncoder(torch.nn.Module):
         if int(state_dict.pop(f"{prefix}support_checksum", -1)) not in (-1, self._initial.support_checksum):
             raise InputError("this state's nonzeros are in other places; use SparseEncoder.save and .load instead")
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+class Together:
+    """Runs several modules without gradients, and what they share only once. They may change between calls."""
+
+    def __init__(self) -> None:
+        self._weights: tuple[SparseWeights, ...] = ()
+        self._inference = Inference(self._weights)
+
+    def __call__(self, encoders: Sequence[SparseEncoder], x: Tensor) -> Float[np.ndarray, "batch encoder"]:
+        if not all(encoder.values.is_cpu for encoder in encoders):
+            return np.column_stack([encoder(x).numpy(force=True) for encoder in encoders])
+        weights = tuple(encoder._current() for encoder in encoders)
+        if len(weights) != len(self._weights) or not all(map(_are_the_same, weights, self._weights)):
+            kept = tuple(replace(one, values=one.values.copy()) for one in weights)
+            self._inference, self._weights = Inference(kept), kept
+        return self._inference(x.numpy())
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return Together, ()
+
+
+def _are_the_same(a: SparseWeights, b: SparseWeights) -> bool:
+    return a.indices is b.indices and a.values.dtype == b.values.dtype and np.array_equal(a.values, b.values)
 
 
 def _as_numpy(array: ArrayLike | Tensor) -> np.ndarray:

@@ -55,5 +55,5 @@ class Pooled(NamedTuple):
     @property
     def reach(self) -> tuple[int, int]:
         """Its least and its greatest offset, with 0 between them."""
-        offsets = [0, *(tap.offset for one in self.filters() for tap, _ in one.weights)]
+        offsets = [0] + [tap.offset for one in self.filters() for tap, _ in one.weights]
         return min(offsets), max(offsets)

@@ -51,7 +51,7 @@ def test_the_rehearsal_passes_every_path_without_the_libraries_of_a_study():
     done = python(ROOT / "benchmarks/gpu.py", "--rehearse")
     assert done.returncode == 0, done.stdout + done.stderr
     repeated = {path for path, check in rows(done.stdout, "pass") if check.endswith("repeats")}
-    assert repeated == {"engine", "grow", "gradient", "dense", "char_cnn", "bert", "embedding"}
+    assert repeated == {"engine", "grow", "pooled", "gradient", "dense", "char_cnn", "bert", "embedding"}
     assert re.search(r"grow .* against one core +>= 20x", done.stdout)
 
 

@@ -4,22 +4,26 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from dispatch import Operators
 from pooled import pooled_directly, random_term, with_padding
 from scipy.special import expit
+from torch.overrides import TorchFunctionMode
 
 from pipeline import SparseEncoderClassifier
 from pipeline.core import OPEN_SIZES, Dataset, InputError, Mode, Sizes
 from pipeline.encoder.reference import dense_forward
-from pipeline.files import FLAGS, Reading, Samples, from_frame, read_samples
+from pipeline.files import FLAGS, Layout, Reading, Samples, from_frame, read_samples
 from pipeline.learners import Grow
-from pipeline.learners._pooled import _edits, pooled_values
+from pipeline.learners._pooled import PLACEHOLDER, Screening, _edits, find_terms, fit_ridge, pooled_values
 from pipeline.learners._pooled._series import Evaluated, Series
-from pipeline.model import UserDataset, fit_model
+from pipeline.model import Preprocessor, UserDataset, fit_model
 from pipeline.splines import Pool
 
 LOG_ODDS = {
     "motif": lambda x: 6 * ((x[:, :-2, 0] - x[:, 2:, 1]).max(axis=1) - 1.1),
     "selection": lambda x: 4 * np.take_along_axis(x[..., 1], x[..., 0].argmax(axis=1)[:, None], axis=1)[:, 0],
+    "mixed key": lambda x: 4 * x[np.arange(len(x)), (x[..., 0] - 0.7 * x[..., 1]).argmax(axis=1), 0],
+    "product key": lambda x: 4 * x[np.arange(len(x)), (x[..., 0] * x[..., 1]).argmax(axis=1), 0],
     "gated sum": lambda x: 6 * x[:, 0, 1] * (x[..., 0].clip(min=0).sum(axis=1) - 2.5),
     "fixed": lambda x: 3 * np.sin(3 * x[:, 1, 0]),
 }
@@ -66,7 +70,7 @@ def test_values_and_derivatives_are_those_of_the_definition(seed):
             np.testing.assert_allclose(found, slope, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["motif", "selection", "gated sum"])
+@pytest.mark.parametrize("name", ["motif", "selection", "mixed key", "product key", "gated sum"])
 def test_pooled_terms_are_found_and_the_dense_reference_agrees(name):
     classifier, x = fitted(name), drawn(name, n=20, seed=2).x
     assert relative_error(classifier, name) < 0.25
@@ -106,6 +110,60 @@ def test_few_series_get_a_shrunken_fit_of_many_filters(lengths):
     assert model.score(*waves(90, seed=1, lengths=lengths)) > 0.85
     assert all(2000 < encoder.nnz <= 2500 for encoder in model.encoders_)
     assert np.ptp(model._preprocessor.scaling.spread, axis=0).max() == 0
+
+
+@pytest.mark.parametrize(("lengths", "reads_inputs"), [((40, 40), False), ((5, 40), True)])
+def test_each_class_of_a_ridge_is_compiled_with_its_own_coefficients(lengths, reads_inputs):
+    cells, y = waves(36, lengths=lengths)
+    cells[:, 2:4, 0] += np.array([[0, 0], [3, 0], [0, 3]])[y]  # which inputs at fixed positions can tell
+    rows = UserDataset.of(Samples(Layout(40, 1), cells, y, (0, 1, 2)), np.arange(36))
+    data = Preprocessor.of(rows, is_shared=True).transform(rows)
+    form, coefficients, _ = fit_ridge(data, lambda form: 0.0, 0, "cpu")
+    assert bool(form.inputs) == reads_inputs
+    f = Grow().fit(data, OPEN_SIZES._replace(max_nonzeros=20_000), 0, mode=Mode.at_most).decision_function(data.x)
+    for own, estimates in zip(coefficients, f.T, strict=True):
+        value = lambda place, own=own: own[int(place - PLACEHOLDER)]  # noqa: E731
+        terms = [term._replace(hinges=tuple((value(c), one) for c, one in term.hinges)) for _, term in form.terms]
+        log_odds = value(form.constant) + pooled_values(terms, data.x, "cpu") @ [value(c) for c, _ in form.terms]
+        log_odds += data.x.reshape(36, -1) @ list(map(value, form.inputs))
+        np.testing.assert_allclose(estimates, expit(log_odds), atol=0.01)  # a logistic is spelled out in hinges
+
+
+def test_the_estimator_predicts_with_weights_that_were_changed_after_a_prediction():
+    X, y = waves(18)
+    model = SparseEncoderClassifier(max_nonzeros=1000, random_state=0).fit(X, y)
+    before = model.predict_proba(X)
+    model.encoders_[1].values.data[-1] += 0.2
+    each = torch.stack([encoder(model.encode(X)) for encoder in model.encoders_], dim=1).detach().clamp(1e-9, 1)
+    np.testing.assert_allclose(model.predict_proba(X), each / each.sum(dim=1, keepdim=True), atol=1e-9)
+    assert abs(model.predict_proba(X) - before).max() > 0.1
+
+
+class Downloads(TorchFunctionMode):
+    largest = 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function in (torch.Tensor.numpy, torch.Tensor.tolist, torch.Tensor.cpu, torch.Tensor.__array__):
+            self.largest = max(self.largest, args[0].numel())
+        return function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("name", ["selection", "gated sum"])
+def test_the_search_keeps_its_rows_on_the_device_and_adds_in_a_fixed_order(name):
+    """A tensor that is made without the fit's device lands on the meta device, which has no values."""
+    data = drawn(name, n=4000)
+    with torch.device("meta"), Downloads() as downloads, Operators() as seen:
+        assert Screening(data, 0, "cpu").finds_more_than(np.full(1024, 0.5))
+        assert find_terms(data, lambda terms: True, 0, "cpu")
+    assert (downloads.largest < len(data), seen.unordered) == (True, set())
+
+
+def test_the_ridge_brings_no_features_to_the_host():
+    x, y = waves(2000)
+    with torch.device("meta"), Downloads() as downloads:
+        ridge = fit_ridge(Dataset(x, y.astype(float), n_classes=3), lambda form: 0.0, 0, "cpu")
+    assert ridge.deviance < 300
+    assert downloads.largest < len(x) * ridge.coefficients.shape[1] / 10
 
 
 @pytest.mark.parametrize("seed", range(10))

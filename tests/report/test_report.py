@@ -84,7 +84,7 @@ def test_the_page_opens_with_the_answer_and_then_the_table(full):
         assert re.search(f"{re.escape(sentence)};[^;]* {re.escape(slopes[name]['verdict'])}", opening)
     assert re.search(r"At n = 64,000, the best setting uses \d+ terms .* Theorem 1's setting uses 40 terms", opening)
     assert "h counts spline terms" in opening
-    assert words(page[page.index("<table") :]).startswith("n setting h I N L_n d_ff heads nnz risk excess root L2")
+    assert words(page[page.index("<table") :]).startswith("n setting h I N L_n d_ff terms nnz risk excess root L2")
     assert "64,000 40 12 36 82 4,899 138,240" in words(page)  # both theorems' L_n
     assert_clean(page)
 

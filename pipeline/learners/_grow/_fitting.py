@@ -113,9 +113,10 @@ class Fitting:
 
     def _shrunken(self, data: Dataset) -> Scored | None:
         """The ridge on random filters, for all classes. None where it is not worth trying or exceeds the sizes."""
-        from pipeline.learners._pooled import fit_ridge, suits_a_ridge
+        from pipeline.learners._pooled import PLACEHOLDER, fit_ridge, suits_a_ridge
 
         (_, l, d), limits = data.x.shape, _OPEN_SIZES_OF_A_RIDGE._replace(**self._given)
+        tried: list[tuple[Composition, SizeBudget]] = []
 
         def encodable(member: "LogOdds") -> tuple[Composition, SizeBudget]:
             slopes, terms = zip(*member.terms, strict=True)
@@ -129,13 +130,20 @@ class Fitting:
 
         def excess(member: "LogOdds") -> float:
             model, budget = encodable(member)
+            tried.append((model, budget))
             needed = footprint(model, budget.packing)
             return math.inf if needed.n_layers > limits.n_layers else max(map(np.divide, needed, limits))
 
         if self.mode is Mode.use_up or not SizeBudget(limits, Pooling(l, d)).n_knots or not suits_a_ridge(data):
             return None
-        ridge = fit_ridge(data, excess, self.seed, self.device)
-        return ridge and Scored([self._compiled(*encodable(member)) for member in ridge.members], ridge.deviance)
+        if not (ridge := fit_ridge(data, excess, self.seed, self.device)):
+            return None
+        # A coefficient becomes weights unchanged, so one compilation serves all classes.
+        form = self._compiled(*tried[-1])
+        is_open = form.weights.values >= PLACEHOLDER
+        values = np.tile(form.weights.values, (len(ridge.coefficients), 1))
+        values[:, is_open] = ridge.coefficients[:, (form.weights.values[is_open] - PLACEHOLDER).astype(int)]
+        return Scored([replace(form, weights=replace(form.weights, values=own)) for own in values], ridge.deviance)
 
     @property
     def _given(self) -> dict[str, int]:

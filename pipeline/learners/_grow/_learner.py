@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that is not made to fill its sizes
 _FEWEST_POOLED = 3  # tokens
+_BETWEEN_POOLINGS = 0.3  # the seconds in which a search for pooled terms lists its moves and solves its equations
 
 
 class Grow(TwoClassLearner, EncoderLearner):
@@ -108,7 +109,10 @@ class Grow(TwoClassLearner, EncoderLearner):
     def gpu_use(self, workload: Workload, sizes: Sizes, mode: Mode) -> GpuUse:
         """A card takes the passes over the rows. Launching their operations takes the host as long as all the rest."""
         terms = self._expected_terms(workload, sizes, mode)
-        return GpuUse.of_sample(workload.n_samples, 2 * _between_passes(terms), _per_row(workload, terms))
+        overhead, per_row = 2 * _between_passes(terms), _per_row(workload, terms)
+        if self.shares_weights(sizes, workload.seq_len):
+            overhead, per_row = overhead + 2 * _BETWEEN_POOLINGS, per_row + _pooling(workload) / workload.n_samples
+        return GpuUse.of_sample(workload.n_samples, overhead, per_row)
 
     def parallel_share(self, workload: Workload, sizes: Sizes, mode: Mode) -> float:
         """The passes over the rows, less one batch and the time with the GIL. benchmarks/threads.py checks it."""
@@ -121,7 +125,7 @@ class Grow(TwoClassLearner, EncoderLearner):
         """A round scans the rows, sums their Gram matrix and solves that."""
         n_samples, terms = workload.n_samples, self._expected_terms(workload, sizes, mode)
         seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * _per_row(workload, terms)
-        seconds += 0.3 + 1e-5 * min(n_samples * workload.seq_len, 2**19) if self.pooling else 0
+        seconds += _BETWEEN_POOLINGS + _pooling(workload) if self.pooling else 0
         derivatives = min(6e-8 * n_samples * terms, 0.4)  # beyond that they are computed again, not kept
         return Cost(seconds, derivatives + 3e-7 * terms**2)
 
@@ -136,6 +140,11 @@ class Grow(TwoClassLearner, EncoderLearner):
 def _per_row(workload: Workload, terms: float) -> float:
     """Seconds on one core, over all passes of a fit."""
     return 6e-7 * workload.n_inputs + 1.1e-6 * terms + 2e-9 * terms**2
+
+
+def _pooling(workload: Workload) -> float:
+    """Seconds on one core, over all tokens that a search for pooled terms reads."""
+    return 1e-5 * min(workload.n_samples * workload.seq_len, 2**19)
 
 
 def _between_passes(terms: float) -> float:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from itertools import product
+from itertools import combinations_with_replacement, islice, product
 
 import torch
 from torch import Tensor
@@ -83,7 +83,7 @@ def of_selections(series: Series, key: Pooled, values: Tensor, channels: list[in
 
 
 def first_banks(series: Series, rng: random.Random, is_quick: bool = False) -> tuple[Bank, Bank]:
-    """That of single inputs, and the whole one. A quick one has few pairs, and no templates."""
+    """That of single inputs and their selections, and the whole one. A quick one has few pairs, and no templates."""
     channels = sorted(rng.sample(series.channels, min(len(series.channels), _MOST_CHANNELS)))
     singles = list(of_single_inputs(series, channels))
     entries = [*singles, *of_pairs(series, channels, rng, _FEW_PAIRS if is_quick else _MOST_PAIRS)]
@@ -91,6 +91,12 @@ def first_banks(series: Series, rng: random.Random, is_quick: bool = False) -> t
     for channel, sign in product(channels, (1.0, -1.0)):
         key = largest(of_taps((Tap(0, channel), sign)))
         entries += of_selections(series, key, sign * series.x[channel], channels if not channels[8:] else [channel])
+    for (a, b), sign in product(combinations_with_replacement(channels, 2), (1.0, -1.0)) if not channels[4:] else ():
+        key = Pooled(Pool.max, products=((of_taps((Tap(0, a), 1.0)), of_taps((Tap(0, b), sign))),))
+        entries += islice(of_selections(series, key, sign * series.x[a] * series.x[b], channels), len(channels))
+    singles += [entry for entry in entries if entry[0].pool is Pool.select and entry[0].reach == (0, 0)][
+        :_MOST_SELECTED
+    ]
     return Bank(series, singles), Bank(series, entries)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from pipeline.learners._pooled import _edits
 from pipeline.learners._pooled._series import Evaluated, Series
-from pipeline.splines import Pooled, Tap
+from pipeline.splines import Pool, Pooled, Tap
 
 Variable = Evaluated | Tap
 """A pooled term, or the input at a fixed position, which is then the tap's offset."""
@@ -27,6 +28,7 @@ PAIR = 14.0
 _DAMPINGS = (1e-5, 1e-2, 0.3, 5.0)
 _CONVERGED = 0.3  # of deviance
 _BOLD_FROM = 1.3  # times the predicted gain: then a step twice as long is tried
+_WIDTHS = 0.1 * 0.5 ** np.arange(7)  # of the steps in a key's weight, relative to it
 
 
 class Regression:
@@ -87,6 +89,20 @@ class Regression:
             before, fit = fit.deviance, fit._stepped()
             if before - fit.deviance < _CONVERGED:
                 break
+        return fit
+
+    def sharpened(self) -> "Regression":
+        """With the selections' keys searched on the hard deviance. Its steps tell far more than a softmax's slope."""
+        fit = self
+        for place in (place for place, one in self.terms.items() if one.term.pool is Pool.select):
+            term, value = fit.terms[place].term, len(list(fit.terms[place].term.filters())) - 1
+            keys = [key for key in _edits.parameters(term) if key[0] != value]
+            for width, key in product(_WIDTHS, keys):
+                term = fit.terms[place].term
+                now = _edits.parameters(term).get(key)
+                nearby = [] if now is None else now + width * max(abs(now), 0.3) * np.array([-1, -0.5, 0.5, 1])
+                others = (fit.with_term(place, _edits.with_values(term, {key: float(one)})) for one in nearby)
+                fit = min([fit, *others], key=lambda one: one.deviance)
         return fit
 
     def with_term(self, place: int, term: Pooled) -> "Regression":

@@ -7,6 +7,8 @@ shrunken together they classify well. All classes share the filters, so their ou
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +21,17 @@ from pipeline.core import Dataset
 from pipeline.learners._pooled._series import Series, padding_of
 from pipeline.splines import Filter, Pool, Pooled, Tap
 
+PLACEHOLDER = 2.0**40
+"""Far above any other weight."""
+
 _ALIKE = 0.3  # the correlation of neighbouring tokens from which data count as series
 _MOST_ROWS = 2**14
 _NUMBERS_AT_ONCE = 2**21
 _TAPS = 9
 _MOST_DILATIONS = 6
 _MOST_FILTERS, _FEWEST_FILTERS = 240, 8
-_THRESHOLDS = 4  # of each filter, beside its maximum and its minimum
+_THRESHOLDS = 2  # of each filter
+_FEATURES = _THRESHOLDS + 1  # with its maximum
 _RAMP = 0.2  # the width of a threshold, in standard deviations of the filter's output
 _MOST_INPUTS = 1024
 _WEIGHTS_OF_INPUTS = (0.25, 1.0, 4.0)  # their variance, all together, over that of the pooled features
@@ -33,7 +39,7 @@ _ALPHAS = 10 ** np.arange(-3, 1.6, 0.25)  # times the features' total variance
 
 
 class LogOdds(NamedTuple):
-    """Of one class."""
+    """The form that all classes share. Coefficient k of a class goes where this has `PLACEHOLDER` + k."""
 
     constant: float
     terms: list[tuple[float, Pooled]]
@@ -41,7 +47,8 @@ class LogOdds(NamedTuple):
 
 
 class FilterRidge(NamedTuple):
-    members: list[LogOdds]  # two classes have one, which is that of the second
+    form: LogOdds
+    coefficients: Float[np.ndarray, "member place"]  # two classes have one member, which is that of the second
     deviance: float  # by leave-one-out, summed over the members
 
 
@@ -74,38 +81,40 @@ def suits_a_ridge(data: Dataset) -> bool:
 
 
 def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, device: str) -> FilterRidge | None:
-    """With as many filters as fit: `excess` gives the factor by which a member is too large. None if too few do."""
+    """With as many filters as fit: `excess` gives the factor by which a form is too large. None if too few do."""
     rng, padding = np.random.default_rng(seed), padding_of(data)
     rows = rng.permutation(len(data))[:_MOST_ROWS]
     x, labels = data.x[rows], data.y[rows]
-    first = Series(x[:64], device, padding)
-    ones = np.ones(_MOST_FILTERS * (_THRESHOLDS + 2) + x[0].size)
-
-    def fitting(drawn: list[_Drawn], n_inputs: int) -> list[_Drawn]:
-        while len(drawn) >= _FEWEST_FILTERS:
-            if (
-                factor := excess(_log_odds(drawn, ones[: len(drawn) * (_THRESHOLDS + 2) + n_inputs], 1.0, padding))
-            ) <= 1:
-                return drawn
-            drawn = drawn[: int(0.97 * len(drawn) / factor)]
-        return []
-
-    if not (first.channels and (drawn := fitting(_draw(first, rng), 0))):
+    if not (first := Series(x[:64], device, padding)).channels:
         return None
+    drawn, n_inputs = _draw(first, rng), x[0].size
     parts = np.array_split(x, min(len(x), -(-x[..., 0].size * _MOST_FILTERS // _MOST_DILATIONS // _NUMBERS_AT_ONCE)))
     features = torch.cat([_features(drawn, Series(part, device, padding)) for part in parts]).double()
     targets = labels[:, None] == (np.arange(data.n_classes) if data.n_classes > 2 else 1)
     y, inputs = features.new_tensor(targets), features.new_tensor(x).flatten(1)
-    best = _ridge([features.flatten(1)], [1.0], y)
-    # Where it matters when something happens, the inputs at fixed positions take the place of some filters.
-    if x[0].size <= _MOST_INPUTS and (fewer := fitting(drawn, x[0].size)):
-        for weight in _WEIGHTS_OF_INPUTS:
-            if (mixed := _ridge([features[:, : len(fewer)].flatten(1), inputs], [1.0, weight], y)).error >= best.error:
-                break
-            best, drawn = mixed, fewer
+
+    @cache
+    def solved(n_filters: int, weight: float) -> _Solution:
+        blocks = [(features[:, :n_filters].flatten(1), 1.0), (inputs, weight)]
+        return _ridge(*zip(*blocks[: 2 if weight else 1], strict=True), y)
+
+    # Where it matters when something happens, the inputs at fixed positions join in.
+    weight, n_filters = 0.0, len(drawn)
+    for heavier in _WEIGHTS_OF_INPUTS if n_inputs <= _MOST_INPUTS else ():
+        if solved(n_filters, heavier).error >= solved(n_filters, weight).error:
+            break
+        weight = heavier
+    while (factor := excess(form := _form(drawn[:n_filters], n_inputs if weight else 0, padding))) > 1:
+        n_filters = int(0.97 * n_filters / factor)
+        if n_filters < _FEWEST_FILTERS:
+            if not weight:
+                return None
+            weight, n_filters = 0.0, len(drawn)
+    best = solved(n_filters, weight)
     scale, shift, deviance = _calibration(best.left_out.ravel(), targets.ravel())
-    each = zip(best.slopes.T, best.constants.tolist(), strict=True)
-    return FilterRidge([_log_odds(drawn, scale * own, scale * b + shift, padding) for own, b in each], deviance)
+    return FilterRidge(
+        form, _coefficients(drawn[:n_filters], scale * best.slopes, scale * best.constants + shift), deviance
+    )
 
 
 def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
@@ -113,10 +122,10 @@ def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
     longest = series.short if not series.padding else (series.short + 1) // 2
     length = min(_TAPS, max(2, (longest + 1) // 2), longest)
     dilations = np.unique(np.geomspace(1, max(1, (longest - 1) // max(length - 1, 1)), _MOST_DILATIONS).astype(int))
+    windows = [tuple(Tap(step * t, k) for t in range(length) for k in series.channels) for step in dilations.tolist()]
     drawn = []
     for place in range(_MOST_FILTERS):
-        dilation, wraps = int(dilations[place % len(dilations)]), not series.padding and rng.random() < 0.5
-        group = _Group(tuple(Tap(dilation * t, k) for t in range(length) for k in series.channels), wraps)
+        group = _Group(windows[place % len(windows)], wraps=not series.padding and rng.random() < 0.5)
         weights = np.zeros((length, len(series.channels)))
         for channel in rng.choice(len(series.channels), min(len(series.channels), 1 + place % 2), replace=False):
             weights[:, channel] = rng.normal(size=length)
@@ -150,43 +159,44 @@ def _outputs(drawn: Sequence[_Drawn], group: _Group, series: Series) -> tuple[Te
 
 
 def _features(drawn: Sequence[_Drawn], series: Series) -> Float[Tensor, "sample filter feature"]:
-    """How many positions are above each threshold, and then the maximum of the filter and that of its negative."""
-    features = series.x.new_empty(len(drawn), _THRESHOLDS + 2, series.n_samples)
+    """How many positions are above each threshold, and then the maximum."""
+    features = series.x.new_empty(len(drawn), _FEATURES, series.n_samples)
     for group, places in _by_group(drawn).items():
         own = [drawn[place] for place in places]
         outputs, left_out = _outputs(own, group, series)
-        above, below = (
-            one if left_out is None else one.masked_fill(left_out, -torch.inf) for one in (outputs, -outputs)
-        )
+        outputs = outputs if left_out is None else outputs.masked_fill(left_out, -torch.inf)
         ramps = series.x.new_tensor([one.ramp for one in own])[:, None, None]
         thresholds = series.x.new_tensor(np.array([one.thresholds for one in own])).T[..., None, None] / ramps
-        in_ramps = above / ramps
+        in_ramps = outputs / ramps
         counts = [(in_ramps - threshold).clamp_(0, 1).sum(dim=2) for threshold in thresholds]
-        features[places] = torch.stack([*counts, above.amax(dim=2), below.amax(dim=2)], dim=1)
+        features[places] = torch.stack([*counts, outputs.amax(dim=2)], dim=1)
     return features.permute(2, 0, 1)
 
 
-def _log_odds(drawn: Sequence[_Drawn], slopes: np.ndarray, constant: float, padding: Filter | None) -> LogOdds:
+def _form(drawn: Sequence[_Drawn], n_inputs: int, padding: Filter | None) -> LogOdds:
     """A count is the sum of a difference of two hinges, and all counts of one window are one term."""
-    of_filters, of_inputs = np.split(slopes, [len(drawn) * (_THRESHOLDS + 2)])
-    terms, slopes = [], of_filters.reshape(len(drawn), -1)
-    for group, places in _by_group(drawn).items():
+    places, terms = count(PLACEHOLDER), []
+    for group, members in _by_group(drawn).items():
         hinges = []
-        for (_, weights, thresholds, ramp), (*of_counts, largest, smallest) in (
-            (drawn[place], slopes[place].tolist()) for place in places
-        ):
-            one = Filter(
-                tuple((tap, weight) for tap, weight in zip(group.taps, weights.tolist(), strict=True) if weight)
-            )
-            for threshold, slope in zip(thresholds.tolist(), of_counts, strict=True):
-                hinges.append((slope / ramp, one._replace(bias=-threshold)))
-                hinges.append((-slope / ramp, one._replace(bias=-threshold - float(ramp))))
-            for slope, signed in ((largest, one), (smallest, one.scaled(-1.0))):
-                terms.append((slope, Pooled(Pool.max, signed, wraps=group.wraps, padding=padding)))
-        scale = sum(abs(slope) for slope, _ in hinges) or 1.0  # which keeps the function well within the mask
-        hinges = [(float(slope / scale), one) for slope, one in hinges]
-        terms.append((float(scale), Pooled(Pool.sum, hinges=tuple(hinges), wraps=group.wraps, padding=padding)))
-    return LogOdds(constant, terms, of_inputs.tolist())
+        for _, weights, thresholds, ramp in (drawn[member] for member in members):
+            one = Filter(tuple(pair for pair in zip(group.taps, weights.tolist(), strict=True) if pair[1]))
+            knots = (knot for threshold in thresholds.tolist() for knot in (threshold, threshold + float(ramp)))
+            hinges += [(next(places), Filter(one.weights, -knot)) for knot in knots]
+            terms.append((next(places), Pooled(Pool.max, one, wraps=group.wraps, padding=padding)))
+        terms.append((next(places), Pooled(Pool.sum, hinges=tuple(hinges), wraps=group.wraps, padding=padding)))
+    return LogOdds(next(places), terms, [next(places) for _ in range(n_inputs)])
+
+
+def _coefficients(drawn: Sequence[_Drawn], slopes: np.ndarray, constants: np.ndarray) -> np.ndarray:
+    """In the order in which `_form` numbers their places."""
+    of_filters, of_inputs = np.split(slopes, [len(drawn) * _FEATURES])
+    of_counts, of_maxima = np.split(of_filters.reshape(len(drawn), _FEATURES, -1), [_THRESHOLDS], axis=1)
+    rising = of_counts / np.array([one.ramp for one in drawn])[:, None, None]
+    of_hinges, rows = np.stack([rising, -rising], axis=2).reshape(len(drawn), 2 * _THRESHOLDS, -1), []
+    for members in _by_group(drawn).values():
+        scale = abs(of_hinges[members]).sum(axis=(0, 1)) + 1e-300  # which keeps a function well within the mask
+        rows += [*np.hstack([of_hinges[members] / scale, of_maxima[members]]).reshape(-1, len(constants)), scale]
+    return np.array([*rows, constants, *of_inputs]).T
 
 
 def _ridge(blocks: Sequence[Tensor], weights: Sequence[float], targets: Tensor) -> _Solution:

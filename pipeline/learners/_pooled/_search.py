@@ -56,7 +56,7 @@ class _Search:
             if not (better := self._advanced(fit, barred)):
                 break
             fit = _pruned(better)
-        return fit.refined(_LONG_STEPS)
+        return fit.refined(_LONG_STEPS).sharpened()
 
     def _advanced(self, fit: Regression, barred: Pool | None) -> Regression | None:
         """None if no move gains its penalty, or if only inputs at fixed positions are left, which `grow` finds."""
