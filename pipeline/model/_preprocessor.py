@@ -84,7 +84,7 @@ class Preprocessor:
         lengths: np.ndarray | None = None,
     ) -> "Preprocessor":
         """With `is_shared`, all positions are filled in and scaled alike, and padding is marked."""
-        if reduction := embedder and Reduction.fit(cells, embedder):
+        if reduction := Reduction.fit(cells, embedder) if embedder else None:
             cells = reduction(cells)
             layout = replace(layout, seq_len=cells.shape[1], n_cells=cells.shape[2])
         is_padding = _padding(cells, lengths) if is_shared or embedder else np.zeros((1, 1), bool)

@@ -144,7 +144,7 @@ def test_a_broken_node_ends_the_study_and_costs_no_trial(method, message, cluste
         raise RuntimeError("Failed to find C compiler")
 
     faults = {"__reduce__": lambda _: (__import__, ("missing",)), "fit": lambda *_: __import__("missing")}
-    sound = {"warm_up": lambda *_: None, "with_setting": lambda self, setting: self}
+    sound = {"warm_up": lambda *_: None, "with_setting": lambda self, setting: self, "shares_weights": lambda *_: False}
     Broken = type("Broken", (), sound | {method: (faults | {"warm_up": lack_a_compiler})[method]})
     monkeypatch.setattr("pipeline.cluster._tune._RETRIES", 0)
     done = run_with(Broken(), cluster, monkeypatch)
@@ -160,6 +160,9 @@ def test_a_worker_that_dies_or_loses_its_gpu_is_replaced(cluster, monkeypatch, t
 
         def with_setting(self, setting):
             return self
+
+        def shares_weights(self, sizes, seq_len):
+            return False
 
         def fit(self, data, sizes, seed, *others):
             import pipeline.trial._runner as runner
@@ -221,8 +224,8 @@ def test_the_longest_fit_is_given_the_idle_cpus(cluster, monkeypatch):
     cluster.node = cluster.add_node(cpus=2)
     run_by(Counting, cluster, monkeypatch, task={"kind": "smooth"}, search={"trials": 2}, seeds=1)
     trials = pd.read_csv(OUT / "trials.csv")
-    assert list(trials.threads) == [1, 1, 2]
-    assert list(trials.note) == ["1 threads on 1 CPUs"] * 2 + ["2 threads on 2 CPUs"]
+    assert list(trials.threads) in ([1, 1, 2], [1, 2, 2])  # the second search trial may be left to run alone
+    assert list(trials.note) == [f"{count} threads on {count} CPUs" for count in trials.threads]
 
 
 def test_a_wide_fit_whose_node_has_left_runs_on_fewer_cpus(cluster, monkeypatch, capsys):

@@ -125,7 +125,7 @@ def test_each_class_of_a_ridge_is_compiled_with_its_own_coefficients(lengths, re
         value = lambda place, own=own: own[int(place - PLACEHOLDER)]  # noqa: E731
         terms = [term._replace(hinges=tuple((value(c), one) for c, one in term.hinges)) for _, term in form.terms]
         log_odds = value(form.constant) + pooled_values(terms, data.x, "cpu") @ [value(c) for c, _ in form.terms]
-        log_odds += data.x.reshape(36, -1) @ list(map(value, form.inputs))
+        log_odds += data.x.reshape(36, -1) @ list(map(value, form.inputs)) if form.inputs else 0
         np.testing.assert_allclose(estimates, expit(log_odds), atol=0.01)  # a logistic is spelled out in hinges
 
 

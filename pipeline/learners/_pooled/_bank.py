@@ -16,6 +16,7 @@ FARTHEST = 16  # positions from a term's taps to a further one
 _MOST_CHANNELS = 32
 _MOST_PAIRS, _FEW_PAIRS = 80, 12
 _MOST_SELECTED = 48  # inputs, for each key
+_MOST_IN_A_KEY = 4  # channels, up to which every pair of them is tried as a key
 _TEMPLATES = 48
 _THRESHOLDS = (0.0, 1.0)  # of a hinge, in standard deviations above the mean
 
@@ -82,6 +83,18 @@ def of_selections(series: Series, key: Pooled, values: Tensor, channels: list[in
         yield key._replace(pool=Pool.select, value=of_taps((tap, 1.0))), selected
 
 
+def of_selections_in_a_token(series: Series, channels: list[int]) -> Iterator[Entry]:
+    """The inputs of the token in which a product, a sum or a difference of two of them is largest or smallest."""
+    for (a, b), sign in product(combinations_with_replacement(channels, 2), (1.0, -1.0)):
+        first, second = Tap(0, a), Tap(0, b)
+        factors = of_taps((first, 1.0)), of_taps((second, sign))
+        keys = [(Pooled(Pool.max, products=(factors,)), sign * series.x[a] * series.x[b])]
+        for other in (1.0, -1.0) if a != b else ():
+            keys.append((largest(of_taps((first, sign), (second, other))), sign * series.x[a] + other * series.x[b]))
+        for key, values in keys:
+            yield from islice(of_selections(series, key, values, channels), len(channels))
+
+
 def first_banks(series: Series, rng: random.Random, is_quick: bool = False) -> tuple[Bank, Bank]:
     """That of single inputs and their selections, and the whole one. A quick one has few pairs, and no templates."""
     channels = sorted(rng.sample(series.channels, min(len(series.channels), _MOST_CHANNELS)))
@@ -91,9 +104,7 @@ def first_banks(series: Series, rng: random.Random, is_quick: bool = False) -> t
     for channel, sign in product(channels, (1.0, -1.0)):
         key = largest(of_taps((Tap(0, channel), sign)))
         entries += of_selections(series, key, sign * series.x[channel], channels if not channels[8:] else [channel])
-    for (a, b), sign in product(combinations_with_replacement(channels, 2), (1.0, -1.0)) if not channels[4:] else ():
-        key = Pooled(Pool.max, products=((of_taps((Tap(0, a), 1.0)), of_taps((Tap(0, b), sign))),))
-        entries += islice(of_selections(series, key, sign * series.x[a] * series.x[b], channels), len(channels))
+    entries += of_selections_in_a_token(series, channels) if not channels[_MOST_IN_A_KEY:] else ()
     singles += [entry for entry in entries if entry[0].pool is Pool.select and entry[0].reach == (0, 0)][
         :_MOST_SELECTED
     ]

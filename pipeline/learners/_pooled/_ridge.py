@@ -95,8 +95,8 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
 
     @cache
     def solved(n_filters: int, weight: float) -> _Solution:
-        blocks = [(features[:, :n_filters].flatten(1), 1.0), (inputs, weight)]
-        return _ridge(*zip(*blocks[: 2 if weight else 1], strict=True), y)
+        pooled = features[:, :n_filters].flatten(1)
+        return _ridge([pooled, inputs], [1.0, weight], y) if weight else _ridge([pooled], [1.0], y)
 
     # Where it matters when something happens, the inputs at fixed positions join in.
     weight, n_filters = 0.0, len(drawn)
