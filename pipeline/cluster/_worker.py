@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import traceback
@@ -51,6 +52,8 @@ class Worker(tune.Trainable):
         gpus, threads = resources.gpus if ray.get_gpu_ids() else 0, config["slots"] * resources.threads
         # Before the runner loads Numba. The other pools keep their size, since theirs can change a result.
         os.environ["NUMBA_NUM_THREADS"] = str(threads)
+        # What the libraries load is never freed. Searching it for garbage would slow the start, and then the trials.
+        gc.disable()
         runner = ray.get(assignment.runner)
 
         def prepare() -> TrialRunner:
@@ -63,6 +66,8 @@ class Worker(tune.Trainable):
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="trial")
         self._runner = self._thread.submit(prepare)
         wait([self._runner])
+        gc.freeze()
+        gc.enable()
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import count
+from itertools import count, cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -28,11 +28,12 @@ _ALIKE = 0.3  # the correlation of neighbouring tokens from which data count as 
 _MOST_ROWS = 2**14
 _NUMBERS_AT_ONCE = 2**21
 _TAPS = 9
-_MOST_DILATIONS = 6
+_GROUPS = 12  # each with one dilation; the windows of every other one wrap around
 _MOST_FILTERS, _FEWEST_FILTERS = 240, 8
 _THRESHOLDS = 2  # of each filter
 _FEATURES = _THRESHOLDS + 1  # with its maximum
-_RAMP = 0.2  # the width of a threshold, in standard deviations of the filter's output
+_QUANTILES, _RAMP = 512, 24  # of a filter's output, and those that a threshold's ramp spans
+_SEEING_THE_LEVEL = 0.3  # the share of filters
 _MOST_INPUTS = 1024
 _WEIGHTS_OF_INPUTS = (0.25, 1.0, 4.0)  # their variance, all together, over that of the pooled features
 _ALPHAS = 10 ** np.arange(-3, 1.6, 0.25)  # times the features' total variance
@@ -63,7 +64,7 @@ class _Drawn(NamedTuple):
     group: _Group
     weights: np.ndarray  # of each tap
     thresholds: np.ndarray
-    ramp: float
+    ramps: np.ndarray
 
 
 class _Solution(NamedTuple):
@@ -88,7 +89,7 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
     if not (first := Series(x[:64], device, padding)).channels:
         return None
     drawn, n_inputs = _draw(first, rng), x[0].size
-    parts = np.array_split(x, min(len(x), -(-x[..., 0].size * _MOST_FILTERS // _MOST_DILATIONS // _NUMBERS_AT_ONCE)))
+    parts = np.array_split(x, min(len(x), -(-x[..., 0].size * _MOST_FILTERS // _GROUPS // _NUMBERS_AT_ONCE)))
     features = torch.cat([_features(drawn, Series(part, device, padding)) for part in parts]).double()
     targets = labels[:, None] == (np.arange(data.n_classes) if data.n_classes > 2 else 1)
     y, inputs = features.new_tensor(targets), features.new_tensor(x).flatten(1)
@@ -118,30 +119,40 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
 
 
 def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
-    """Each reads one channel or two. Its thresholds are values that it takes."""
+    """A filter's thresholds are values that it takes. Their ramps are narrow where those values lie close together."""
     longest = series.short if not series.padding else (series.short + 1) // 2
-    length = min(_TAPS, max(2, (longest + 1) // 2), longest)
-    dilations = np.unique(np.geomspace(1, max(1, (longest - 1) // max(length - 1, 1)), _MOST_DILATIONS).astype(int))
-    windows = [tuple(Tap(step * t, k) for t in range(length) for k in series.channels) for step in dilations.tolist()]
-    drawn = []
-    for place in range(_MOST_FILTERS):
-        group = _Group(windows[place % len(windows)], wraps=not series.padding and rng.random() < 0.5)
-        weights = np.zeros((length, len(series.channels)))
-        for channel in rng.choice(len(series.channels), min(len(series.channels), 1 + place % 2), replace=False):
-            weights[:, channel] = rng.normal(size=length)
-        if length == _TAPS or rng.random() < 0.5:  # such a filter is blind to the level
-            weights -= weights.mean(axis=0) * (length > 1)
-        drawn.append(_Drawn(group, weights.ravel(), np.zeros(_THRESHOLDS), 1.0))
+    length = min(_TAPS, max(2, (longest + 1) // 2), max(longest, 1))
+    dilations = np.geomspace(1, max(1, (longest - 1) // max(length - 1, 1)), _GROUPS).astype(int).tolist()
+    groups = [
+        _Group(
+            tuple(Tap(step * t, k) for t in range(length) for k in series.channels), wraps=not series.padding and odd
+        )
+        for step, odd in zip(dilations, cycle([False, True]))
+    ]
+    n_channels, unset = len(series.channels), np.empty(0)
+    drawn = [_Drawn(groups[k % _GROUPS], _weights(length, n_channels, rng), unset, unset) for k in range(_MOST_FILTERS)]
     for group, places in _by_group(drawn).items():
         outputs, left_out = _outputs([drawn[place] for place in places], group, series)
-        for place, output in zip(places, outputs.numpy(force=True), strict=True):
-            values = output.ravel() if left_out is None else output[~left_out.expand(output.shape).numpy(force=True)]
+        counted = outputs.flatten(1) if left_out is None else outputs[:, ~left_out.expand(outputs.shape[1:])]
+        some = counted[:, rng.integers(counted.shape[1], size=_QUANTILES).tolist()].sort().values
+        for place, values in zip(places, some.numpy(force=True).astype(float), strict=True):
             shares = (np.arange(_THRESHOLDS) + rng.random(_THRESHOLDS)) / _THRESHOLDS
-            some = np.sort(values[rng.integers(len(values), size=512)])
-            drawn[place] = drawn[place]._replace(
-                thresholds=some[(shares * 512).astype(int)], ramp=_RAMP * some.std() + 1e-6
-            )
+            starts = (shares * (_QUANTILES - _RAMP)).astype(int)
+            ramps = values[starts + _RAMP] - values[starts] + 1e-3 * values.std() + 1e-6
+            drawn[place] = drawn[place]._replace(thresholds=values[starts], ramps=ramps)
     return drawn
+
+
+def _weights(length: int, n_channels: int, rng: np.random.Generator) -> np.ndarray:
+    """On one channel or two: normal, or of two values as MiniRocket's are. Most are blind to the channel's level."""
+    weights = np.zeros((length, n_channels))
+    for channel in rng.choice(n_channels, min(n_channels, rng.integers(1, 3)), replace=False):
+        own = rng.normal(size=length)
+        if length == _TAPS and rng.random() < 0.5:
+            own = 2.0 * (own >= np.sort(own)[-3])
+        sees_the_level = length == 1 or rng.random() < _SEEING_THE_LEVEL
+        weights[:, channel] = own - own.mean() + sees_the_level * rng.normal(0, 0.5)
+    return weights.ravel()
 
 
 def _by_group(drawn: Sequence[_Drawn]) -> dict[_Group, list[int]]:
@@ -165,10 +176,8 @@ def _features(drawn: Sequence[_Drawn], series: Series) -> Float[Tensor, "sample 
         own = [drawn[place] for place in places]
         outputs, left_out = _outputs(own, group, series)
         outputs = outputs if left_out is None else outputs.masked_fill(left_out, -torch.inf)
-        ramps = series.x.new_tensor([one.ramp for one in own])[:, None, None]
-        thresholds = series.x.new_tensor(np.array([one.thresholds for one in own])).T[..., None, None] / ramps
-        in_ramps = outputs / ramps
-        counts = [(in_ramps - threshold).clamp_(0, 1).sum(dim=2) for threshold in thresholds]
+        ramps = series.x.new_tensor(np.array([(one.thresholds, one.ramps) for one in own]).T)[..., None, None]
+        counts = [(outputs - start).div_(width).clamp_(0, 1).sum(dim=2) for start, width in ramps]
         features[places] = torch.stack([*counts, outputs.amax(dim=2)], dim=1)
     return features.permute(2, 0, 1)
 
@@ -178,9 +187,9 @@ def _form(drawn: Sequence[_Drawn], n_inputs: int, padding: Filter | None) -> Log
     places, terms = count(PLACEHOLDER), []
     for group, members in _by_group(drawn).items():
         hinges = []
-        for _, weights, thresholds, ramp in (drawn[member] for member in members):
+        for _, weights, thresholds, ramps in (drawn[member] for member in members):
             one = Filter(tuple(pair for pair in zip(group.taps, weights.tolist(), strict=True) if pair[1]))
-            knots = (knot for threshold in thresholds.tolist() for knot in (threshold, threshold + float(ramp)))
+            knots = np.column_stack([thresholds, thresholds + ramps]).ravel().tolist()
             hinges += [(next(places), Filter(one.weights, -knot)) for knot in knots]
             terms.append((next(places), Pooled(Pool.max, one, wraps=group.wraps, padding=padding)))
         terms.append((next(places), Pooled(Pool.sum, hinges=tuple(hinges), wraps=group.wraps, padding=padding)))
@@ -191,7 +200,7 @@ def _coefficients(drawn: Sequence[_Drawn], slopes: np.ndarray, constants: np.nda
     """In the order in which `_form` numbers their places."""
     of_filters, of_inputs = np.split(slopes, [len(drawn) * _FEATURES])
     of_counts, of_maxima = np.split(of_filters.reshape(len(drawn), _FEATURES, -1), [_THRESHOLDS], axis=1)
-    rising = of_counts / np.array([one.ramp for one in drawn])[:, None, None]
+    rising = of_counts / np.array([one.ramps for one in drawn])[..., None]
     of_hinges, rows = np.stack([rising, -rising], axis=2).reshape(len(drawn), 2 * _THRESHOLDS, -1), []
     for members in _by_group(drawn).values():
         scale = abs(of_hinges[members]).sum(axis=(0, 1)) + 1e-300  # which keeps a function well within the mask
