@@ -77,5 +77,40 @@ def of_waves(n_samples, seed):
     rng = np.random.default_rng(seed)
     frequency, phase = rng.uniform(0.2, 0.6, (n_samples, 1)), rng.uniform(0, 2 * np.pi, (n_samples, 1))
     x = np.sin(frequency * np.arange(128) + phase) + rng.normal(0, 0.3, (n_samples, 128))
-    m = 1 / (1 + np.exp(-40 * (frequency[:, 0] - 0.4)))
+    m = expit(40 * (frequency[:, 0] - 0.4))
     return Dataset(x[..., None], (rng.random(n_samples) < m).astype(float), m)
+
+
+_N_REFERENCE = 50_000  # rows, which come first
+
+
+def _at_largest(keys, values):
+    return values[np.arange(len(keys)), keys.argmax(axis=1)]
+
+
+def _standard(values):
+    return (values - values[:_N_REFERENCE].mean()) / values[:_N_REFERENCE].std()
+
+
+# Of the two channels a and b, each [sample, position]. These were written after the search for pooled terms.
+UNSEEN_POOLED = {
+    "sum of cubes": lambda a, b: (a**3 - 0.5 * b).sum(1),
+    "sum of minima": lambda a, b: minimum(a, 0.6 * b + 0.2).sum(1),
+    "lagged products": lambda a, b: (a[:, :-5] * a[:, 5:]).sum(1),
+    "curvature": lambda a, b: abs(b[:, :-2] - 2 * b[:, 1:-1] + b[:, 2:]).max(1),
+    "wide motif": lambda a, b: (1.1 * b[:, :-9] + 0.6 * a[:, 3:-6] - b[:, 6:-3] + 0.8 * a[:, 9:]).min(1),
+    "before the trough": lambda a, b: _at_largest(-b[:, 2:], a[:, :-2] + 0.5 * b[:, :-2]),
+    "either motif": lambda a, b: maximum((a[:, :-1] - b[:, 1:]).max(1), (b[:, :-3] + a[:, 3:]).max(1)),
+    "selection times sum": lambda a, b: _at_largest(b, a) * _standard(a.clip(0).sum(1)),
+    "gated minimum": lambda a, b: (b[:, 17] > 0.2) * _standard((a[:, :-1] * b[:, 1:]).min(1)),
+    "ratio": lambda a, b: abs(a).sum(1) / (b**2).sum(1),
+    "bumps": lambda a, b: exp(-6 * ((a - 0.2) ** 2 + b**2)).sum(1),
+    "peak and two inputs": lambda a, b: _standard((a - 0.8 * b).max(1)) + sin(3 * a[:, 4]) + b[:, 30],
+}
+
+
+def of_unseen_pooled(name, x):
+    """The posterior. Its log-odds have a standard deviation of 2 on a fixed reference sample."""
+    reference = np.random.default_rng(0).uniform(-1, 1, (_N_REFERENCE, *x.shape[1:]))
+    values = UNSEEN_POOLED[name](*np.concatenate([reference, x]).transpose(2, 0, 1))
+    return expit(2 * _standard(values)[len(reference) :])

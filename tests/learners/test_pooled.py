@@ -25,6 +25,7 @@ LOG_ODDS = {
     "mixed key": lambda x: 4 * x[np.arange(len(x)), (x[..., 0] - 0.7 * x[..., 1]).argmax(axis=1), 0],
     "product key": lambda x: 4 * x[np.arange(len(x)), (x[..., 0] * x[..., 1]).argmax(axis=1), 0],
     "gated sum": lambda x: 6 * x[:, 0, 1] * (x[..., 0].clip(min=0).sum(axis=1) - 2.5),
+    "gated maximum": lambda x: 15 * x[:, 0, 1] * (np.diff(x[..., 0]).max(axis=1) - 1.2),
     "fixed": lambda x: 3 * np.sin(3 * x[:, 1, 0]),
 }
 
@@ -70,7 +71,7 @@ def test_values_and_derivatives_are_those_of_the_definition(seed):
             np.testing.assert_allclose(found, slope, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["motif", "selection", "mixed key", "product key", "gated sum"])
+@pytest.mark.parametrize("name", ["motif", "selection", "mixed key", "product key", "gated sum", "gated maximum"])
 def test_pooled_terms_are_found_and_the_dense_reference_agrees(name):
     classifier, x = fitted(name), drawn(name, n=20, seed=2).x
     assert relative_error(classifier, name) < 0.25

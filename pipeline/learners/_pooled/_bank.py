@@ -17,7 +17,7 @@ _MOST_CHANNELS = 32
 _MOST_PAIRS, _FEW_PAIRS = 80, 12
 _MOST_SELECTED = 48  # inputs, for each key
 _MOST_IN_A_KEY = 4  # channels, up to which every pair of them is tried as a key
-_TEMPLATES = 48
+_TEMPLATES, _MOST_TEMPLATES = 4, 512  # for each position, as in a longer sequence some token comes nearer by chance
 _THRESHOLDS = (0.0, 1.0)  # of a hinge, in standard deviations above the mean
 
 Entry = tuple[Pooled, Tensor]
@@ -63,7 +63,7 @@ def of_templates(series: Series, channels: list[int], rng: random.Random) -> Ite
     """How near some token, or some two neighbours, come to values that the data have."""
     pairs = [(Tap(0, a), Tap(0, b)) for a in channels for b in channels if a < b]
     pairs += [(Tap(0, a), Tap(1, a)) for a in channels if widest_reach(series)]
-    for taps in rng.choices(pairs, k=_TEMPLATES) if pairs else ():
+    for taps in rng.choices(pairs, k=min(_TEMPLATES * series.seq_len, _MOST_TEMPLATES)) if pairs else ():
         inputs, row = [series.at(tap) for tap in taps], rng.randrange(series.n_samples)
         centres = [float(values[row, 0]) for values in inputs]
         apart = [of_taps((tap, 1.0), bias=-centre) for tap, centre in zip(taps, centres, strict=True)]

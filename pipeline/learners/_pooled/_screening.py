@@ -35,19 +35,22 @@ class Screening:
             self._gates = torch.cat([singles.values, self._inputs], dim=1)
 
     def pooled_terms_lead(self) -> bool:
-        """Whether one explains the labels far better than any input at a fixed position, or any product of two."""
+        """Whether one, alone or in a product, explains the labels far better than any input or product of two."""
         if self._pooled is None:
             return False
         p = torch.full_like(self._y, float(self._y.mean()))
         fixed = max(self._gain(self._bumps, p), self._gain(self._inputs, p, self._inputs))
-        return self._gain(self._pooled, p) > max(_ALONE, _FAR_BETTER * fixed)
+        return self._exceeds(p, _FAR_BETTER * fixed)
 
     def finds_more_than(self, estimates: np.ndarray) -> bool:
         """Whether a pooled term, alone or in a product, explains what these estimates for `data` leave."""
-        if self._pooled is None:
-            return False
-        p = self._y.new_tensor(estimates)
-        return self._gain(self._pooled, p) > _ALONE or self._gain(self._pooled, p, self._gates) > _IN_A_PAIR
+        return self._exceeds(self._y.new_tensor(estimates), 0.0)
+
+    def _exceeds(self, p: Tensor, least: float) -> bool:
+        return self._pooled is not None and (
+            self._gain(self._pooled, p) > max(_ALONE, least)
+            or self._gain(self._pooled, p, self._gates) > max(_IN_A_PAIR, least)
+        )
 
     def _gain(self, columns: Tensor, p: Tensor, gates: Tensor | None = None) -> float:
         residual = (self._y - p.clamp(0, 1))[:, None]
