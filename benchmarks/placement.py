@@ -9,6 +9,7 @@ share. So the host's seconds are also set against a fit by those kernels: no car
 """
 
 import argparse
+import ctypes
 import sys
 import time
 
@@ -41,6 +42,13 @@ class Stopwatch(TorchDispatchMode):
         return result
 
 
+def keep_freed_memory():
+    """As CUDA's allocator does. Handing each large tensor back to the system would count as the host's work."""
+    trim_threshold, mmap_max = -1, -4
+    for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0)):
+        ctypes.CDLL(None).mallopt(option, value)
+
+
 def pooled(draw):
     """The pooled terms are PyTorch on any device. The stages on top of them run on "cpu:0" too, as on a card."""
     Grow().fit(draw(200, 0), OPEN_SIZES, 0, "cpu:0", mode=Mode.at_most)
@@ -60,6 +68,7 @@ def main():
     parser.add_argument("--h", type=int, nargs="+", default=[32], help="0 takes the theorem's sizes")
     parser.add_argument("--pooled", action="store_true")
     arguments, is_met = parser.parse_args(), True
+    keep_freed_memory()
     torch.set_num_threads(1)
     threadpool_limits(1)
     with Stopwatch():

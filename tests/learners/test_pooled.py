@@ -12,12 +12,13 @@ from torch.overrides import TorchFunctionMode
 from pipeline import SparseEncoderClassifier
 from pipeline.core import OPEN_SIZES, Dataset, InputError, Mode, Sizes
 from pipeline.encoder.reference import dense_forward
+from pipeline.explain import explain
 from pipeline.files import FLAGS, Layout, Reading, Samples, from_frame, read_samples
 from pipeline.learners import Grow
 from pipeline.learners._pooled import PLACEHOLDER, Screening, _edits, find_terms, fit_ridge, pooled_values
 from pipeline.learners._pooled._series import Evaluated, Series
-from pipeline.model import Preprocessor, UserDataset, fit_model
-from pipeline.splines import Pool
+from pipeline.model import Model, Preprocessor, UserDataset, fit_model
+from pipeline.splines import MASK, Pool, Pooled, Tap
 
 LOG_ODDS = {
     "motif": lambda x: 6 * ((x[:, :-2, 0] - x[:, 2:, 1]).max(axis=1) - 1.1),
@@ -194,6 +195,39 @@ def test_a_files_padding_changes_no_sum(tmp_path):
     assert np.sqrt(np.mean((from_lists - posterior) ** 2)) < 0.15 * posterior.std()
     with_nan = np.array([[*row, *[None] * (12 - len(row))] for row in test.x], float)[..., None]
     np.testing.assert_array_equal(model.probabilities(Samples(model.layout, with_nan))[:, 1], from_lists)
+
+
+def test_a_motif_in_strings_of_unequal_length_is_found_and_explained():
+    rng = np.random.default_rng(0)
+    strings = ["".join(rng.choice(list("ACGT"), rng.integers(14, 21))) for _ in range(700)]
+    places, y = rng.integers(9, size=700), np.arange(700) % 2
+    strings = [s[:t] + "TAGCG" + s[t + 5 :] if label else s for s, t, label in zip(strings, places, y, strict=True)]
+    model = SparseEncoderClassifier(symbols=True, random_state=0).fit(strings[:500], y[:500])
+    assert model.score(strings[500:], y[500:]) > 0.95
+    assert "is highest on TAGCG." in explain(Model.of_encoders([model.encoder_._current()], model._preprocessor)).text
+
+
+def test_a_key_that_ties_is_told_and_a_function_that_drifted_is_scaled_back():
+    rng, value = np.random.default_rng(0), _edits.of_taps((Tap(1, 1), 1.0))
+    x = np.dstack([rng.integers(3, size=(50, 9)), rng.normal(size=(50, 9))])
+    keys = [_edits.of_taps((Tap(*tap), 3e4)) for tap in [(0, 0), (2, 0), (2, 1)]]
+    terms = [Evaluated(Pooled(Pool.select, key, value=value), Series(x, "cpu", None)) for key in keys]
+    assert [one.rounding_decides for one in terms] == [False, True, False]
+    scaled = terms[2].within_the_mask()
+    assert abs(x[:, 2:, 1] * scaled.linear.weights[0][1]).max() < MASK / 100
+    np.testing.assert_array_equal(pooled_directly(scaled, x), pooled_directly(terms[2].term, x))
+
+
+def test_the_model_does_not_depend_on_the_number_of_threads():
+    before, values = torch.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            values.append(Grow().fit(drawn("motif", n=5000), OPEN_SIZES, 0, mode=Mode.at_most).weights.values)
+            assert torch.get_num_threads() == count
+    finally:
+        torch.set_num_threads(before)
+    np.testing.assert_array_equal(*values)
 
 
 def test_a_channel_that_steps_up_is_no_padding():

@@ -45,6 +45,10 @@ class Regression:
     def terms(self) -> dict[int, Evaluated]:
         return {place: one for place, one in enumerate(self.variables) if isinstance(one, Evaluated)}
 
+    @property
+    def has_ties(self) -> bool:
+        return any(one.rounding_decides for one in self.terms.values())
+
     @cached_property
     def score(self) -> float:
         terms = [one.term for one in self.terms.values()]

@@ -18,7 +18,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from pipeline.core import Dataset
-from pipeline.learners._pooled._series import Series, padding_of
+from pipeline.learners._pooled._series import Series, on_one_thread, padding_of
 from pipeline.splines import Filter, Pool, Pooled, Tap
 
 PLACEHOLDER = 2.0**40
@@ -81,6 +81,7 @@ def suits_a_ridge(data: Dataset) -> bool:
     return len(data) <= data.x[0].size or bool(correlations.mean() > _ALIKE)
 
 
+@on_one_thread()
 def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, device: str) -> FilterRidge | None:
     """With as many filters as fit: `excess` gives the factor by which a form is too large. None if too few do."""
     rng, padding = np.random.default_rng(seed), padding_of(data)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pipeline.core import Dataset
 from pipeline.learners._pooled._bank import first_banks, standardised
-from pipeline.learners._pooled._series import Series, padding_of
+from pipeline.learners._pooled._series import Series, on_one_thread, padding_of
 
 _MOST_TOKENS = 2**13  # unless that leaves fewer rows than the next
 _FEWEST_ROWS = 1024
@@ -20,6 +20,7 @@ _ALONE, _IN_A_PAIR = 22.0, 34.0
 
 
 class Screening:
+    @on_one_thread()
     def __init__(self, data: Dataset, seed: int, device: str) -> None:
         n_rows = max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])
         self.data = data.take(np.random.default_rng(seed).permutation(len(data))[:n_rows])
@@ -34,6 +35,7 @@ class Screening:
             )
             self._gates = torch.cat([singles.values, self._inputs], dim=1)
 
+    @on_one_thread()
     def pooled_terms_lead(self) -> bool:
         """Whether one, alone or in a product, explains the labels far better than any input or product of two."""
         if self._pooled is None:
@@ -42,6 +44,7 @@ class Screening:
         fixed = max(self._gain(self._bumps, p), self._gain(self._inputs, p, self._inputs))
         return self._exceeds(p, _FAR_BETTER * fixed)
 
+    @on_one_thread()
     def finds_more_than(self, estimates: np.ndarray) -> bool:
         """Whether a pooled term, alone or in a product, explains what these estimates for `data` leave."""
         return self._exceeds(self._y.new_tensor(estimates), 0.0)

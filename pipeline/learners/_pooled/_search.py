@@ -13,7 +13,7 @@ from pipeline.learners._pooled import _moves
 from pipeline.learners._pooled._bank import first_banks
 from pipeline.learners._pooled._moves import Move
 from pipeline.learners._pooled._regression import Regression
-from pipeline.learners._pooled._series import Series, padding_of
+from pipeline.learners._pooled._series import Series, on_one_thread, padding_of
 from pipeline.splines import Pool, Pooled, Tap
 
 _MOST_TOKENS = 2**19  # that are searched on, unless that leaves fewer rows than the next
@@ -29,6 +29,7 @@ _LEAST_NET_GAIN = 1.0
 _LONG = 110.0  # the penalty from which a second search is made
 
 
+@on_one_thread()
 def find_terms(data: Dataset, allows: Callable[[Sequence[Pooled]], bool], seed: int, device: str) -> list[Pooled]:
     """Those that gain more than their penalty, of which `allows` says that the sizes can hold them."""
     rows = np.random.default_rng(seed).permutation(len(data))[: max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])]
@@ -42,7 +43,7 @@ def find_terms(data: Dataset, allows: Callable[[Sequence[Pooled]], bool], seed: 
         # It may be patching together, with the kind of pooling that it met first, what another kind does at once.
         other = search.descended(search.descended(start, barred=next(iter(best.terms.values())).term.pool))
         best = min(best, other, key=lambda fit: fit.score)
-    return [one.term for one in best.terms.values()]
+    return [one.within_the_mask() for one in best.terms.values()]
 
 
 class _Search:
@@ -78,7 +79,7 @@ class _Search:
     def _fits(self, fit: Regression, move: Move) -> bool:
         terms = [one.term for one in fit.terms.values()]
         is_small = len(terms) <= _MOST_TERMS and len(fit.variables) - len(terms) <= _MOST_INPUTS
-        return is_small and (not move.is_pooled or self._allows(terms))
+        return is_small and not fit.has_ties and (not move.is_pooled or self._allows(terms))
 
     def _moves(self, fit: Regression, barred: Pool | None) -> Iterator[Move]:
         yield _moves.new_input(fit, self._inputs)
@@ -94,7 +95,7 @@ def _pruned(fit: Regression) -> Regression:
     """Without the parts that now gain less than their penalty."""
     while hopeful := sorted((move for move in _moves.removals(fit) if move.net_gain > 0), key=lambda m: -m.net_gain):
         smaller = (move.made().refined(_STEPS) for move in hopeful[:_TRIED])
-        if not (better := next((one for one in smaller if one.score < fit.score), None)):
+        if not (better := next((one for one in smaller if one.score < fit.score and not one.has_ties), None)):
             break
         fit = better
     return fit

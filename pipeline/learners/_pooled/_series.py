@@ -1,6 +1,7 @@
 """Sequences on a device, and a pooled term's values and derivatives on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,7 +15,20 @@ from pipeline.splines import Filter, Pool, Pooled, Tap
 ByPosition = Float[Tensor, "item sample position"]
 
 _SOFTNESS = 1.5  # of a selection's derivative, in usual gaps between the two largest keys
+_LARGEST = 4.0  # of a function that has been found
+_FEW_TIES = 0.005  # of the rows
 _NUMBERS_AT_ONCE = 2**20
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """Sums on more would round differently. And if a core is busy, threads wait for each other at every step."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class Series:
@@ -65,6 +79,7 @@ def padding_of(data: Dataset) -> Filter | None:
     )
 
 
+@on_one_thread()
 def pooled_values(terms: Sequence[Pooled], x: Tokens, device: str) -> Float[np.ndarray, "sample term"]:
     """In double precision, as the encoder computes them."""
     parts = []
@@ -98,6 +113,29 @@ class Evaluated:
             self.values, self._largest = function.max(dim=1)
         if term.pool is Pool.select:
             self.values = self._at_the_largest(self._outputs[-1:])[0, :, 0]
+
+    @cached_property
+    def rounding_decides(self) -> bool:
+        """Whether it is a selection that the encoder would not compute, as its key ties in more than a few rows.
+
+        A head multiplies by a score that is 1 only up to rounding, so a shift or a product does not keep a tie.
+        """
+        term = self.term
+        taps = (tap for one in list(term.filters())[:-1] for tap, _ in one.weights)
+        if term.pool is not Pool.select or not (term.products or any(tap.offset for tap in taps)):
+            return False
+        first, second = self._function.topk(2, dim=1).values.T
+        return float((first - second <= 1e-6 * first.abs()).float().mean()) > _FEW_TIES
+
+    def within_the_mask(self) -> Pooled:
+        """The term with its function scaled to a modest size. That scale is redundant, so refining lets it drift."""
+        term = self.term
+        scale = _LARGEST / (float(self._function.nan_to_num(neginf=0.0).abs().max()) or _LARGEST)
+        return term._replace(
+            linear=term.linear.scaled(scale),
+            hinges=tuple((coefficient, one.scaled(scale)) for coefficient, one in term.hinges),
+            products=tuple((first, second.scaled(scale)) for first, second in term.products),
+        )
 
     def where_it_counts(self, by_position: ByPosition) -> ByPosition:
         """A maximum depends on one position alone."""
