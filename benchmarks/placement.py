@@ -4,7 +4,8 @@ python benchmarks/placement.py [--rows 250000] [--h 32]
 python benchmarks/placement.py --pooled    two default fits of 16,384 sequences
 
 "cpu:0" runs the code that a card would. The share is the CPU time inside PyTorch's operators, without views and copies
-between devices, over that of the whole fit. PyTorch on a CPU is slower than the Numba kernels, which flatters the
+between devices, over that of the whole fit, less the stopwatch's own.
+PyTorch on a CPU is slower than the Numba kernels, which flatters the
 share. So the host's seconds are also set against a fit by those kernels: no card can beat that ratio.
 """
 
@@ -12,6 +13,7 @@ import argparse
 import ctypes
 import sys
 import time
+from contextlib import nullcontext
 
 import torch
 from posteriors import of_a_motif, of_waves
@@ -26,13 +28,12 @@ TARGET = 0.9
 
 
 class Stopwatch(TorchDispatchMode):
-    """Its own work counts as the host's."""
-
     def __init__(self):
         super().__init__()
-        self.seconds, self.n_operations = 0.0, 0
+        self.seconds, self.n_operations, self.n_calls = 0.0, 0, 0
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        self.n_calls += 1
         if operator.is_view or (operator is torch.ops.aten._to_copy.default and "device" in kwargs):
             return operator(*args, **kwargs or {})
         start = time.thread_time()
@@ -40,6 +41,18 @@ class Stopwatch(TorchDispatchMode):
         self.seconds += time.thread_time() - start
         self.n_operations += 1
         return result
+
+
+def overhead_of_a_call(n_calls=20_000):
+    """The seconds that a stopwatch adds to one operation, beyond those that it counts."""
+    one, seconds = torch.ones(1), []
+    for watching in (nullcontext(), stopwatch := Stopwatch()):
+        with watching:
+            start = time.thread_time()
+            for _ in range(n_calls):
+                one.neg_()
+            seconds.append(time.thread_time() - start)
+    return (seconds[1] - seconds[0] - stopwatch.seconds) / n_calls
 
 
 def keep_freed_memory():
@@ -55,7 +68,7 @@ def pooled(draw):
     data, start = draw(16_384, 0), time.thread_time()
     with Stopwatch() as device:
         Grow().fit(data, OPEN_SIZES, 0, "cpu:0", mode=Mode.at_most)
-    whole = time.thread_time() - start
+    whole = time.thread_time() - start - device.n_calls * overhead_of_a_call()
     print(
         f"{draw.__name__}: {whole:.1f} s, of which {device.seconds / whole:.1%} in {device.n_operations:,} operations"
     )
@@ -83,6 +96,7 @@ def main():
             kernels, _ = timed(data, sizes, 1, time.thread_time)
             with Stopwatch() as device:
                 whole, _ = timed(data, sizes, 1, time.thread_time, "cpu:0")
+            whole -= device.n_calls * overhead_of_a_call()
             share, host = device.seconds / whole, whole - device.seconds
             figures = f"{kernels:6.1f} s {whole:6.1f} s {share:14.1%} {host:6.1f} s {kernels / host:15.1f}"
             print(f"{n_rows:9,} {sizes.n_heads:4} {figures} {device.n_operations:11,}", flush=True)

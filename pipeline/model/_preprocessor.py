@@ -99,7 +99,14 @@ class Preprocessor:
         samples = numbers.reshape(cells[..., 0].size, 1, numbers.shape[2]) if is_shared else numbers
         fill = np.broadcast_to(np.ma.median(samples, axis=0).filled(0), numbers.shape[1:])
         unscaled = cls(replace(layout, levels=levels), fill.copy(), tuple(indicators), None)
-        return replace(unscaled, scaling=Scaling.fit(unscaled(cells, layout), is_shared), reduction=reduction)
+        x = unscaled(cells, layout)
+        scaling = Scaling.fit(x, is_shared)
+        if is_shared and is_padding.any() and not is_padding.all():
+            # Much padding would narrow the range of the real tokens. Only its own mark is scaled on all of them.
+            real = Scaling.fit(x[~is_padding][:, None, :-1])
+            for name, array in vars(real).items():
+                getattr(scaling, name)[:, :-1] = array
+        return replace(unscaled, scaling=scaling, reduction=reduction)
 
     @staticmethod
     def widest(cells: Cells, layout: Layout) -> int:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from jaxtyping import Float
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from pipeline.core import InputError, Texts
 from pipeline.pretrained._batches import of_equal_length
@@ -29,11 +29,15 @@ def _unseen(n_done: int, n_texts: int) -> None:
 class Embedding(Schema):
     model: ModelName = "sentence-transformers/all-MiniLM-L6-v2"
     states: Literal["contextual", "static", "words"] = "contextual"
-    seq_len: Annotated[Count, Field(le=MAX_SEGMENTS[0])] = Field(
-        default_factory=lambda keys: 32 if keys.get("states") == "words" else 2, alias="l"
-    )
+    seq_len: Annotated[Count, Field(le=MAX_SEGMENTS[0])] = Field(2, alias="l")
     d_token: Annotated[Count, Field(le=MAX_SEGMENTS[1])] = Field(32, alias="d")
     tokens: Annotated[Count, Field(ge=8)] = 128  # of a text's start that are read
+
+    @model_validator(mode="before")
+    @classmethod
+    def _words_need_more_tokens(cls, keys: Any) -> Any:
+        is_open = isinstance(keys, dict) and keys.get("states") == "words" and not keys.keys() & {"l", "seq_len"}
+        return keys | {"l": 32} if is_open else keys
 
     def __str__(self) -> str:
         what = "contextual states" if self.states == "contextual" else "static word embeddings"

@@ -197,6 +197,15 @@ def test_a_files_padding_changes_no_sum(tmp_path):
     np.testing.assert_array_equal(model.probabilities(Samples(model.layout, with_nan))[:, 1], from_lists)
 
 
+def test_one_long_sequence_among_short_ones_changes_neither_the_range_nor_the_method():
+    rng, X = np.random.default_rng(0), np.full((700, 300, 1), np.nan)
+    X[:, :6], X[0] = rng.normal(size=(700, 6, 1)), rng.normal(size=(300, 1))
+    y = np.nanmax(X, axis=(1, 2)) > 1.3
+    model = SparseEncoderClassifier(random_state=0).fit(X[:500], y[:500])
+    assert model._preprocessor.scaling.high[0, 0] == np.nanmax(X[:500])
+    assert (model.score(X[500:], y[500:]) > 0.97, model.encoder_.nnz < 1000) == (True, True)
+
+
 def test_a_motif_in_strings_of_unequal_length_is_found_and_explained():
     rng = np.random.default_rng(0)
     strings = ["".join(rng.choice(list("ACGT"), rng.integers(14, 21))) for _ in range(700)]

@@ -60,9 +60,12 @@ class Fitting:
 
     def of_sequences(self, data: Dataset) -> list[EncoderClassifier]:
         """The better by its score of the search and of the ridge on random filters."""
+        # Imported late: a fit without pooled terms needs no PyTorch.
+        from pipeline.learners._pooled import has_few_rows
+
         ridge = self._shrunken(data)
         # With fewer rows than inputs, a search would take far longer, and seldom better a ridge that does well.
-        if ridge and len(data) <= data.x[0].size and ridge.score < _DECISIVE * _deviance_of_constants(data):
+        if ridge and has_few_rows(data) and ridge.score < _DECISIVE * _deviance_of_constants(data):
             return ridge.members
         searched = [self._pooled(one) for one in against_the_rest(data)]
         if ridge and ridge.score < sum(one.score for one in searched):
@@ -71,7 +74,6 @@ class Fitting:
 
     def _pooled(self, data: Dataset) -> Scored:
         """Of two classes. Unless pooled terms clearly matter most, the stages first try without them."""
-        # Imported late: a fit without pooled terms needs no PyTorch.
         from pipeline.learners._pooled import Screening, find_terms
 
         _, l, d = data.x.shape

@@ -27,6 +27,7 @@ PLACEHOLDER = 2.0**40
 _ALIKE = 0.3  # the correlation of neighbouring tokens from which data count as series
 _MOST_ROWS = 2**14
 _NUMBERS_AT_ONCE = 2**21
+_WIDEST = 10.0  # of the inputs, beyond which the filters shrink to stay within the mask
 _TAPS = 9
 _GROUPS = 12  # each with one dilation; the windows of every other one wrap around
 _MOST_FILTERS, _FEWEST_FILTERS = 240, 8
@@ -74,11 +75,26 @@ class _Solution(NamedTuple):
     error: float  # their squared error
 
 
+def has_few_rows(data: Dataset) -> bool:
+    """No more than a sequence has numbers."""
+    return len(data) <= np.isfinite(_without_padding(data)).sum(axis=(1, 2)).mean()
+
+
 def suits_a_ridge(data: Dataset) -> bool:
     """Where rows are scarce, or neighbouring tokens are alike."""
-    x = data.x[:256] - data.x[:256].mean(axis=0)
+    x = np.ma.masked_invalid(_without_padding(data))
+    x = x - x.mean(axis=0)
     correlations = (x[:, 1:] * x[:, :-1]).mean(axis=(0, 1)) / (np.square(x).mean(axis=(0, 1)) + 1e-300)
-    return len(data) <= data.x[0].size or bool(correlations.mean() > _ALIKE)
+    return has_few_rows(data) or bool(correlations.filled(0).mean() > _ALIKE)
+
+
+def _without_padding(data: Dataset) -> np.ndarray:
+    """The first rows, with NaN in its place and without its mark."""
+    x = data.x[:256]
+    if data.padding is None:
+        return x
+    marks = x[..., data.padding, None]
+    return np.where(marks > data.x[:, 0, data.padding].min(), np.nan, np.delete(x, data.padding, axis=2))
 
 
 @on_one_thread()
@@ -89,7 +105,7 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
     x, labels = data.x[rows], data.y[rows]
     if not (first := Series(x[:64], device, padding)).channels:
         return None
-    drawn, n_inputs = _draw(first, rng), x[0].size
+    drawn, n_inputs = _draw(first, min(1.0, _WIDEST / abs(x).max()), rng), x[0].size
     parts = np.array_split(x, min(len(x), -(-x[..., 0].size * _MOST_FILTERS // _GROUPS // _NUMBERS_AT_ONCE)))
     features = torch.cat([_features(drawn, Series(part, device, padding)) for part in parts]).double()
     targets = labels[:, None] == (np.arange(data.n_classes) if data.n_classes > 2 else 1)
@@ -119,7 +135,7 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
     )
 
 
-def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
+def _draw(series: Series, scale: float, rng: np.random.Generator) -> list[_Drawn]:
     """A filter's thresholds are values that it takes. Their ramps are narrow where those values lie close together."""
     longest = series.short if not series.padding else (series.short + 1) // 2
     length = min(_TAPS, max(2, (longest + 1) // 2), max(longest, 1))
@@ -131,7 +147,10 @@ def _draw(series: Series, rng: np.random.Generator) -> list[_Drawn]:
         for step, odd in zip(dilations, cycle([False, True]))
     ]
     n_channels, unset = len(series.channels), np.empty(0)
-    drawn = [_Drawn(groups[k % _GROUPS], _weights(length, n_channels, rng), unset, unset) for k in range(_MOST_FILTERS)]
+    drawn = [
+        _Drawn(groups[k % _GROUPS], scale * _weights(length, n_channels, rng), unset, unset)
+        for k in range(_MOST_FILTERS)
+    ]
     for group, places in _by_group(drawn).items():
         outputs, left_out = _outputs([drawn[place] for place in places], group, series)
         counted = outputs.flatten(1) if left_out is None else outputs[:, ~left_out.expand(outputs.shape[1:])]
