@@ -3,23 +3,22 @@
 python benchmarks/placement.py [--rows 250000] [--h 32]
 python benchmarks/placement.py --pooled    two default fits of 16,384 sequences
 
-"cpu:0" runs the code that a card would. The share is the CPU time inside PyTorch's operators, without views and copies
-between devices, over that of the whole fit, less the stopwatch's own.
-PyTorch on a CPU is slower than the Numba kernels, which flatters the
-share. So the host's seconds are also set against a fit by those kernels: no card can beat that ratio.
+"cpu:0" runs the code that a card would. The share is the time inside PyTorch's operators, without views and copies
+between devices, over that of the whole fit. Nothing else should run. PyTorch on a CPU is slower than the Numba kernels,
+which flatters the share. So the host's seconds are also set against a fit by those kernels, which bounds a card's gain.
 """
 
 import argparse
 import ctypes
 import sys
 import time
-from contextlib import nullcontext
+from functools import cache
 
 import torch
 from posteriors import of_a_motif, of_waves
 from threadpoolctl import threadpool_limits
 from threads import problem, timed
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.profiler import ProfilerActivity, profile
 
 from pipeline.core import OPEN_SIZES, Mode
 from pipeline.learners import Grow
@@ -27,32 +26,21 @@ from pipeline.learners import Grow
 TARGET = 0.9
 
 
-class Stopwatch(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.seconds, self.n_operations, self.n_calls = 0.0, 0, 0
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        self.n_calls += 1
-        if operator.is_view or (operator is torch.ops.aten._to_copy.default and "device" in kwargs):
-            return operator(*args, **kwargs or {})
-        start = time.thread_time()
-        result = operator(*args, **kwargs or {})
-        self.seconds += time.thread_time() - start
-        self.n_operations += 1
-        return result
+def profiled(data, sizes, mode):
+    """The seconds of a fit, those of its operations, and their number."""
+    with profile(activities=[ProfilerActivity.CPU]) as profiler:
+        start = time.perf_counter()
+        Grow().fit(data, sizes, 0, "cpu:0", mode=mode)
+        whole = time.perf_counter() - start
+    operations = [event for event in profiler.events() if not event.cpu_parent and computes(event.name)]
+    return whole, sum(event.cpu_time_total for event in operations) / 1e6, len(operations)
 
 
-def overhead_of_a_call(n_calls=20_000):
-    """The seconds that a stopwatch adds to one operation, beyond those that it counts."""
-    one, seconds = torch.ones(1), []
-    for watching in (nullcontext(), stopwatch := Stopwatch()):
-        with watching:
-            start = time.thread_time()
-            for _ in range(n_calls):
-                one.neg_()
-            seconds.append(time.thread_time() - start)
-    return (seconds[1] - seconds[0] - stopwatch.seconds) / n_calls
+@cache
+def computes(name):
+    """A copy to another device counts as a view, since it may be one."""
+    operator = getattr(torch.ops.aten, name.removeprefix("aten::"))
+    return not any(getattr(operator, overload).is_view for overload in operator.overloads())
 
 
 def keep_freed_memory():
@@ -65,14 +53,9 @@ def keep_freed_memory():
 def pooled(draw):
     """The pooled terms are PyTorch on any device. The stages on top of them run on "cpu:0" too, as on a card."""
     Grow().fit(draw(200, 0), OPEN_SIZES, 0, "cpu:0", mode=Mode.at_most)
-    data, start = draw(16_384, 0), time.thread_time()
-    with Stopwatch() as device:
-        Grow().fit(data, OPEN_SIZES, 0, "cpu:0", mode=Mode.at_most)
-    whole = time.thread_time() - start - device.n_calls * overhead_of_a_call()
-    print(
-        f"{draw.__name__}: {whole:.1f} s, of which {device.seconds / whole:.1%} in {device.n_operations:,} operations"
-    )
-    return device.seconds / whole
+    whole, on_device, n_operations = profiled(draw(16_384, 0), OPEN_SIZES, Mode.at_most)
+    print(f"{draw.__name__}: {whole:.1f} s, of which {on_device / whole:.1%} in {n_operations:,} operations")
+    return on_device / whole
 
 
 def main():
@@ -84,9 +67,8 @@ def main():
     keep_freed_memory()
     torch.set_num_threads(1)
     threadpool_limits(1)
-    with Stopwatch():
-        for device in ("cpu", "cpu:0"):
-            Grow().fit(*problem(500, 8), 0, device)
+    for device in ("cpu", "cpu:0"):
+        Grow().fit(*problem(500, 8), 0, device)
     if arguments.pooled:
         sys.exit(min(pooled(of_a_motif), pooled(of_waves)) < TARGET)
     print("     rows    h  kernels  PyTorch  on the device     host  kernels / host  operations")
@@ -94,12 +76,10 @@ def main():
         for n_heads in arguments.h:
             data, sizes = problem(n_rows, n_heads)
             kernels, _ = timed(data, sizes, 1, time.thread_time)
-            with Stopwatch() as device:
-                whole, _ = timed(data, sizes, 1, time.thread_time, "cpu:0")
-            whole -= device.n_calls * overhead_of_a_call()
-            share, host = device.seconds / whole, whole - device.seconds
+            whole, on_device, n_operations = profiled(data, sizes, Mode.use_up)
+            share, host = on_device / whole, whole - on_device
             figures = f"{kernels:6.1f} s {whole:6.1f} s {share:14.1%} {host:6.1f} s {kernels / host:15.1f}"
-            print(f"{n_rows:9,} {sizes.n_heads:4} {figures} {device.n_operations:11,}", flush=True)
+            print(f"{n_rows:9,} {sizes.n_heads:4} {figures} {n_operations:11,}", flush=True)
             is_met &= n_rows < 250_000 or share >= TARGET
     sys.exit(not is_met)
 
