@@ -1,32 +1,38 @@
 """What looking for pooled terms costs on tasks that have none: the error and the CPU time, with it over without.
 
 python benchmarks/unpooled.py
+
+The functions are those of accuracy.py, as they are and with irrelevant tokens up to l = 32.
 """
 
 import time
+from dataclasses import replace
 from itertools import product
 from statistics import geometric_mean
 
 import numpy as np
 import torch
-from pydantic import TypeAdapter
+from posteriors import FAMILIAR, UNSEEN
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import OPEN_SIZES, Mode
 from pipeline.learners import Grow
-from pipeline.model import fit_model
-from pipeline.tasks import Task
 
-TASKS = [{"kind": "cross"}, {"kind": "smooth"}, {"kind": "rough", "p": 1, "K": 1}, {"kind": "rough", "p": 2, "K": 2}]
 N_SAMPLES, SEEDS = 4000, 2
 
 
-def measure(source, pooling, seed):
-    training, test = source.training(N_SAMPLES, seed), source.validation(seed)
+def drawn(posterior, seq_len, seed):
+    data = posterior.draw(N_SAMPLES, seed)
+    _, l, d = data.x.shape
+    further = np.random.default_rng([seed, 1]).uniform(-1, 1, (N_SAMPLES, max(seq_len - l, 0), d))
+    return replace(data, x=np.hstack([data.x, further]))
+
+
+def measure(training, test, pooling):
     start = time.process_time()
-    model = fit_model(training, Grow(pooling=pooling), OPEN_SIZES, Mode.at_most, seed)
+    classifier = Grow(pooling=pooling).fit(training, OPEN_SIZES, 0, mode=Mode.at_most)
     seconds = time.process_time() - start
-    return np.sqrt(np.mean((model.decision_function(test).clip(0, 1) - test.posterior) ** 2)), seconds
+    return np.sqrt(np.mean((classifier.decision_function(test.x).clip(0, 1) - test.posterior) ** 2)), seconds
 
 
 if __name__ == "__main__":
@@ -34,8 +40,10 @@ if __name__ == "__main__":
     Grow(pooling=True).warm_up("cpu")
     with threadpool_limits(1):
         for l in (4, 32):
-            sources = [TypeAdapter(Task).validate_python(task | {"l": l}).open(0) for task in TASKS]
-            pairs = product(sources, range(SEEDS))
-            ratios = [np.divide(measure(source, True, seed), measure(source, False, seed)) for source, seed in pairs]
-            for name, each in zip(("root L2 error", "time"), np.transpose(ratios), strict=True):
-                print(f"l = {l}, {name}: {geometric_mean(each):.2f} in geometric mean, and at most {max(each):.2f}")
+            ratios = {}
+            for (name, posterior), seed in product((FAMILIAR | UNSEEN).items(), range(SEEDS)):
+                data = drawn(posterior, l, seed), drawn(posterior, l, SEEDS)
+                ratios[name, seed] = np.divide(measure(*data, pooling=True), measure(*data, pooling=False))
+            for figure, each in zip(("root L2 error", "time"), np.transpose(list(ratios.values())), strict=True):
+                worst, _ = list(ratios)[each.argmax()]
+                print(f"l = {l}, {figure}: {geometric_mean(each):.2f} in geometric mean; {each.max():.2f} on {worst}")

@@ -28,6 +28,7 @@ LOG_ODDS = {
     "gated sum": lambda x: 6 * x[:, 0, 1] * (x[..., 0].clip(min=0).sum(axis=1) - 2.5),
     "gated maximum": lambda x: 15 * x[:, 0, 1] * (np.diff(x[..., 0]).max(axis=1) - 1.2),
     "fixed": lambda x: 3 * np.sin(3 * x[:, 1, 0]),
+    "fixed product": lambda x: 12 * x[:, 0, 0] * x[:, 1, 1] * x[:, 3, 0],
 }
 
 
@@ -82,7 +83,8 @@ def test_pooled_terms_are_found_and_the_dense_reference_agrees(name):
 
 
 def test_a_fit_repeats_and_a_task_of_fixed_positions_gets_the_model_that_it_would_without_pooling():
-    for first, second in ([fitted("motif"), fitted("motif")], [fitted("fixed"), fitted("fixed", pooling=False)]):
+    pairs = [[fitted(name), fitted(name, pooling=False)] for name in ("fixed", "fixed product")]
+    for first, second in ([fitted("motif"), fitted("motif")], *pairs):
         assert first.weights.support_checksum == second.weights.support_checksum
         np.testing.assert_array_equal(first.weights.values, second.weights.values)
 

@@ -39,6 +39,7 @@ _OPEN_SIZES_OF_A_RIDGE = Sizes(NO_LIMIT, NO_LIMIT, NO_LIMIT, max_nonzeros=10_000
 # Shares of the constant's deviance.
 _DECISIVE = 0.5
 _TELLING = 0.97  # a fit that explains less may have missed a faint start
+_LARGE = 200  # nonzeros, from which a fit may be spelling out a pooled term position by position
 _FLOOR = 5e-4  # of a ridge's probabilities
 
 
@@ -85,7 +86,11 @@ class Fitting:
         if not screening.pooled_terms_lead():
             fits.append(plain := self.grown(data))
             is_telling = plain.score < _TELLING * _deviance_of_constants(data)
-            if is_telling and not screening.finds_more_than(plain.members[0].decision_function(screening.data.x)):
+            (member,) = plain.members
+            may_imitate = member.nnz > _LARGE and screening.pooled_terms_lead(gated=True)
+            if is_telling and not (
+                may_imitate or screening.finds_more_than(member.decision_function(screening.data.x))
+            ):
                 return plain
         if (terms := find_terms(data, allows, self.seed, self.device)) or not fits:
             fits.append(self.grown(data, terms))

@@ -166,7 +166,7 @@ def _draw(series: Series, scale: float, rng: np.random.Generator) -> list[_Drawn
 def _weights(length: int, n_channels: int, rng: np.random.Generator) -> np.ndarray:
     """On one channel or two: normal, or of two values as MiniRocket's are. Most are blind to the channel's level."""
     weights = np.zeros((length, n_channels))
-    for channel in rng.choice(n_channels, min(n_channels, rng.integers(1, 3)), replace=False):
+    for channel in rng.choice(n_channels, min(n_channels, int(rng.integers(1, 3))), replace=False):
         own = rng.normal(size=length)
         if length == _TAPS and rng.random() < 0.5:
             own = 2.0 * (own >= np.sort(own)[-3])

@@ -36,24 +36,22 @@ class Screening:
             self._gates = torch.cat([singles.values, self._inputs], dim=1)
 
     @on_one_thread()
-    def pooled_terms_lead(self) -> bool:
-        """Whether one, alone or in a product, explains the labels far better than any input or product of two."""
+    def pooled_terms_lead(self, gated: bool = False) -> bool:
+        """Whether one, or else one in a product, explains the labels far better than any input or product of two."""
         if self._pooled is None:
             return False
         p = torch.full_like(self._y, float(self._y.mean()))
         fixed = max(self._gain(self._bumps, p), self._gain(self._inputs, p, self._inputs))
-        return self._exceeds(p, _FAR_BETTER * fixed)
+        gates, by_chance = (self._gates, _IN_A_PAIR) if gated else (None, _ALONE)
+        return self._gain(self._pooled, p, gates) > max(by_chance, _FAR_BETTER * fixed)
 
     @on_one_thread()
     def finds_more_than(self, estimates: np.ndarray) -> bool:
         """Whether a pooled term, alone or in a product, explains what these estimates for `data` leave."""
-        return self._exceeds(self._y.new_tensor(estimates), 0.0)
-
-    def _exceeds(self, p: Tensor, least: float) -> bool:
-        return self._pooled is not None and (
-            self._gain(self._pooled, p) > max(_ALONE, least)
-            or self._gain(self._pooled, p, self._gates) > max(_IN_A_PAIR, least)
-        )
+        if self._pooled is None:
+            return False
+        p = self._y.new_tensor(estimates)
+        return self._gain(self._pooled, p) > _ALONE or self._gain(self._pooled, p, self._gates) > _IN_A_PAIR
 
     def _gain(self, columns: Tensor, p: Tensor, gates: Tensor | None = None) -> float:
         residual = (self._y - p.clamp(0, 1))[:, None]
