@@ -41,12 +41,13 @@ def resolve(config: StudyConfig, facts: Facts) -> Study:
     _refuse_what_needs_steps(config)
     _refuse_what_needs_sizes(config, facts)
     _refuse_what_needs_rows(config, facts)
-    mode = config.mode or ("at_most" if is_real else "use_up")
+    tests_the_proof = not is_real and config.task.kind != "pooled"
+    mode = config.mode or ("use_up" if tests_the_proof else "at_most")
     resolved = dict(config) | {
         "task": _task(config, facts),
         "sizes": _sizes(config, facts),
         "learner": learner.for_task(facts.seq_len, facts.d_token, facts.active_inputs).for_study(
-            tests_the_proof=not is_real and config.task.kind != "pooled", seq_len=facts.seq_len
+            tests_the_proof, facts.seq_len
         ),
         "mode": mode,
         "space": _space(config),

@@ -16,6 +16,8 @@ from pipeline.explain import explain
 from pipeline.files import FLAGS, Layout, Reading, Samples, from_frame, read_samples
 from pipeline.learners import Grow
 from pipeline.learners._pooled import PLACEHOLDER, Screening, _edits, find_terms, fit_ridge, pooled_values
+from pipeline.learners._pooled._regression import Regression
+from pipeline.learners._pooled._search import _pruned
 from pipeline.learners._pooled._series import Evaluated, Series
 from pipeline.model import Model, Preprocessor, UserDataset, fit_model
 from pipeline.splines import MASK, Pool, Pooled, Tap
@@ -227,6 +229,14 @@ def test_a_key_that_ties_is_told_and_a_function_that_drifted_is_scaled_back():
     scaled = terms[2].within_the_mask()
     assert abs(x[:, 2:, 1] * scaled.linear.weights[0][1]).max() < MASK / 100
     np.testing.assert_array_equal(pooled_directly(scaled, x), pooled_directly(terms[2].term, x))
+
+
+def test_a_selection_of_its_own_key_is_pruned_to_a_maximum():
+    data, key = drawn("motif"), _edits.of_taps((Tap(0, 0), 1.0), (Tap(2, 1), -0.9))
+    series = Series(data.x, "cpu", None)
+    selection = Evaluated(Pooled(Pool.select, key, value=key), series)
+    fit = Regression(series, torch.tensor(data.y), [selection], {(): 0.0, (0,): 0.1}).refined(12)
+    assert [one.term.pool for one in _pruned(fit).terms.values()] == [Pool.max]
 
 
 def test_the_model_does_not_depend_on_the_number_of_threads():

@@ -166,3 +166,7 @@ def test_the_command_exits_with_2_and_one_line_and_writes_nothing(arguments, mes
 def test_only_a_study_of_the_proof_has_its_layout_by_default(changes, layout, pooling):
     learner = tiny(**changes)[0].config.learner
     assert (learner.layout, learner.pooling) == (layout, pooling)
+
+
+def test_a_pooled_task_takes_its_sizes_as_upper_limits():
+    assert tiny(task={"kind": "pooled", "function": "sum"}, theorem=False)[0].config.mode == "at_most"

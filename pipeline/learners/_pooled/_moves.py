@@ -13,7 +13,7 @@ from pipeline.learners._pooled._bank import FARTHEST, Bank, Entry, of_selections
 from pipeline.learners._pooled._edits import aligned, of_taps, penalty, with_values
 from pipeline.learners._pooled._regression import INPUT, PAIR, Regression, Variable
 from pipeline.learners._pooled._series import Evaluated
-from pipeline.splines import Pool, Pooled, Tap
+from pipeline.splines import Filter, Pool, Pooled, Tap
 
 _MOST_TAPS_SCANNED = 96
 _MOST_UNIT_INPUTS = 6
@@ -133,6 +133,9 @@ def other_ends(fit: Regression, place: int) -> Iterator[Move]:
 
 
 def removals(fit: Regression) -> Iterator[Move]:
+    for place, one in fit.terms.items():  # a selection of its own key is a maximum
+        if one.term.value.weights[1:] and dict(one.term.value.weights).keys() == dict(one.term.linear.weights).keys():
+            yield _edited(fit, place, 0.0, one.term._replace(pool=Pool.max, value=Filter()))
     paired = {place for monomial in fit.coefficients if monomial[1:] for place in monomial}
     for key, loss in fit.losses().items():
         match key:
