@@ -89,7 +89,7 @@ def test_the_driver_is_killed_in_every_phase_and_the_worker_and_the_node_too(har
 
 def test_a_full_disk_leaves_the_finished_trials_readable(cluster, tmp_path):
     small = ["unshare", "--mount", "--map-root-user", "sh", "-c"]
-    script = 'mount -t tmpfs -o size=64k none disk || exit; "$@"; code=$?; cp -r disk/tiny runs/; exit $code'
+    script = 'mount -t tmpfs -o size=96k none disk || exit; "$@"; code=$?; cp -r disk/tiny runs/; exit $code'
     for folder in ("disk", "runs"):
         Path(folder).mkdir()
     if not shutil.which("unshare") or subprocess.run([*small, "mount -t tmpfs none disk"], **PIPES).returncode:

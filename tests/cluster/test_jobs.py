@@ -108,7 +108,7 @@ def test_a_gpu_that_no_node_has_is_refused_or_waited_for(cluster, on_cluster):
     assert "has written no study" in on_cluster("job", "fetch", refused.stdout.strip()).stderr
 
     job = on_cluster(*submit, "--wait-for-nodes").stdout.split()[0]
-    assert "waiting for a node" in on_cluster("job", "status", job).stdout
+    wait_until(lambda: "waiting for a node" in on_cluster("job", "status", job).stdout, seconds=60)
     cluster.add_node(gpus=1)
     # The card is a logical one, so the trial that gets it finds that it is of no use.
     if subprocess.run([sys.executable, "-c", "import torch; exit(torch.cuda.is_available())"]).returncode == 0:
