@@ -87,7 +87,7 @@ class Fitting:
             fits.append(plain := self.grown(data))
             is_telling = plain.score < _TELLING * _deviance_of_constants(data)
             (member,) = plain.members
-            may_imitate = member.nnz > _LARGE and screening.pooled_terms_lead(gated=True)
+            may_imitate = member.nnz > _LARGE and screening.gated_terms_lead()
             if is_telling and not (
                 may_imitate or screening.finds_more_than(member.decision_function(screening.data.x))
             ):

@@ -29,21 +29,23 @@ class Screening:
         if series.has_windows:
             singles, bank = first_banks(series, random.Random(seed), is_quick=True)
             inputs = standardised(series.x[series.channels].transpose(0, 1).flatten(1))
-            self._pooled, self._inputs = bank.values, inputs[:, :: -(-inputs.shape[1] // _MOST_GATES)]
-            self._bumps = standardised(
-                torch.cat([inputs, *((inputs - knot).abs().clamp(max=1) for knot in _KNOTS)], dim=1)
-            )
-            self._gates = torch.cat([singles.values, self._inputs], dim=1)
+            factors = inputs[:, :: -(-inputs.shape[1] // _MOST_GATES)]
+            bumps = standardised(torch.cat([inputs, *((inputs - knot).abs().clamp(max=1) for knot in _KNOTS)], dim=1))
+            self._pooled, self._gates = bank.values, torch.cat([singles.values, factors], dim=1)
+            self._constant = torch.full_like(self._y, float(self._y.mean()))
+            self._fixed_gain = max(self._gain(bumps, self._constant), self._gain(factors, self._constant, factors))
 
     @on_one_thread()
-    def pooled_terms_lead(self, gated: bool = False) -> bool:
-        """Whether one, or else one in a product, explains the labels far better than any input or product of two."""
-        if self._pooled is None:
-            return False
-        p = torch.full_like(self._y, float(self._y.mean()))
-        fixed = max(self._gain(self._bumps, p), self._gain(self._inputs, p, self._inputs))
-        gates, by_chance = (self._gates, _IN_A_PAIR) if gated else (None, _ALONE)
-        return self._gain(self._pooled, p, gates) > max(by_chance, _FAR_BETTER * fixed)
+    def pooled_terms_lead(self) -> bool:
+        """Whether one alone explains the labels far better than any input or product of two."""
+        return self._pooled is not None and self._leads(self._gain(self._pooled, self._constant), _ALONE)
+
+    @on_one_thread()
+    def gated_terms_lead(self) -> bool:
+        """The same for a pooled term in a product."""
+        return self._pooled is not None and self._leads(
+            self._gain(self._pooled, self._constant, self._gates), _IN_A_PAIR
+        )
 
     @on_one_thread()
     def finds_more_than(self, estimates: np.ndarray) -> bool:
@@ -52,6 +54,9 @@ class Screening:
             return False
         p = self._y.new_tensor(estimates)
         return self._gain(self._pooled, p) > _ALONE or self._gain(self._pooled, p, self._gates) > _IN_A_PAIR
+
+    def _leads(self, gain: float, by_chance: float) -> bool:
+        return gain > max(by_chance, _FAR_BETTER * self._fixed_gain)
 
     def _gain(self, columns: Tensor, p: Tensor, gates: Tensor | None = None) -> float:
         residual = (self._y - p.clamp(0, 1))[:, None]
