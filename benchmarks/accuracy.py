@@ -13,7 +13,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from joblib import Memory
-from posteriors import FAMILIAR, UNSEEN
+from posteriors import FAMILIAR, FURTHER
 from rivals import fitted, flat, tuned_boosting, tuned_mlp
 from threadpoolctl import threadpool_limits
 
@@ -24,7 +24,7 @@ SEEDS = range(1000, 1005)
 
 
 def tuned(name):
-    posterior = (FAMILIAR | UNSEEN)[name]
+    posterior = (FAMILIAR | FURTHER)[name]
     training, validation = posterior.draw(N, 100), posterior.draw(N, 101)
     return tuned_boosting(training, validation), tuned_mlp(training, validation)
 
@@ -52,7 +52,7 @@ def main():
     rivals_of = Memory(parser.parse_args().tuned, verbose=0).cache(tuned)
     first = FAMILIAR["nested"].draw(N, 0)
     SparseEncoderClassifier().fit(first.x, first.y)  # loads the kernels
-    for title, posteriors in (("familiar", FAMILIAR), ("unseen", UNSEEN)):
+    for title, posteriors in (("familiar", FAMILIAR), ("further", FURTHER)):
         print(f"\n{title:18}  encoder  boosting    MLP  ratio   seconds  boosting  ratio")
         ratios = []
         for name, posterior in posteriors.items():

@@ -1,7 +1,7 @@
 """Test functions for learners. Inputs are uniform on [-1, 1], and `x[k]` is the k-th of a sample's l * d numbers.
 
-`grow` was developed on `FAMILIAR` and on others of the same families. `UNSEEN` was written before that work, and never
-fitted during it.
+`grow` was developed on `FAMILIAR` and on others of the same families. `FURTHER` was written before that work, and not
+fitted during it, but both helped to set the screening for pooled terms.
 """
 
 from collections.abc import Callable
@@ -51,7 +51,7 @@ FAMILIAR = {
     "3 of 64, product": Posterior(lambda x: 0.5 + 0.48 * tanh(5 * x[9] * x[30] * x[51]), (16, 4)),
 }
 
-UNSEEN = {
+FURTHER = {
     "two triples": Posterior(lambda x: expit(6 * x[0] * x[2] * x[5] - 5 * x[1] * x[4] * x[6])),
     "soft gate": Posterior(lambda x: expit(3 * (expit(6 * x[1]) * sin(2 * x[3]) + expit(-6 * x[1]) * x[6] * x[4]))),
     "min and max": Posterior(lambda x: 0.5 + 0.22 * (maximum(x[0], x[5]) + minimum(x[2], -x[7]))),

@@ -12,7 +12,7 @@ from statistics import geometric_mean
 
 import numpy as np
 import torch
-from posteriors import FAMILIAR, UNSEEN
+from posteriors import FAMILIAR, FURTHER
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import OPEN_SIZES, Mode
@@ -41,7 +41,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         for l in (4, 32):
             ratios = {}
-            for (name, posterior), seed in product((FAMILIAR | UNSEEN).items(), range(SEEDS)):
+            for (name, posterior), seed in product((FAMILIAR | FURTHER).items(), range(SEEDS)):
                 data = drawn(posterior, l, seed), drawn(posterior, l, SEEDS)
                 ratios[name, seed] = np.divide(measure(*data, pooling=True), measure(*data, pooling=False))
             for figure, each in zip(("root L2 error", "time"), np.transpose(list(ratios.values())), strict=True):
