@@ -56,7 +56,7 @@ def rebuild(path, tasks, sizes):
             result = runner.run(TrialSpec.of("search", n, setting)).result
             assert result.status == "complete", result.note
             with draft.open("a") as file:
-                print(task, n, *setting.sizes, result.h_used, result.nnz, f"{result.score:.5f}", sep=",", file=file)
+                print(task, n, *setting.sizes, result.h_used, result.nnz, f"{result.root_l2:.5f}", sep=",", file=file)
         print(f"{task}, n = {n}: {time.process_time() - start:.0f} s", flush=True)
     draft.replace(path)
 

@@ -17,9 +17,11 @@ from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import IO, Any
 
+import cloudpickle
 import pandas as pd
 
-from pipeline.core import InputError, StudyError
+from pipeline.analysis import ranking
+from pipeline.core import InputError, StudyError, one_line
 from pipeline.pretrained import anchored
 from pipeline.study import StudyFolder, load_suite, usual_folder
 from pipeline.wording import EventLines
@@ -32,10 +34,11 @@ class _Results:
     trials: pd.DataFrame
     sizes: pd.DataFrame
     slopes: pd.DataFrame
+    ranking: pd.DataFrame
     folder: Path
 
     def __repr__(self) -> str:
-        return f"<{len(self.trials)} trials in {self.folder}; see .trials, .sizes and .slopes>"
+        return f"<{len(self.trials)} trials in {self.folder}; see .trials, .sizes, .slopes and .ranking>"
 
 
 def run_study(
@@ -57,15 +60,16 @@ def run_study(
     config : path, name or mapping
         A config file, a data file, a shipped config's name, or a config's keys.
     overrides : mapping
-        Keys to change, as in `{"search.trials": 40}`.
+        Keys to change, as in `{"search.trials": 40}`. Here and in `config`, `search.sampler` may be an Optuna sampler
+        object, of which each sample size gets a copy.
     out, tracking_uri, address, workers, retry_failed
         As the command's flags.
 
     Returns
     -------
-    An object with the study's `folder` and three DataFrames: `trials`, as in trials.csv; `sizes`, with a row for the
-    best setting, the open-size fit, the theorem's and each baseline at each n; and `slopes`, with one for each
-    exponent.
+    An object with the study's `folder` and four DataFrames: `trials`, as in trials.csv; `sizes`, with a row for the
+    best setting, the open-size fit, the theorem's and each baseline at each n; `slopes`, with one for each exponent;
+    and `ranking`, with one for each setting that was searched at each n, best first.
 
     Raises
     ------
@@ -78,26 +82,32 @@ def run_study(
     """
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise InputError(f"workers is {workers!r}; give a whole number from 1 up, or None for as many as fit")
-    changes = [f"{key}={_as_json(value)}" for key, value in (overrides or {}).items()]
+    samplers: list[Any] = []
+    changes = [f"{key}={_as_json(value, samplers)}" for key, value in (overrides or {}).items()]
     with TemporaryDirectory(prefix="hardmax-") as scratch:
         if isinstance(config, Mapping):
-            Path(scratch, "study.yaml").write_text(_as_json(_anchored(config)))
+            Path(scratch, "study.yaml").write_text(_as_json(_anchored(config), samplers))
             config = Path(scratch, "study.yaml")
         suite = load_suite(os.fspath(config), changes)
     folder = Path(out or usual_folder(suite.name)).absolute()
-    _run_in_a_process((suite, folder, tracking_uri and str(tracking_uri), address, workers, retry_failed))
+    _run_in_a_process((suite, folder, tracking_uri and str(tracking_uri), address, workers, retry_failed), samplers)
     tables = {member: _tables(StudyFolder(folder / member)) for member in suite.configs}
-    trials, sizes, slopes = tables.get("") or (
+    trials, sizes, slopes, ranked = tables.get("") or (
         pd.concat(parts, keys=list(tables), names=["study"]).reset_index(level=0).reset_index(drop=True)
         for parts in zip(*tables.values(), strict=True)
     )
-    return _Results(trials, sizes, slopes, folder)
+    return _Results(trials, sizes, slopes, ranked, folder)
 
 
-def _as_json(value: Any) -> str:
-    """Which is YAML too. Paths, ranges and NumPy's numbers and arrays are welcome."""
+def _as_json(value: Any, samplers: list[Any]) -> str:
+    """Which is YAML too. Paths, ranges and NumPy's numbers and arrays are welcome. A sampler goes into the list."""
 
     def plain(other: Any) -> Any:
+        if hasattr(other, "sample_relative"):
+            if isinstance(other, type):
+                raise InputError(f"search.sampler: got a class; give an object, as in {other.__name__}()")
+            samplers.append(other)
+            return {"class": type(other).__name__, "object": len(samplers)}
         return (
             other.tolist() if hasattr(other, "tolist") else [*other] if isinstance(other, range) else os.fspath(other)
         )
@@ -121,12 +131,18 @@ def _absolute(key: str, value: Any) -> Any:
     return value
 
 
-def _run_in_a_process(arguments: tuple[Any, ...]) -> None:
+def _run_in_a_process(arguments: tuple[Any, ...], samplers: list[Any]) -> None:
     """`driver._child` is the other end. All that is shown goes through `sys.stderr`, which a notebook displays."""
-    # Not `-m`: the caller's folder may hold a pipeline.py.
-    start = (
-        f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); import pipeline.driver._child as c; c.main()"
-    )
+    try:
+        sent = cloudpickle.dumps((*arguments, samplers))  # with their classes, if a script or a notebook defines those
+    except Exception as cause:
+        raise InputError(
+            f"search.sampler: it cannot be sent to the study's process ({one_line(cause, 200)}); "
+            "give one that holds no open file or lock"
+        ) from None
+    # Not `-m`: the caller's folder may hold a pipeline.py. It may also hold a sampler's module, so it comes last.
+    folders = [str(Path(__file__).parents[1]), *map(os.path.abspath, sys.path if samplers else ())]
+    start = f"import sys; sys.path += {folders!r}; import pipeline.driver._child as c; c.main()"
     show = EventLines(lambda line, event: print(line, file=sys.stderr, flush=True), "pass retry_failed=True")
     pipe, error = subprocess.PIPE, None
     with subprocess.Popen(
@@ -137,7 +153,7 @@ def _run_in_a_process(arguments: tuple[Any, ...]) -> None:
         (relay := Thread(target=_relay, args=[driver.stderr], daemon=True)).start()
         try:
             with suppress(BrokenPipeError), driver.stdin:
-                pickle.dump(arguments, driver.stdin)
+                driver.stdin.write(sent)
             for message in _unpickled(driver.stdout):
                 if isinstance(message, Exception):
                     error = message
@@ -167,7 +183,7 @@ def _relay(stream: IO[bytes]) -> None:
         print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
 
-def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, ...]:
     summary = json.loads(folder.summary.read_bytes())
     sizes = [
         {"n_samples": row["n_samples"], "setting": name} | _flat(outcome)
@@ -177,7 +193,9 @@ def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFra
     ]
     slopes = [{"quantity": name} | _flat(slope) for name, slope in summary["slopes"].items()]
     trials = pd.read_csv(folder.trials, dtype={"node": str})
-    return trials, pd.DataFrame(sizes), pd.DataFrame(slopes)
+    study = folder.read_study()
+    ranked = [_flat(one.record(study)) for one in ranking(study, folder.read_results())]
+    return trials, pd.DataFrame(sizes), pd.DataFrame(slopes), pd.DataFrame(ranked)
 
 
 def _flat(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pipeline.analysis._contrast import Contrast, contrast, difference
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._outcomes import Comparison, Outcome, Skipped
+from pipeline.analysis._ranking import Ranked, ranking
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
 from pipeline.analysis._test_errors import Assessment, assess
@@ -21,6 +22,7 @@ __all__ = [
     "LearningCurve",
     "Outcome",
     "ProfileReading",
+    "Ranked",
     "Skipped",
     "Slope",
     "Summary",
@@ -29,6 +31,7 @@ __all__ = [
     "contrast",
     "difference",
     "load_model",
+    "ranking",
     "summarize",
     "winning_model",
     "winning_trial",

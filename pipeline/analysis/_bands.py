@@ -1,5 +1,6 @@
 """Reading a profile: the near-optimal band of h, and the smallest sufficient value of a cap."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
@@ -26,6 +27,8 @@ class ProfilePoint(BaseModel):
     """The mean of what the fits used, for h and L_n; otherwise the value."""
     nnz: float
     root_l2: float
+    excess: float
+    """The objective's part above the true posterior's, on which the profile is read."""
     seeds: int
 
 
@@ -44,7 +47,8 @@ def read(symbol: str, profile: Profile) -> ProfileReading:
             value=rung.size(symbol),
             used=rung.used(symbol),
             nnz=fmean(trial.nnz or 0 for trial in rung.trials),
-            root_l2=rung.risk**0.5,
+            root_l2=rung.mean("root_l2"),
+            excess=rung.risk,
             seeds=len(rung.trials),
         )
         for rung in rungs
@@ -70,16 +74,35 @@ def resampled_estimate(symbol: str, rungs: Sequence[Rung]) -> Resampled:
     return _crossing(used, ratios) if symbol == "L_n" else used[(ratios <= SUFFICIENT).argmax(axis=1)]
 
 
+def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
+    """The SD of an estimate's logarithm that comes from where the grid's points happen to lie. No resample shows it.
+
+    The truth is taken as uniform over a step of the grid, of which each further point in a band resolves a part.
+    Below the first point it may be as low as 1. Beyond the last it may be anywhere, unless the fits use no more.
+    """
+    ratios, used = _ratios(rungs)[0], [rung.used(symbol) for rung in rungs]
+    x = np.log([1, *used, used[-1] if rungs[-1].leaves_idle(symbol) else math.inf])
+    if symbol == "h":
+        least = int(ratios.argmin())
+        return abs(x[least + 2] - x[least]) / 2 / math.sqrt(12) / np.sum(ratios <= NEAR_OPTIMAL)
+    first = int((ratios <= SUFFICIENT).argmax())
+    step = abs(x[first + 1] - x[first])
+    return step / math.sqrt(12) * (min(step, 1) if first else 1)  # interpolation resolves a short step
+
+
 def resampled_regret(candidates: Sequence[Rung]) -> Resampled:
-    """The squared error of the setting that each resample would choose, as a multiple of the chosen one's."""
-    ratios = _ratios(candidates)
-    return ratios[0, ratios.argmin(axis=1)]
+    """The squared L2 error of the setting that each resample would choose, as a multiple of the chosen one's."""
+    keys = _ratios(candidates)
+    if second := candidates[0].objective.second:
+        keys = np.where(keys <= NEAR_OPTIMAL, [rung.mean(second) for rung in candidates], math.inf)
+    squares = np.array([rung.mean("root_l2") ** 2 for rung in candidates]).clip(min=1e-100)[keys.argmin(axis=1)]
+    return squares / squares[0]
 
 
 def _ratios(rungs: Sequence[Rung]) -> _Ratios:
-    """Each rung's mean squared error over the least, in each resample. Exact fits tie."""
-    squares = np.array([[trial.score**2 for trial in rung.trials] for rung in rungs])
-    risks = (resamples(squares.shape[1]) @ squares.T).clip(min=1e-100)
+    """Each rung's risk over the least, in each resample. Exact fits tie."""
+    by_seed = np.array([rung.risks for rung in rungs])
+    risks = (resamples(by_seed.shape[1]) @ by_seed.T).clip(min=1e-100)
     return risks / risks.min(axis=1, keepdims=True)
 
 

@@ -16,6 +16,7 @@ Resampled = Float[np.ndarray, " resample"]
 
 _N_RESAMPLES = 2000
 _LEAST_USABLE = 0.95  # of the resamples; in the others a figure may have been zero
+_ROUNDING = 1e-10
 
 
 class Interval(BaseModel):
@@ -48,15 +49,31 @@ def log_slope(values: Mapping[int, Resampled]) -> Resampled:
         return x @ np.log(np.array(list(values.values()))) / (x @ x)
 
 
-def t_interval(figure: Resampled, n_seeds: int, least_half: float = 0.0) -> Interval:
-    """The bootstrap's spread, scaled as for a t statistic. Its percentiles would cover far too seldom."""
+def t_interval(figure: Resampled, n_seeds: int, least_half: float = 0.0, other_error: float = 0.0) -> Interval:
+    """The bootstrap's spread, scaled as for a t statistic. Its percentiles would cover far too seldom.
+
+    `other_error` is the SD of an independent error that the resamples share. Where nothing shows any spread, or that
+    error has no bound, there is no interval.
+    """
     estimate, usable = float(figure[0]), figure[1:][np.isfinite(figure[1:])]
     if not math.isfinite(estimate):
         return Interval()
     if n_seeds < 2 or len(usable) < _LEAST_USABLE * _N_RESAMPLES:
         return Interval(estimate=estimate)
-    half = max(least_half, float(stats.t.ppf(0.975, n_seeds - 1) * math.sqrt(n_seeds / (n_seeds - 1)) * usable.std()))
+    of_seeds = stats.t.ppf(0.975, n_seeds - 1) * math.sqrt(n_seeds / (n_seeds - 1)) * usable.std()
+    half = max(math.hypot(of_seeds, stats.norm.ppf(0.975) * other_error), least_half)
+    if not _ROUNDING < half < math.inf:
+        return Interval(estimate=estimate)
     return Interval(estimate=estimate, low=estimate - half, high=estimate + half)
+
+
+def error_of_slope(errors: Mapping[int, float]) -> float:
+    """The SD that independent errors in the log values, with these SDs by n, give to `log_slope`."""
+    if math.inf in errors.values():
+        return math.inf
+    x = np.log(list(errors))
+    x -= x.mean()
+    return float(np.linalg.norm(x * list(errors.values())) / (x @ x))
 
 
 def half_width_from_scatter(values: Mapping[int, Resampled]) -> float:

@@ -47,7 +47,7 @@ def learning_curve(evidence: Sequence[Evidence], n_seeds: int) -> LearningCurve:
 
 def _brier(trials: Sequence[TrialResult], n_seeds: int, has_blocks: bool) -> Resampled:
     """With the seeds resampled, and the blocks of test rows too."""
-    mean = resampled_mean({trial.seed or 0: trial.score for trial in trials}, n_seeds)
+    mean = resampled_mean({trial.seed or 0: trial.value("brier") for trial in trials}, n_seeds)
     if not has_blocks:
         return mean
     blocks = np.mean([trial.brier_blocks for trial in trials], axis=0)

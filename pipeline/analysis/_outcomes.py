@@ -1,11 +1,10 @@
 """For each sample size: the best setting found, the theorem's, and how each did on fresh seeds."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.analysis._bands import ProfileReading, read
 from pipeline.analysis._bootstrap import Interval
@@ -13,9 +12,9 @@ from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._test_errors import mean_test_error
 from pipeline.core import OPEN_SIZES, USED_UP, Setting, Sizes
 from pipeline.study import Limit, Skip
-from pipeline.trial import Phase, TrialResult
+from pipeline.trial import Phase, TrialResult, mean_of
 
-_AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "brier")
+_AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "root_l2", "brier", "log_loss")
 
 
 class Outcome(BaseModel):
@@ -33,6 +32,7 @@ class Outcome(BaseModel):
     excess_risk: float | None = None
     root_l2: float | None = None
     brier: float | None = None
+    log_loss: float | None = Field(None, exclude_if=lambda value: value is None)  # early releases did not record it
 
 
 class Skipped(BaseModel):
@@ -53,6 +53,7 @@ class Comparison(BaseModel):
     """Those of the search trials that were stopped early."""
     failed_trials: dict[Phase, int]
     search_score: float | None
+    """The winner's, in the first objective, as `winner_score` is."""
     winner: dict[str, int] | None
     """The search's sizes. With `profile.reselect`, `best` may have others."""
     winner_score: float | None
@@ -77,6 +78,8 @@ class Comparison(BaseModel):
     profiles: dict[str, ProfileReading]
     edges: list[str]
     """The dimensions whose range may have held the result back."""
+    theorem_outside: list[str]
+    """The sizes whose prescribed value is outside the searched range."""
     skipped: list[Skipped]
 
     def rate_of(self, setting: str, name: str) -> float | None:
@@ -93,14 +96,16 @@ def compare(evidence: Evidence) -> Comparison:
     fresh = {"best": evidence.refits, "theorem": evidence.fresh("theorem", prescribed), "open": evidence.open_fits}
     fresh |= baselines
     facts, fresh = evidence.study.facts, {name: trials for name, trials in fresh.items() if trials}
+    measure = evidence.study.objective.measure
+    again = [trial for trial in (profiles.winner.trials if profiles else evidence.refits) if trial.status == "complete"]
     return Comparison(
         n_samples=evidence.n_samples,
         search_trials=len(evidence.searched),
         stopped_trials=len(stopped),
         failed_trials=Counter(trial.phase for trial in evidence.results.values() if trial.status == "failed"),
-        search_score=winner.score if winner else None,
+        search_score=winner.value(measure) if winner else None,
         winner=winner.recorded_sizes.by_symbol() if winner else None,
-        winner_score=_mean_score(profiles.winner.trials if profiles else evidence.refits),
+        winner_score=mean_of(measure, again) if again else None,
         learning_rate=winner.learning_rate if winner else config.learning_rate,
         penalty=winner.penalty if winner else None,
         variant=(winner and winner.variant) or None,
@@ -119,6 +124,7 @@ def compare(evidence: Evidence) -> Comparison:
         },
         profiles={symbol: read(symbol, profile) for symbol, profile in profiles.of.items()} if profiles else {},
         edges=edges(evidence),
+        theorem_outside=evidence.study.prescribed_outside(evidence.n_samples),
         skipped=skipped,
     )
 
@@ -145,20 +151,9 @@ def _sizes_shown(setting: Setting, trials: Sequence[TrialResult]) -> Sizes:
 
 
 def _outcome(sizes: Sizes, fresh: Sequence[TrialResult]) -> Outcome:
-    present = fresh[0].metrics if fresh else {}
-    means = {name: fmean(result.metrics[name] for result in fresh) for name in _AVERAGED if name in present}
-    root_l2 = _mean_score(fresh) if "root_l2" in present else None
-    keys = [result.key for result in fresh]
-    return Outcome.model_validate({**sizes.by_symbol(), **means, "root_l2": root_l2, "trials": keys})
-
-
-def _mean_score(trials: Sequence[TrialResult]) -> float | None:
-    """Root L2 errors are averaged as squares."""
-    if not (complete := [trial for trial in trials if trial.status == "complete"]):
-        return None
-    if complete[0].root_l2 is None:
-        return fmean(trial.score for trial in complete)
-    return math.sqrt(fmean(trial.score**2 for trial in complete))
+    recorded = [name for name in _AVERAGED if fresh and all(name in result.metrics for result in fresh)]
+    means = {name: mean_of(name, fresh) for name in recorded}
+    return Outcome.model_validate({**sizes.by_symbol(), **means, "trials": [result.key for result in fresh]})
 
 
 def _skipped(evidence: Evidence) -> Iterator[Skipped]:

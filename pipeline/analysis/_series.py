@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
-from pipeline.analysis._bands import Flaw, read, resampled_estimate, resampled_regret
+from pipeline.analysis._bands import Flaw, grid_error, read, resampled_estimate, resampled_regret
 from pipeline.analysis._bootstrap import Resampled, resampled_mean
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._outcomes import edges
@@ -30,6 +31,7 @@ class Figure(NamedTuple):
     n_seeds: int
     obstacle: str = ""  # to a verdict
     holds_luck: bool = False  # of a search, which no resample repeats
+    other_error: float = 0.0  # the SD of its logarithm from what all seeds share: a grid, or the test inputs
 
 
 def figure(name: str, evidence: Evidence) -> Figure:
@@ -45,21 +47,28 @@ def mean_error(name: str, trials: Sequence[TrialResult], n_seeds: int, regret: R
     if not by_seed:
         return Figure(None, 0)
     value = (resampled_mean(by_seed, n_seeds) * regret) ** (1 / power)
-    return Figure(value, len(by_seed), "" if value[0] else "it is exactly zero")
+    if not value[0]:
+        return Figure(value, len(by_seed), "it is exactly zero")
+    of_the_inputs = fmean(trial.excess_risk_se or 0 for trial in trials) / value[0] if name == "excess_risk" else 0.0
+    return Figure(value, len(by_seed), other_error=of_the_inputs)
 
 
 def _size(symbol: str, evidence: Evidence) -> Figure:
     n_seeds = evidence.study.config.seeds
     if not evidence.profiles:
         used = mean_error(_USED[symbol], evidence.refits, n_seeds)
-        return used._replace(
-            obstacle="without profiles, a search does not show how flat the optimum is", holds_luck=True
-        )
+        obstacle = "without profiles, a search does not show how flat the optimum is"
+        return used._replace(obstacle=obstacle, other_error=math.inf)
     if not (profile := evidence.profiles.of.get(symbol)):
         return Figure(None, 0, _FLAWS["unfinished" if evidence.profiles.owed else "fixed"].format(symbol))
     flaw = read(symbol, profile).flaw
-    value = None if flaw in _UNFIT else resampled_estimate(symbol, profile.measured)
-    return Figure(value, n_seeds, _FLAWS[flaw].format(symbol) if flaw else _flaw_of_the_best_h(evidence.profiles))
+    obstacle = _FLAWS[flaw].format(symbol) if flaw else _flaw_of_the_best_h(evidence.profiles)
+    if flaw in _UNFIT:
+        return Figure(None, n_seeds, obstacle)
+    # A profile holds the winner's I and N. With a flaw it sticks to a value of its grid, whatever the seeds.
+    axes, rungs = evidence.study.space_at(evidence.n_samples).axes(), profile.measured
+    holds_luck = bool(obstacle or axes["I"][1:] or axes["N"][1:])
+    return Figure(resampled_estimate(symbol, rungs), n_seeds, obstacle, holds_luck, grid_error(symbol, rungs))
 
 
 def _error(name: str, evidence: Evidence) -> Figure:

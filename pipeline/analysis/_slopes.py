@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipeline.analysis._bootstrap import Interval, half_width_from_scatter, log_slope, t_interval
+from pipeline.analysis._bootstrap import Interval, error_of_slope, half_width_from_scatter, log_slope, t_interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._series import Figure, figure, mean_error
 from pipeline.analysis._verdicts import FEWEST_SEEDS, Verdict, in_words, judge, shortfall, tolerance
@@ -80,14 +80,15 @@ def _fit(figures: Mapping[int, Figure]) -> Interval:
     if len(values) < 2:
         return Interval()
     least_half = half_width_from_scatter(values) if any(figures[n].holds_luck for n in values) else 0.0
-    return t_interval(log_slope(values), min(figures[n].n_seeds for n in values), least_half)
+    other_error = error_of_slope({n: figures[n].other_error for n in values})
+    return t_interval(log_slope(values), min(figures[n].n_seeds for n in values), least_half, other_error)
 
 
 def _level(one: Figure) -> Interval:
     """Symmetric on the log scale, as the plots are."""
     assert one.value is not None
     with np.errstate(divide="ignore"):
-        logs = t_interval(np.log(one.value), one.n_seeds)
+        logs = t_interval(np.log(one.value), one.n_seeds, other_error=one.other_error)
     low, high = (None if end is None else float(np.exp(end)) for end in (logs.low, logs.high))
     return Interval(estimate=float(one.value[0]), low=low, high=high)
 
@@ -115,4 +116,4 @@ def _obstacle(figures: Mapping[int, Figure], slope: Interval) -> str | None:
     if first := next((one.obstacle for one in begun.values() if one.obstacle), None):
         places = [f"{n:,}" for n, one in begun.items() if one.obstacle == first]
         return first if len(places) == len(begun) else f"{first} at n = {'; '.join(places)}"
-    return "it is zero on too many seeds" if slope.low is None else None
+    return "the seeds give no interval, as too many are zero or all are equal" if slope.low is None else None

@@ -25,6 +25,8 @@ class Summary(BaseModel):
     h_counts: Literal["head", "term"] = "head"
     """What h limits, and `h_used` counts."""
     selected_on: str
+    objective: list[str]
+    """`selected_on`, and any second one."""
     trials: dict[str, int]
     versions: dict[str, int]
     sizes: list[Comparison]
@@ -36,7 +38,11 @@ class Summary(BaseModel):
     winning_model: WinningModel | None
 
     def curves(self) -> dict[str, dict[int, float]]:
-        """Each figure of the best, prescribed and open settings, by n: `best_h`, `theorem_root_l2` and so on."""
+        """Each figure of the best, prescribed and open settings, by n: `best_nnz`, `theorem_root_l2` and so on.
+
+        `best_h` and `best_L_n` are the series of those slopes. The best setting's own h and L_n may be idle caps, and
+        are `best_h_cap` and `best_L_n_cap`.
+        """
         curves: dict[str, dict[int, float]] = {}
         for row in self.sizes:
             for setting, outcome in (("best", row.best), ("theorem", row.theorem), ("open", row.open)):
@@ -44,6 +50,11 @@ class Summary(BaseModel):
                 figures |= {name: rate for name in RATES if outcome and (rate := row.rate_of(setting, name))}
                 for name, value in figures.items():
                     curves.setdefault(f"{setting}_{name}", {})[row.n_samples] = value
+        for symbol in ("h", "L_n"):
+            if any((caps := curves.pop(f"best_{symbol}", {})).values()):  # a classifier of texts has none
+                values = self.slopes[symbol].values.items()
+                curves[f"best_{symbol}_cap"] = caps
+                curves[f"best_{symbol}"] = {n: value.estimate for n, value in values if value.estimate is not None}
         return curves
 
 
@@ -56,7 +67,8 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         bayes_risk=study.facts.bayes_risk,
         mode=study.mode,
         h_counts=study.config.learner.h_counts,
-        selected_on=study.score_name,
+        selected_on=study.objective.measure,
+        objective=list(study.objective.goals),
         trials={status: statuses[status] for status in ("complete", "failed", "stopped")},
         versions=dict(sorted(Counter(result.version for result in results).items())),
         sizes=[compare(one) for one in evidence],

@@ -10,6 +10,7 @@ from pipeline.cli._output import stdout, warn
 from pipeline.cluster import count_slots
 from pipeline.core import InputError
 from pipeline.planning import Bottleneck, Plan, SizePlan, plan
+from pipeline.search import check_sampler
 from pipeline.study import Dimension, Range, Study, idle_gpu, load_suite, prepare
 from pipeline.theory import Constraint
 from pipeline.wording import on_idling
@@ -35,6 +36,8 @@ _NOTES = (
 def print_plan(name: str, overrides: Sequence[str], as_json: bool, workers: int | None = None) -> None:
     suite = load_suite(name, overrides)
     studies = [prepare(config)[0] for config in suite.configs.values()]
+    for study in studies:
+        check_sampler(study)
     machines = [(workers, "") if workers else _slots(study) for study in studies]
     plans = [plan(study, slots) for study, (slots, _) in zip(studies, machines, strict=True)]
     for study in studies:

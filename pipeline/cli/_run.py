@@ -18,7 +18,7 @@ from pipeline.core import INTERRUPTED, StudyError, clock, insist_on_stopping
 from pipeline.driver import Report, Request, describe_os_error, logging_to, run_suite
 from pipeline.events import Advanced, Event, Failed, Started, Tracked, Warned
 from pipeline.tracking import Store
-from pipeline.wording import EventLines, time_left, trials_done
+from pipeline.wording import EventLines, phrases, time_left, trials_done
 
 _STYLES = {Started: "bold", Warned: "yellow", Failed: "yellow"}
 _RETRY = " --retry-failed"
@@ -97,12 +97,13 @@ class _Display:
     def __rich__(self) -> RenderableType:
         if not (event := self._shown):
             return ""
-        table = Table("n", "", "trials", f"best {event.score_name}", "", box=None, pad_edge=False)
+        name = event.score_name
+        table = Table("n", "", "trials", f"best {name}", "", box=None, pad_edge=False)
         for column in table.columns[:4]:
             column.justify = "right"
         for size in event.sizes:
             total = size.done + size.left
-            best = (f"{size.best.score:.4f}", str(size.best.setting)) if size.best else ()
+            best = (phrases.measured(name, size.best.value(name)), str(size.best.setting)) if size.best else ()
             table.add_row(f"{size.n_samples:,}", ProgressBar(total, size.done, width=12), f"{size.done}/{total}", *best)
         left = time_left(event, event.seconds - self._changed_at)
         return Group(table, f"{trials_done(event)} in {clock(event.seconds)}, {left}")

@@ -44,6 +44,8 @@ def print_study(findings: Findings, report: Path) -> None:
     study, summary = findings.study, findings.summary
     _print("")
     header, *rows = comparison_table(summary)
+    if not _fits(_WIDTH, [header, *rows]):  # a remark says that they are caps
+        header = [title.removesuffix(" cap") for title in header]
     for line, row in zip(_aligned([header, *rows], left=1), [header, *rows], strict=True):
         _print(line, "bold" if row is header else None if row[0] else "dim")
     _print("")

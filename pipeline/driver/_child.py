@@ -41,12 +41,11 @@ def main() -> None:
     parent = _Parent()
     stop_on_signals()
     insist_on_stopping(lambda: None)
-    suite, root, tracking_uri, address, workers, retry_failed = pickle.load(sys.stdin.buffer)
+    suite, root, tracking_uri, address, workers, retry_failed, samplers = pickle.load(sys.stdin.buffer)
     try:
         with logging_to(parent):
-            run_suite(
-                Request(suite, root, Store.named(tracking_uri), Cluster(address, workers), retry_failed), parent.send
-            )
+            store, cluster = Store.named(tracking_uri), Cluster(address, workers)
+            run_suite(Request(suite, root, store, cluster, retry_failed, samplers=samplers), parent.send)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except (InputError, StudyError) as error:

@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pipeline.analysis import winning_trial
 from pipeline.core import StudyError, __version__, heed_signals
@@ -24,8 +25,18 @@ from pipeline.events import (
     Warned,
 )
 from pipeline.report import Findings
-from pipeline.search import Search, worth_retrying
-from pipeline.study import Executor, Study, StudyFolder, Suite, check_pretrained, idle_gpu, prepare, with_states
+from pipeline.search import Search, check_sampler, worth_retrying
+from pipeline.study import (
+    BUILT_IN_SAMPLERS,
+    Executor,
+    Study,
+    StudyFolder,
+    Suite,
+    check_pretrained,
+    idle_gpu,
+    prepare,
+    with_states,
+)
 from pipeline.tracking import Ending, Mirror, Store
 from pipeline.trial import TrialRunner
 from pipeline.wording import on_idling, phrases
@@ -43,6 +54,7 @@ class Request:
     executor: Executor
     retry_failed: bool = False
     copies: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)  # of a study's files, if they are elsewhere
+    samplers: Sequence[Any] = ()  # those that were given from Python, to which `search.sampler.object` points
 
 
 def run_suite(request: Request, listener: Listener, on_report: Callable[[Report], None] = lambda report: None) -> None:
@@ -82,7 +94,9 @@ def _checked(request: Request) -> dict[StudyFolder, tuple[Study, TrialRunner]]:
     for member, config in request.suite.configs.items():
         folder = StudyFolder(request.root / member)
         studies[folder] = prepare(folder.continuing(config), request.copies.get(member))
-        folder.check(studies[folder][0])
+        folder.check(study := studies[folder][0])
+        if study.config.search.sampler not in BUILT_IN_SAMPLERS and _has_searches_left(study, folder):
+            check_sampler(study, request.samplers)
     # A finished study may only be here for its report or for MLflow, and then needs no GPU.
     if request.executor.address or not all(folder.manifest.exists() for folder in studies):
         request.executor.check([config.resources for config in request.suite.configs.values()])
@@ -93,12 +107,17 @@ def _checked(request: Request) -> dict[StudyFolder, tuple[Study, TrialRunner]]:
     return studies
 
 
+def _has_searches_left(study: Study, folder: StudyFolder) -> bool:
+    results = folder.read_results() if folder.trials.exists() else []
+    return any(len(study.searched(results, n)) < study.n_search_trials(n) for n in study.sample_sizes)
+
+
 class _StudyRun:
     """One study, in a folder that has been claimed for it."""
 
     def __init__(self, request: Request, folder: StudyFolder, study: Study, study_id: str, listener: Listener) -> None:
         self._request, self._folder, self._study, self._listener = request, folder, study, listener
-        self._search = Search(study, folder, request.retry_failed)
+        self._search = Search(study, folder, request.retry_failed, request.samplers)
         self._mirror = Mirror(
             request.store, study, folder, study_id, self._warn, lambda link: listener(Tracking(link, True))
         )
@@ -157,7 +176,7 @@ class _StudyRun:
             self._listener(Tracking(store.redact(store.uri), False))
 
     def _train(self, runner: TrialRunner) -> None:
-        search, score_name = self._search, self._study.score_name
+        search, score_name = self._search, self._study.objective.measure
         began, told = time.monotonic(), -float("inf")
 
         def on_beat(slots: int) -> None:

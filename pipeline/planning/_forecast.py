@@ -8,11 +8,12 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import partial
 
 from pydantic import BaseModel
 
 from pipeline.core import OPEN_SIZES, Setting, Sizes
-from pipeline.search import Durations, History, Replay, choose, replay
+from pipeline.search import Durations, History, Replay, any_untried, replay
 from pipeline.study import Dimension, Range, Sampler, Space, Study
 from pipeline.trial import TrialResult, TrialSpec
 
@@ -76,7 +77,7 @@ def replay_of_estimates(study: Study, workers: int, error: Callable[[TrialSpec],
         figures = _made_up(spec.sizes, likely_best[study.size_of(spec)])
         return TrialResult.of(spec, status="complete", seconds=durations.of(spec) * error(spec), **figures)
 
-    return replay(study, workers, train, _draw_untried)
+    return replay(study, workers, train, lambda study, n: partial(_draw_untried, study, n))
 
 
 def draw(space: Space, sampler: Sampler, rng: random.Random) -> Setting:
@@ -91,10 +92,10 @@ def draw(space: Space, sampler: Sampler, rng: random.Random) -> Setting:
     return Setting.from_symbols({symbol: one(dimensions[symbol], axis) for symbol, axis in space.axes().items()})
 
 
-def _draw_untried(space: Space, sampler: Sampler, history: History, seed: int) -> Setting:
-    rng = random.Random(seed)
+def _draw_untried(study: Study, n_samples: int, history: History, seed: int) -> Setting:
+    space, sampler, rng = study.space_at(n_samples), study.config.search.sampler, random.Random(seed)
     untried = (setting for _ in range(_ATTEMPTS) if (setting := draw(space, sampler, rng)) not in history)
-    return next(untried, None) or choose(space, "grid", history, seed)
+    return next(untried, None) or any_untried(space, history, seed)
 
 
 def _made_up(given: Sizes, best: Sizes) -> dict[str, float]:
@@ -103,4 +104,5 @@ def _made_up(given: Sizes, best: Sizes) -> dict[str, float]:
     terms = max(1, min(sizes.n_heads, sizes.max_nonzeros // _NONZEROS_PER_TERM))
     ratio = terms / max(1, best.n_heads)
     risk = (ratio + 1 / ratio) * (1.2 if (sizes.n_copies, sizes.n_layers) != (best.n_copies, best.n_layers) else 1)
-    return {"root_l2": math.sqrt(risk), "h_used": terms, "nnz": _NONZEROS_PER_TERM * terms}
+    errors = dict.fromkeys(("misclassification_risk", "excess_risk", "brier", "log_loss", "excess_log_loss"), risk)
+    return errors | {"root_l2": math.sqrt(risk), "h_used": terms, "nnz": _NONZEROS_PER_TERM * terms}

@@ -6,7 +6,7 @@ from pipeline.core import NO_LIMIT, Mode
 from pipeline.data import N_FOLDS
 from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
-from pipeline.wording import phrases
+from pipeline.wording import on_the_front, phrases
 
 _MOST_INPUTS_NAMED = 12
 _OF_THE_PAPER = (
@@ -36,7 +36,7 @@ def design(findings: Findings) -> phrases.Rows:
         "Task": phrases.Verbatim(facts.description),
         "Formula": phrases.Verbatim(facts.formula),
         "(p, K)": _pairs(findings),
-        "Bayes risk": phrases.number(facts.bayes_risk, ".4f") if findings.is_known else "unknown",
+        "Bayes risk": phrases.percent(facts.bayes_risk) if findings.is_known else "unknown",
         "Inputs": _inputs(findings),
         "Sizes": phrases.at(study.sample_sizes),
         "Seeds": _seeds(findings),
@@ -64,7 +64,7 @@ def deviations(findings: Findings) -> Iterator[str]:
         yield "With L_n = none there is no budget, which the theorem's estimator has."
     if over := sum((result.nnz or 0) > result.L_n for result in findings.results):
         yield f"There are more nonzeros than L_n allows in {phrases.counted(over, 'trial')}."
-    if constraint := findings.constraint:
+    if constraint := findings.study.compared_with:
         yield (
             "The paper leaves rounding, the base of logarithms and Theorem 1's N open. Here sizes are rounded up, "
             "logarithms are natural and N is Theorem 2's."
@@ -109,11 +109,11 @@ def _inputs(findings: Findings) -> str:
 def _pairs(findings: Findings) -> str:
     task = findings.study.config.task
     if not findings.is_known:
-        return f"unknown; {findings.constraint} is assumed" if findings.constraint else "unknown"
+        return f"unknown; {findings.study.compared_with} is assumed" if findings.study.compared_with else "unknown"
     if task.control:
         return f"{task.constraint}, which is wrong on purpose"
     if not task.within_constraint:
-        return f"none, as the posterior is discontinuous; {findings.constraint} is assumed"
+        return f"none, as the posterior is discontinuous; {findings.study.compared_with} is assumed"
     return str(task.constraint) + ", a class that holds this task, which may be smoother" * (not task.exact)
 
 
@@ -134,7 +134,7 @@ def _search(findings: Findings) -> str:
     budgets = sorted({study.n_search_trials(n) for n in study.sample_sizes})
     budget = " to ".join(map(str, sorted({budgets[0], budgets[-1]})))
     text = (
-        f"Optuna with the {search.sampler} sampler. Trials for each n: {budget}, each on "
+        f"Optuna, with the sampler {search.sampler}. Trials for each n: {budget}, each on "
         f"{phrases.counted(search.repeats, 'data set')}. {_selection(findings)}"
     )
     starts = ["the smaller n's winner"] * (len(study.sample_sizes) > 1) + ["the theorem's setting"] * bool(
@@ -146,22 +146,26 @@ def _search(findings: Findings) -> str:
 
 
 def _selection(findings: Findings) -> str:
-    search = findings.study.config.search
+    search, objective = findings.study.config.search, findings.study.objective
+    score = phrases.ERRORS[objective.measure]
+    folds = f"A trial's {score} is cross-validated on {search.folds} of {N_FOLDS} folds. " * bool(search.folds)
+    if objective.second:
+        return f"It minimises {phrases.goals(objective)}. {folds}{on_the_front(findings.study)}"
     if findings.is_known:
         return (
-            "The winner has the lowest root L2 error against the true posterior on validation inputs, an oracle that "
+            f"The winner has the lowest {score} on validation inputs, computed from the true posterior: an oracle that "
             "real data lacks."
         )
     if not search.folds:
-        return "The winner has the lowest Brier score on validation rows."
+        return f"The winner has the lowest {score} on validation rows."
     leader = "The lowest score leads"
     if search.open_sizes:
         scales = " and ".join(f"{penalty:g}" for penalty in findings.study.config.learner.open_penalties)
         leader = f"Open sizes are also tried with {scales} times the usual penalty. " * bool(scales)
         leader += "The open-size fit leads unless another trial is shown to be better"
     return (
-        f"A trial's Brier score is cross-validated on {search.folds} of {N_FOLDS} folds. {leader}. Among the settings "
-        "that are shown to be as good as the leader, the one with the fewest nonzeros wins."
+        f"{folds}{leader}. Among the settings that are shown to be as good as the leader, the one with the fewest "
+        "nonzeros wins."
     )
 
 
@@ -174,7 +178,8 @@ def _profiles(findings: Findings) -> str:
     text += f" A profile may exceed its range by a factor of {widen:g}, and go down to 1." * (widen > 1)
     if not reselect:
         return f"{text} The best setting is the search's winner."
-    return f"{text} The best setting has the lowest mean error among the winner and the profiles of h and L_n."
+    rule = "by the search's rule" if study.objective.second else "by its mean score"
+    return f"{text} The best setting is chosen {rule}, among the winner and the profiles of h and L_n."
 
 
 def _in_words(dimension: Dimension) -> str:

@@ -1,9 +1,9 @@
-"""The main tables as files: LaTeX as the page shows them, and CSV with every digit."""
+"""Every table of a page, under the name of its files: LaTeX as the page shows it, and CSV with every digit."""
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
 from io import StringIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.analysis import Summary
 from pipeline.core import inert
@@ -16,7 +16,6 @@ from pipeline.wording import (
     contrast_table,
     error_table,
     phrases,
-    slope_table,
     slopes_side_by_side,
 )
 
@@ -35,32 +34,62 @@ _TABULAR = r"""{\small\setlength{\tabcolsep}{3pt}%%
 """
 
 
-def of_a_study(findings: Findings) -> dict[str, bytes]:
+class Table(NamedTuple):
+    """`records` are for a CSV that holds more than the page shows. `n_labels` columns say what a row is."""
+
+    rows: phrases.Rows
+    records: Sequence[_Record] = ()
+    n_labels: int = 1
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """By format."""
+        records = self.records or list(_as_records(self.rows))
+        return {"csv": _as_csv(records).encode(), "tex": _as_latex(self.rows).encode()}
+
+
+def of_a_study(findings: Findings) -> dict[str, Table]:
     summary = findings.summary
-    files = _files("settings", comparison_table(summary), list(_settings(findings)))
-    files |= _files("test-errors", error_table(summary), list(_test_errors(summary)))
-    files |= _files("confusion", confusion_table(summary), list(_confusion(summary)))
+    tables = {
+        "settings": Table(comparison_table(summary), list(_settings(findings)), n_labels=2),
+        "test-errors": Table(error_table(summary), list(_test_errors(summary))),
+        "confusion": Table(confusion_table(summary), list(_confusion(summary))),
+        "prescriptions": Table(_tables.prescriptions(findings)),
+        "ranking": Table(_tables.ranking(findings), [one.record(findings.study) for one in findings.ranking], 2),
+        "baselines": Table(_tables.baselines(findings)),
+        "profiles": Table(_tables.profiles(findings)),
+        "winners": Table(_tables.selection(findings)),
+        "trial-counts": Table(_tables.trials(findings)),
+        "skipped": Table(_tables.skipped(findings)),
+    }
     if curve := summary.learning_curve:
         parts = {"exponent": dict(curve.exponent), "floor": dict(curve.floor), "scale": {"estimate": curve.scale}}
         records = [{"parameter": name, **figures} for name, figures in parts.items()]
-        return files | _files("learning-curve", _tables.learning_curve(findings), records)
-    return files | _files("slopes", slope_table(summary), list(_slopes(summary)))
+        tables["learning-curve"] = Table(_tables.learning_curve(findings), records)
+    else:
+        tables["slopes"] = Table(_tables.slopes(findings), list(_slopes(summary)), n_labels=2)
+    return {name: table for name, table in tables.items() if table.rows[1:]}
 
 
-def of_several(lineup: Lineup) -> dict[str, bytes]:
+def of_several(lineup: Lineup) -> dict[str, Table]:
     slopes = [{"study": one.summary.name, **row} for one in lineup.known.values() for row in _slopes(one.summary)]
     names = {label: summary.name for label, summary in lineup.summaries.items()}
     contrasts = [
         {"study": names[label], "reference": names[lineup.against[label]], **_flat(contrast.model_dump())}
         for label, contrast in lineup.contrasts.items()
     ]
-    files = _files("slopes", slopes_side_by_side(lineup.summaries), slopes)
     tested = [
         _flat({"study": names[label], **one._asdict(), "error": dict(one.error)})
         for label, one in lineup.tested.items()
     ]
-    files |= _files("test-errors", _tables.errors_side_by_side(lineup), tested)
-    return files | _files("contrasts", contrast_table(lineup.contrasts), contrasts)
+    tables = {
+        "slopes": Table(slopes_side_by_side(lineup.summaries), slopes, n_labels=2),
+        "test-errors": Table(_tables.errors_side_by_side(lineup), tested),
+        "contrasts": Table(contrast_table(lineup.contrasts), contrasts),
+        "baseline-slopes": Table(_tables.rivals(lineup)),
+        "studies": Table(_tables.members(lineup)),
+    }
+    return {name: table for name, table in tables.items() if table.rows[1:]}
 
 
 def _settings(findings: Findings) -> Iterator[_Record]:
@@ -104,8 +133,11 @@ def _flat(record: Mapping[str, Any]) -> _Record:
     return flat
 
 
-def _files(name: str, rows: phrases.Rows, records: Sequence[_Record]) -> dict[str, bytes]:
-    return {f"{name}.csv": _as_csv(records).encode(), f"{name}.tex": _as_latex(rows).encode()} if rows[1:] else {}
+def _as_records(rows: phrases.Rows) -> Iterator[_Record]:
+    header, *body = rows
+    for row in body:
+        cells = (cell.value if isinstance(cell, phrases.Number) else cell for cell in row)
+        yield {name: None if cell == phrases.NOTHING else cell for name, cell in zip(header, cells, strict=True)}
 
 
 def _as_csv(records: Sequence[_Record]) -> str:

@@ -7,9 +7,8 @@ from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
-from pipeline.analysis import Contrast, Interval, Summary, contrast
+from pipeline.analysis import Contrast, Interval, Ranked, Summary, contrast, ranking
 from pipeline.study import Study
-from pipeline.theory import Constraint
 from pipeline.trial import TrialResult
 
 Importances = Mapping[int, Mapping[str, float]] | str
@@ -39,11 +38,6 @@ class Findings:
         return self.summary.bayes_risk is not None
 
     @property
-    def constraint(self) -> Constraint | None:
-        """The (p, K) to compare with. A known task has one even where the theorem's setting is not run."""
-        return self.study.constraint or (self.study.config.task.constraint if self.is_known else None)
-
-    @property
     def n_inputs(self) -> int:
         return self.study.facts.seq_len * self.study.facts.d_token
 
@@ -51,6 +45,10 @@ class Findings:
     def searched(self) -> dict[int, list[TrialResult]]:
         """By n, in the order in which they finished."""
         return {n: self.study.searched(self.results, n) for n in self.study.sample_sizes}
+
+    @cached_property
+    def ranking(self) -> list[Ranked]:
+        return ranking(self.study, self.results)
 
     @cached_property
     def tested(self) -> Tested | None:

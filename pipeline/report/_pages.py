@@ -8,45 +8,38 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pipeline.core import __version__
 from pipeline.report import _design, _tables
+from pipeline.report._exports import Table
 from pipeline.report._findings import Findings, Lineup
 from pipeline.report._plots import Plot
 from pipeline.report._typesetting import html, kinds
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
-from pipeline.wording import (
-    answer,
-    comparison_table,
-    confusion_table,
-    contrast_table,
-    error_table,
-    on_the_confusion,
-    on_the_intervals,
-    overview,
-    phrases,
-    remarks,
-    slopes_side_by_side,
-)
+from pipeline.wording import answer, on_the_confusion, on_the_front, on_the_intervals, overview, phrases, remarks, terms
 
 
-def study_page(findings: Findings, plots: Mapping[str, Plot]) -> str:
+def study_page(findings: Findings, plots: Mapping[str, Plot], tables: Mapping[str, Table]) -> str:
     study, summary = findings.study, findings.summary
     return _render(
         "study",
         findings=findings,
         plots=plots,
+        tables=tables,
+        main=_first_drawn(plots, ["excess-risk", "root-l2", "test-error"]),
         answer=answer(study, summary),
-        errors=error_table(summary),
+        terms=terms(study),
         on_the_intervals=on_the_intervals(study.facts),
-        confusion=confusion_table(summary),
         on_the_confusion=on_the_confusion(summary),
-        comparison=comparison_table(summary),
+        on_the_front=on_the_front(study) if study.objective.second else "",
         remarks=list(remarks(study, summary, findings.results)),
-        score=phrases.ERRORS[study.score_name],
+        score=phrases.ERRORS[study.objective.measure],
+        excess=phrases.EXCESSES[study.objective.measure],
         near_optimal=NEAR_OPTIMAL,
         sufficient=SUFFICIENT,
     )
 
 
-def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence[str]) -> str:
+def side_by_side_page(
+    lineup: Lineup, plots: Mapping[str, Plot], tables: Mapping[str, Table], links: Sequence[str]
+) -> str:
     """`links` has the address of each study's own report, or nothing where there is none."""
     labelled = lineup.labelled.items()
     notes = {label: list(remarks(one.study, one.summary, one.results)) for label, one in labelled}
@@ -55,6 +48,9 @@ def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence
         "several",
         lineup=lineup,
         plots=plots,
+        tables=tables,
+        main=_first_drawn(plots, ["excess-risk", "test-errors", "task-1-excess-risk", "root-l2"]),
+        terms=terms(*(one.study for one in lineup.members)),
         by_task=[name for name in plots if name.startswith("task-")],
         overview=overview(
             [one.study for one in lineup.members],
@@ -66,9 +62,11 @@ def side_by_side_page(lineup: Lineup, plots: Mapping[str, Plot], links: Sequence
         answers={label: answer(one.study, one.summary) for label, one in labelled},
         remarks=notes,
         shared_remarks=[note for note in first if all(note in other for other in others)],
-        slopes=slopes_side_by_side(lineup.summaries),
-        contrasts=contrast_table(lineup.contrasts),
     )
+
+
+def _first_drawn(plots: Mapping[str, Plot], names: Sequence[str]) -> str:
+    return next((name for name in names if name in plots and plots[name].svg), "")
 
 
 def _render(page: str, **context: Any) -> str:
@@ -85,5 +83,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"typeset": html, "kinds": kinds}
-    environment.globals |= {"tables": _tables, "design": _design, "version": __version__}
+    environment.globals |= {"design": _design, "version": __version__}
+    environment.globals |= {"skips_shown": _tables.SKIPS_SHOWN, "ranks_shown": _tables.RANKS_SHOWN}
     return environment

@@ -1,17 +1,20 @@
-"""The tables that only the page has."""
+"""The tables that the terminal does not have."""
 
 from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 from typing import get_args
 
-from pipeline.analysis import Comparison, Interval, ProfileReading
-from pipeline.core import NO_SIZES, OPEN_SIZES, SYMBOLS, Setting, Sizes
+from pipeline.analysis import Comparison, Interval, ProfileReading, Ranked
+from pipeline.core import NO_SIZES, OPEN_SIZES, RATES, SYMBOLS, Setting, Sizes
 from pipeline.report._findings import Findings, Lineup
 from pipeline.trial import Phase
-from pipeline.wording import phrases
+from pipeline.wording import CAPS, phrases
 
 Rows = phrases.Rows
 
 SKIPS_SHOWN = 8  # at each n; the last, since those of a search come first and may be thousands
+RANKS_SHOWN = 5
 
 
 def slopes(findings: Findings) -> Rows:
@@ -43,11 +46,13 @@ def learning_curve(findings: Findings) -> Rows:
 
 def prescriptions(findings: Findings) -> Rows:
     rows = [["n", "h", "I", "N", "d_ff", "L_n, Theorem 1", "L_n, Theorem 2", *["bound with c = 1"] * findings.is_known]]
-    if constraint := findings.constraint:
+    if constraint := findings.study.compared_with:
         for n in findings.study.sample_sizes:
             h, I, N, L_n, d_ff = constraint.prescribe(n)
             sizes = (n, h, I, N, d_ff, L_n, constraint.approximation_sizes(n).max_nonzeros)
-            rows.append([*map(phrases.number, sizes), *[f"{constraint.bound(n):.1f}"] * findings.is_known])
+            rows.append(
+                [*map(phrases.number, sizes), *[phrases.number(constraint.bound(n), ",.0%")] * findings.is_known]
+            )
     return rows
 
 
@@ -56,12 +61,19 @@ def profiles(findings: Findings) -> Rows:
     caps = [symbol for symbol in SYMBOLS[1:] if any(symbol in row.profiles for row in profiled)]
     rows = [["n", "prescribed h", "best h", "band", *(f"sufficient {symbol}" for symbol in caps), "flags"]]
     for row in profiled:
-        heads, constraint = row.profiles["h"], findings.constraint
+        heads, constraint = row.profiles["h"], findings.study.compared_with
         band = " to ".join(dict.fromkeys(map(phrases.number, heads.band or [None])))
         prescribed = phrases.number(constraint.prescribe(row.n_samples).n_heads if constraint else None)
         sufficient = [_sufficient(row.profiles.get(symbol)) for symbol in caps]
         rows.append(
-            [f"{row.n_samples:,}", prescribed, phrases.number(heads.estimate, ",.1f"), band, *sufficient, _flags(row)]
+            [
+                phrases.number(row.n_samples),
+                prescribed,
+                phrases.number(heads.estimate, ",.1f"),
+                band,
+                *sufficient,
+                _flags(row),
+            ]
         )
     return rows
 
@@ -70,9 +82,8 @@ def _sufficient(reading: ProfileReading | None) -> str:
     """Where the least value that was tried suffices, the threshold is no higher."""
     if not reading or reading.estimate is None:
         return phrases.NOTHING
-    return "≤ " * (reading.flaw in ("edge", "cut", "flat", "idle") and reading.estimate > 1) + phrases.number(
-        reading.estimate
-    )
+    shown = phrases.number(reading.estimate)
+    return f"≤ {shown}" if reading.flaw in ("edge", "cut", "flat", "idle") and reading.estimate > 1 else shown
 
 
 def _flags(row: Comparison) -> str:
@@ -80,18 +91,63 @@ def _flags(row: Comparison) -> str:
     return ", ".join(f"{symbol} {flaw}" for symbol, flaw in flags.items()) or phrases.NOTHING
 
 
+def ranking(findings: Findings) -> Rows:
+    """The first ranks at each n, and the winner's. Tied settings share a row."""
+    study = findings.study
+    columns = CAPS | {"learning_rate": "rate", "penalty": "penalty", "variant": "variant", "nnz": "nnz"}
+    measures = ["misclassification_risk", "excess_risk" if findings.is_known else "brier", *study.objective.goals]
+    headings = {name: phrases.HEADINGS[name] for name in measures if name != "nnz"}
+    ranked = [one for one in findings.ranking if one.rank]
+    columns = {name: title for name, title in columns.items() if any(getattr(one.trial, name) for one in ranked)}
+    rows = [["n", "rank", *headings.values(), *columns.values(), "note"]]
+    for n, at_size in groupby(ranked, lambda one: one.trial.n_samples):
+        ranks = [list(tied) for _, tied in groupby(at_size, lambda one: one.rank)]
+        for place, tied in enumerate(ranks):
+            if place < RANKS_SHOWN or any(one.is_winner for one in tied):
+                cells = [_range_of(name, tied) for name in (*headings, *columns)]
+                rank = f"{tied[0].rank}=" if tied[1:] else str(tied[0].rank)
+                rows.append(["" if place else phrases.number(n), rank, *cells, _note(tied, findings)])
+    return rows
+
+
+def _range_of(name: str, tied: Sequence[Ranked]) -> str:
+    def spelled(value: float | str) -> str:
+        if isinstance(value, str):
+            return value
+        if name in phrases.HEADINGS:
+            return phrases.measured(name, value)
+        return phrases.number(value, "g") if name in RATES else phrases.size(value)
+
+    values = sorted({value for one in tied if (value := getattr(one.trial, name)) is not None})
+    shown = list(dict.fromkeys(map(spelled, values))) or [phrases.NOTHING]
+    return ", ".join(shown) if len(shown) <= 2 or name == "variant" else f"{shown[0]} to {shown[-1]}"
+
+
+def _note(tied: Sequence[Ranked], findings: Findings) -> str:
+    notes = {
+        "winner": any(one.is_winner for one in tied),
+        f"{len(tied):,} settings tie": len(tied) > 1,
+        "open sizes": any(one.trial.open_sizes for one in tied),
+        "Pareto front": findings.study.objective.second and tied[0].is_on_front,
+        "as good as the first": tied[0].rank != 1 and tied[0].is_as_good,
+    }
+    return ", ".join(note for note, applies in notes.items() if applies)
+
+
 def selection(findings: Findings) -> Rows:
-    score, is_profiled = findings.study.score_name, any(row.profiles for row in findings.summary.sizes)
+    score, is_profiled = findings.study.objective.measure, any(row.profiles for row in findings.summary.sizes)
     again = ["on the profiles' seeds"] * is_profiled
     settings = _settings(findings)
-    refits = (f"{setting}, fresh" for setting in settings)
-    rows = [["n", "winner", "in the search", *again, *refits, *["flags"] * (not is_profiled)]]
+    refits = (f"{phrases.CLASSIFIERS[setting]}, tested" for setting in settings)
+    rows = [["n", "winner's caps", "in the search", *again, *refits, *["flags"] * (not is_profiled)]]
     for row in findings.summary.sizes:
         if row.winner:
             fresh = [getattr(getattr(row, setting), score, None) for setting in settings]
-            scores = map(phrases.error, [row.search_score, *[row.winner_score] * is_profiled, *fresh])
+            scores = (
+                phrases.measured(score, one) for one in [row.search_score, *[row.winner_score] * is_profiled, *fresh]
+            )
             flags = [] if is_profiled else [_flags(row)]
-            rows.append([f"{row.n_samples:,}", _winner(row), *scores, *flags])
+            rows.append([phrases.number(row.n_samples), _winner(row), *scores, *flags])
     return rows
 
 
@@ -106,20 +162,17 @@ def _winner(row: Comparison) -> str:
 
 
 def baselines(findings: Findings) -> Rows:
-    summary, score = findings.summary, findings.study.score_name
-    names = [*_settings(findings), *(findings.study.config.baselines or ())]
-    rows = [["n", *names]]
+    summary, score = findings.summary, findings.study.objective.measure
+    has_slopes = bool(summary.rival_slopes)
+    rows = [["classifier", *(f"n = {row.n_samples:,}" for row in summary.sizes)]]
+    rows[0] += ["slope of root L2", "95% interval"] * has_slopes
     if not any(row.baselines for row in summary.sizes):
         return rows
-    for row in summary.sizes:
-        outcomes = {"best": row.best, "open": row.open, "theorem": row.theorem, **row.baselines}
-        rows.append(
-            [f"{row.n_samples:,}", *(phrases.error(getattr(outcomes.get(name), score, None)) for name in names)]
-        )
-    if summary.rival_slopes:
-        fits = [{"best": summary.slopes[score], **summary.rival_slopes}.get(name, Interval()) for name in names]
-        rows.append(["slope", *(phrases.exponent(fit.estimate) for fit in fits)])
-        rows.append(["95% interval", *map(phrases.span, fits)])
+    outcomes = [{"best": row.best, "open": row.open, "theorem": row.theorem, **row.baselines} for row in summary.sizes]
+    for name in (*_settings(findings), *(findings.study.config.baselines or ())):
+        scores = (phrases.measured(score, getattr(at_size.get(name), score, None)) for at_size in outcomes)
+        fit = {"best": summary.slopes["root_l2"], **summary.rival_slopes}.get(name, Interval())
+        rows.append([name, *scores, *[phrases.exponent(fit.estimate), phrases.span(fit)] * has_slopes])
     return rows
 
 
@@ -138,7 +191,7 @@ def trials(findings: Findings) -> Rows:
 
 def skipped(findings: Findings) -> Rows:
     return [["n", "phase", "setting", "reason"]] + [
-        [f"{row.n_samples:,}", one.phase, one.setting, one.reason]
+        [phrases.number(row.n_samples), one.phase, one.setting, one.reason]
         for row in findings.summary.sizes
         for one in row.skipped[-SKIPS_SHOWN:]
     ]
@@ -152,7 +205,7 @@ def rivals(lineup: Lineup) -> Rows:
             member.summary.slopes["root_l2"],
             *(member.summary.rival_slopes.get(name, Interval()) for name in names),
         ]
-        rows.append([phrases.Verbatim(label), f"{member.n_inputs:,}", *map(_with_half_width, fits)])
+        rows.append([phrases.Verbatim(label), phrases.number(member.n_inputs), *map(_with_half_width, fits)])
     return rows
 
 

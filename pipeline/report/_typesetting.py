@@ -9,7 +9,7 @@ from pipeline.wording import phrases
 _MINUS = r"(?<![\w-])-(?=\d)"
 _SUBSCRIPT = r"(?<![\w.])(L|d)_(n|ff)\b"  # but not in a key such as space.L_n
 _POWER = r"n\^(-?[\d.]*\d|β)"
-_NUMERIC = re.compile(r"([-+±≤\d,.e()% ]| to )*")
+_NUMERIC = re.compile(r"([-+±≤=\d,.e()% ]| to |none)*")
 _LONG = 44  # characters, beyond which a column is folded
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -25,6 +25,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "·": r"$\cdot$",
     "β": r"$\beta$",
+    "≤": r"$\le$",
 }
 
 

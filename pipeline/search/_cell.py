@@ -6,17 +6,16 @@ follows the largest size's search.
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pipeline.core import OPEN_SIZES, Setting, derive_seed
 from pipeline.events import Progress
+from pipeline.search._choosing import Chooser
 from pipeline.search._durations import Durations
-from pipeline.search._sampling import MOST_TOLD, History
-from pipeline.study import Profiles, Sampler, Space, Study, usual_profile_trials
+from pipeline.search._sampling import MOST_TOLD
+from pipeline.study import Profiles, Study, usual_profile_trials
 from pipeline.trial import Phase, TrialResult, TrialSpec, cutoffs_set_by, on_seeds
-
-Chooser = Callable[[Space, Sampler, History, int], Setting]
 
 _WIDEST = 8  # search trials that may run together, or a quarter of them; all at once would be a random search
 _TWINS: tuple[Phase, ...] = ("refit", "theorem", "open")  # in these, one setting and seed give one fit
@@ -92,7 +91,8 @@ class Cell:
         """The search's winner so far."""
         if self._unranked:
             # A lowest score can be kept up to date. Ties are found among all trials.
-            rivals = self._history.values() if self.study.config.search.folds else [self._best, *self._unranked]
+            has_ties = self.study.config.search.folds or self.study.objective.second
+            rivals = self._history.values() if has_ties else [self._best, *self._unranked]
             self._best, self._unranked = self.study.best_of(filter(None, rivals)), []
         return self._best
 
@@ -128,7 +128,7 @@ class Cell:
         return fits * self._durations.usual(self.n_samples)
 
     def start_search(self) -> TrialSpec:
-        config, space = self.study.config, self.study.space_at(self.n_samples)
+        config = self.study.config
         handed_on = self._smaller.best if self._smaller and not self.awaits_smaller else None
         firsts = [*self.study.open_candidates, *self.study.starts(self.n_samples, handed_on)]
         starts = [start for start in firsts if start not in self._history]
@@ -137,7 +137,7 @@ class Cell:
             in_space = {setting: result for setting, result in in_space.items() if setting.sizes != OPEN_SIZES}
         # A seed for each trial number, so that a resumed search does not replay its first draws.
         seed = derive_seed(config.seed, "sampler", self.n_samples, len(self._history))
-        setting = starts[0] if starts else self._choose(space, config.search.sampler, in_space, seed)
+        setting = starts[0] if starts else self._choose(in_space, seed)
         spec = TrialSpec.of("search", self.n_samples, setting)
         if skip := self.study.skip(self.n_samples, setting.sizes):
             spec = replace(spec, skip_note=f"skipped: {skip}")

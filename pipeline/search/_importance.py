@@ -1,52 +1,61 @@
-"""Which dimensions mattered to a search, by Optuna's PED-ANOVA. It draws no random numbers and fits no forest."""
+"""Which dimensions mattered to a search, by Optuna's fANOVA.
 
-import math
-import warnings
+Shares always add up to 100%, even of pure noise. So they are given only where there are enough trials, and where a
+forest such as fANOVA's predicts the scores of trials that it has not seen.
+"""
+
 from collections.abc import Sequence
 
+import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
-from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
+from optuna.importance import FanovaImportanceEvaluator, get_param_importances
+from sklearn.ensemble import RandomForestRegressor
 
+from pipeline.search._sampling import on_a_log_scale
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
-_FEWEST_GOOD = 5  # Optuna's advice for the trials that are set against the rest
-_FEWEST_TRIALS = 2 * _FEWEST_GOOD
+_TRIALS_PER_DIMENSION = 10
+_LEAST_EXPLAINED = 0.5  # the out-of-bag R²
+_MOST_TRIALS = 500  # spread over the search; fANOVA's time grows quickly with more
+_DEPTH = 8
 
 
 def importances(study: Study, results: Sequence[TrialResult]) -> dict[int, dict[str, float]] | str:
-    """Each dimension's share, at every n that has them. Where none has, a sentence that says why."""
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    """Each dimension's share, at every n at which that means something. Where there is none, a sentence says why."""
+    symbols = [symbol for symbol, axis in study.space_at(study.sample_sizes[-1]).axes().items() if axis[1:]]
+    if len(symbols) < 2:
+        return ""
     complete = {
         n: [one for one in study.searched(results, n) if one.status == "complete" and not one.open_sizes]
         for n in study.sample_sizes
     }
-    if (most := max(map(len, complete.values()))) < _FEWEST_TRIALS:
+    needed = _TRIALS_PER_DIMENSION * len(symbols)
+    if (most := max(map(len, complete.values()))) < needed:
         return (
-            f"There are too few trials for parameter importances: they need {_FEWEST_TRIALS} complete search trials "
-            f"at one n, and the most here is {most}."
+            f"There are too few trials for parameter importances: {len(symbols)} searched dimensions need {needed} "
+            f"complete search trials at one n, and the most here is {most}."
         )
-    found = {n: shares for n, trials in complete.items() if len(trials) >= _FEWEST_TRIALS and (shares := _of(trials))}
-    return found or "There are no parameter importances: only one dimension varies, or most trials tie."
+    enough = {n: trials[:: -(-len(trials) // _MOST_TRIALS)] for n, trials in complete.items() if len(trials) >= needed}
+    found = {n: shares for n, trials in enough.items() if (shares := _shares(study, trials, symbols))}
+    return found or "There are no parameter importances, as the settings explain too little of the trials' scores."
 
 
-def _of(trials: Sequence[TrialResult]) -> dict[str, float]:
-    settings, scores = [trial.setting.by_symbol() for trial in trials], sorted(trial.score for trial in trials)
-    tried = {symbol: {setting[symbol] for setting in settings} for symbol in settings[0]}
-    distributions: dict[str, BaseDistribution] = {
-        symbol: FloatDistribution(min(values), max(values), log=True)
-        for symbol, values in tried.items()
-        if len(values) > 1
-    }
-    n_good = max(_FEWEST_GOOD, math.ceil(len(trials) / 10))
-    if len(distributions) < 2 or scores[n_good - 1] == scores[-1]:
+def _shares(study: Study, trials: Sequence[TrialResult], symbols: Sequence[str]) -> dict[str, float]:
+    logs = np.log([[trial.setting.by_symbol()[symbol] for symbol in symbols] for trial in trials])
+    losses = np.array([on_a_log_scale(trial, study.objective.measure) for trial in trials])
+    forest = RandomForestRegressor(40, max_depth=_DEPTH, oob_score=True, random_state=0)
+    if not np.ptp(losses) or forest.fit(logs, losses).oob_score_ < _LEAST_EXPLAINED:
         return {}
-    study = optuna.create_study()
-    for trial, setting in zip(trials, settings, strict=True):
-        params = {symbol: float(setting[symbol]) for symbol in distributions}
-        study.add_trial(optuna.create_trial(value=trial.score, params=params, distributions=distributions))
-    with warnings.catch_warnings(action="ignore"):
-        evaluator = PedAnovaImportanceEvaluator(target_quantile=n_good / len(trials))
-        shares = get_param_importances(study, evaluator=evaluator)
-    return {symbol: float(shares[symbol]) for symbol in distributions}
+    # By place, so that each tried value weighs alike. Between the values of a list there is nothing to average over.
+    places = np.column_stack([np.unique(column, return_inverse=True)[1] for column in logs.T]).astype(float)
+    distributions: dict[str, BaseDistribution] = {
+        symbol: FloatDistribution(-0.5, last + 0.5) for symbol, last in zip(symbols, places.max(axis=0), strict=True)
+    }
+    told = optuna.create_study()
+    for row, loss in zip(places.tolist(), losses, strict=True):
+        params = dict(zip(symbols, row, strict=True))
+        told.add_trial(optuna.create_trial(value=loss, params=params, distributions=distributions))
+    shares = get_param_importances(told, evaluator=FanovaImportanceEvaluator(n_trees=16, max_depth=_DEPTH, seed=0))
+    return {symbol: float(shares[symbol]) for symbol in symbols}

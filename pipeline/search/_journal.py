@@ -7,7 +7,8 @@ trial that was cut short is simply proposed again. A retry adds a line, which re
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from optuna.storages.journal import BaseJournalBackend
 from optuna.trial import TrialState
 
 from pipeline.core import CHOICES, SYMBOLS, InputError
-from pipeline.study import Space
+from pipeline.study import Objective, Study
 from pipeline.trial import TrialResult
 
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
@@ -37,41 +38,58 @@ class Journal:
             self._storage = JournalStorage(self._file)
         except (ValueError, KeyError):
             raise InputError(f"{path} is damaged; restore it, or choose another --out") from None
-        self._studies: dict[str, optuna.Study] = {}
+        self._studies: dict[tuple[str, tuple[str, ...]], optuna.Study] = {}
 
     def read(self) -> list[TrialResult]:
         """In the order in which they finished."""
         results = [
             TrialResult.model_validate(trial.user_attrs)
             for study in self._storage.get_all_studies()
-            for trial in self._study(study.study_name).get_trials(deepcopy=False)
+            for trial in optuna.load_study(study_name=study.study_name, storage=self._storage).get_trials(
+                deepcopy=False
+            )
         ]
-        latest = {result.key: result for result in results}  # a key's lines are in one Optuna study, in order
+        results.sort(key=lambda result: (result.status != "failed", result.finished_at))  # only failures are replaced
+        latest = {result.key: result for result in results}
         return sorted(latest.values(), key=lambda result: result.finished_at)
 
-    def record(self, results: Iterable[TrialResult], space_at: Callable[[int], Space]) -> None:
+    def record(self, results: Iterable[TrialResult], study: Study) -> None:
         """They are on the disk when this returns."""
         for result in results:
-            self._add(result, space_at(result.n_samples))
+            self._add(result, study)
         self._file.sync()
 
-    def _add(self, result: TrialResult, space: Space) -> None:
-        params, axes = result.setting.by_symbol(), space.axes()
+    def _add(self, result: TrialResult, study: Study) -> None:
+        params, axes = result.setting.by_symbol(), study.space_at(result.n_samples).axes()
+        values = study.objective.values(result)
         trial = optuna.create_trial(
             state=_STATES[result.status],
-            value=result.score if math.isfinite(result.score) else None,
+            values=None if result.status != "complete" and math.inf in values else values,
             params={symbol: str(value) if symbol in CHOICES else value for symbol, value in params.items()},
             distributions={symbol: _distribution(symbol, axes.get(symbol), value) for symbol, value in params.items()},
             user_attrs=result.model_dump(),
             intermediate_values={point.step: point.score for point in result.curve},
         )
         trial.datetime_start = datetime.fromtimestamp(result.finished_at - result.seconds)
-        self._study(f"n={result.n_samples}{_SUFFIXES.get(result.phase, ', fresh seeds')}").add_trial(trial)
+        self._study(f"n={result.n_samples}{_SUFFIXES.get(result.phase, ', fresh seeds')}", study).add_trial(trial)
 
-    def _study(self, name: str) -> optuna.Study:
-        if name not in self._studies:
-            self._studies[name] = optuna.create_study(storage=self._storage, study_name=name, load_if_exists=True)
-        return self._studies[name]
+    def _study(self, name: str, study: Study) -> optuna.Study:
+        """An Optuna study has one objective. So if that has changed, the further trials go into another."""
+        goals = study.objective.goals
+        if (name, goals) not in self._studies:
+            found = self._opened(name, study.objective)
+            if (found.metric_names or [study.usual_measure]) != [*goals]:
+                found = self._opened(f"{name}, by {' and '.join(goals)}", study.objective)
+            self._studies[name, goals] = found
+        return self._studies[name, goals]
+
+    def _opened(self, name: str, objective: Objective) -> optuna.Study:
+        if name in optuna.get_all_study_names(self._storage):
+            return optuna.load_study(study_name=name, storage=self._storage)
+        created = optuna.create_study(storage=self._storage, study_name=name, directions=objective.directions)
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls it experimental
+            created.set_metric_names([*objective.goals])
+        return created
 
 
 class _BufferedFile(BaseJournalBackend):

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
-from pipeline.search._cell import Chooser
+from pipeline.search._choosing import Choosers, chooser
 from pipeline.search._durations import Durations
-from pipeline.search._sampling import choose
 from pipeline.search._scheduler import Scheduler
 from pipeline.study import Batch, Study, Vacancy
 from pipeline.trial import TrialResult, TrialSpec
@@ -31,10 +30,10 @@ class Replay:
     driver: float = 0.0  # seconds for which it was busy
 
 
-def replay(study: Study, slots: int, train: Train, choose: Chooser = choose) -> Replay:
+def replay(study: Study, slots: int, train: Train, choosers: Choosers = chooser) -> Replay:
     """On nodes of `NODE_SLOTS` slots. A batch goes to the emptiest, which leaves the least room for a wide one."""
     course, durations, order = Replay(), Durations(study), count()
-    scheduler = Scheduler(study, [], choose=choose, clock=lambda: course.seconds)
+    scheduler = Scheduler(study, [], choosers=choosers, clock=lambda: course.seconds)
     free = [min(NODE_SLOTS, slots - start) for start in range(0, slots, NODE_SLOTS)]
     running: list[tuple[float, int, int, int, list[TrialResult]]] = []  # the end, its order, the node and the slots
     n_idle = 0  # workers of one slot that have started

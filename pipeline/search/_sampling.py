@@ -1,12 +1,11 @@
-"""Choosing the next setting to try. The choice depends on the history and a seed, and on no hidden state."""
+"""The built-in samplers. A choice depends on the history and a seed, and on no hidden state."""
 
 import math
 import random
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from datetime import datetime
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from pipeline.core import SYMBOLS, Setting
 from pipeline.search._caps import Tried, propose
-from pipeline.study import Range, RateRange, Sampler, Space
-from pipeline.trial import TrialResult
+from pipeline.study import Objective, Range, RateRange, SamplerName, Space
+from pipeline.trial import ERROR_RATES, TrialResult
 
 History = Mapping[Setting, TrialResult | None]
 """The result of each setting tried; None while it runs."""
@@ -26,33 +25,43 @@ History = Mapping[Setting, TrialResult | None]
 _RANDOM_START = {"caps": 3, "tpe": 6, "gp": 6}  # Optuna's 10 would be half of a default search
 _ATTEMPTS = 10
 _ALMOST_HALF = 0.499  # so that the ends of a range get their share, and nothing rounds past them
+_LEAST_RATE = 1e-5  # an error rate may well be zero, and would then be an outlier among the logarithms
 MOST_TOLD = 100  # finished trials, so that a choice takes no longer late in a long search
 
 
-def choose(space: Space, sampler: Sampler, history: History, seed: int) -> Setting:
+def choose(space: Space, sampler: SamplerName, objective: Objective, history: History, seed: int) -> Setting:
     """A point of the space that is not in the history. There must be one left."""
     if sampler != "grid":
         coding = _Coding(space, rounds=sampler == "tpe" and len(history) > MOST_TOLD)
-        study = optuna.create_study(sampler=_optuna_sampler(sampler, coding, seed))
+        study = optuna.create_study(sampler=_optuna_sampler(sampler, coding, seed), directions=objective.directions)
         if sampler != "random":
-            study.add_trials(coding.trial(tried) for tried in _as_told(_abridged(history, seed)))
+            told = _abridged(history, objective, seed)
+            losses = told_values(told, objective, on_a_log_scale)
+            study.add_trials(coding.trial(setting, result, losses.get(setting)) for setting, result in told.items())
         for _ in range(_ATTEMPTS):
             with warnings.catch_warnings(action="ignore"):  # GPSampler warns of each infinite score
                 setting = coding.setting(study.ask(coding.distributions).params)
             if setting not in history:
                 return setting
             # Optuna does repeat itself. The repeat stays in this copy as running, which steers it elsewhere.
+    return any_untried(space, history, seed)
+
+
+def any_untried(space: Space, history: History, seed: int) -> Setting:
     number = random.Random(seed).randrange(space.n_points)
     while space.point(number) in history:
         number = (number + 1) % space.n_points
     return space.point(number)
 
 
-def _abridged(history: History, seed: int) -> History:
-    """The running trials, the best ones, and as many drawn from the rest, in their order."""
+def _abridged(history: History, objective: Objective, seed: int) -> History:
+    """The running trials, the best ones, and as many drawn from the rest, in their order. A Pareto front is best."""
     if len(history) <= MOST_TOLD:
         return history
-    scores = np.array([math.nan if result is None else result.score for result in history.values()])
+    scores = np.array([math.nan if result is None else objective.score(result) for result in history.values()])
+    if objective.second:
+        front = {result.key for result in objective.front([*filter(None, history.values())])}
+        scores[[result is not None and result.key in front for result in history.values()]] = -math.inf
     ranked = scores.argsort(kind="stable")  # NaN sorts last
     best, rest, running = np.split(ranked, np.minimum([MOST_TOLD // 2, len(scores)], np.sum(~np.isnan(scores))))
     drawn = np.random.default_rng(seed).permutation(rest)[: MOST_TOLD // 2]
@@ -60,23 +69,28 @@ def _abridged(history: History, seed: int) -> History:
     return {settings[place]: history[settings[place]] for place in sorted([*best, *drawn, *running])}
 
 
-def _as_told(history: History) -> list[Tried]:
-    """A failure has an infinite score, since samplers learn nothing from a failed trial.
+def told_values(
+    history: History, objective: Objective, value: Callable[[TrialResult, Any], float] = TrialResult.value
+) -> dict[Setting, list[float]]:
+    """Of each finished trial, one for each goal. A failure's are infinite, since a failed trial teaches nothing.
 
-    A stopped trial's score is from half-way, and may be better or worse than its last would have been. It was
-    judged weak, so it is told as no better than the median of the complete ones.
+    A stopped trial's are from half-way, and may be better or worse than its last would have been. It was judged weak,
+    so it is told as no better than the median of the complete ones.
     """
-    complete = [result.score for result in history.values() if result and result.status == "complete"]
-    middling = median(complete) if complete else 0.0
-
-    def told(result: TrialResult) -> Tried:
-        score = max(result.score, middling) if result.status == "stopped" else result.score
-        return Tried(result.setting, math.log(score + 1e-12), result.h_used, result.nnz)
-
-    return [told(result) if result else Tried(setting, None) for setting, result in history.items()]
+    finished = {setting: result for setting, result in history.items() if result}
+    values = {setting: [value(result, goal) for goal in objective.goals] for setting, result in finished.items()}
+    if complete := [values[setting] for setting, result in finished.items() if result.status == "complete"]:
+        for setting in (setting for setting, result in finished.items() if result.status == "stopped"):
+            values[setting] = np.maximum(values[setting], np.median(complete, axis=0)).tolist()
+    return values
 
 
-def _optuna_sampler(name: Sampler, coding: "_Coding", seed: int) -> BaseSampler:
+def on_a_log_scale(result: TrialResult, goal: Any) -> float:
+    """There the differences among good settings are as large as those among bad ones."""
+    return math.log(result.excess(goal) + _LEAST_RATE if goal in ERROR_RATES else result.value(goal) + 1e-12)
+
+
+def _optuna_sampler(name: SamplerName, coding: "_Coding", seed: int) -> BaseSampler:
     if name == "random":
         return RandomSampler(seed=seed)
     if name == "caps":
@@ -144,18 +158,19 @@ class _Coding:
         values = setting.by_symbol()
         return values | {symbol: axis.index(values[symbol]) for symbol, axis in self._lists.items()}
 
-    def trial(self, tried: Tried) -> FrozenTrial:
-        now, is_running = datetime.now(), tried.loss is None
+    def trial(self, setting: Setting, result: TrialResult | None, losses: Sequence[float] | None) -> FrozenTrial:
+        now, is_running = datetime.now(), result is None
         return _Told(
             number=-1,
             trial_id=-1,
             state=TrialState.RUNNING if is_running else TrialState.COMPLETE,
-            value=tried.loss,
+            value=None,
+            values=losses,
             datetime_start=now,
             datetime_complete=None if is_running else now,
-            params=self.params(tried.setting),
+            params=self.params(setting),
             distributions=self.distributions,
-            user_attrs={"h_used": tried.h_used, "nnz": tried.nnz},
+            user_attrs={"h_used": result.h_used, "nnz": result.nnz} if result else {},
             system_attrs={},
             intermediate_values={},
         )

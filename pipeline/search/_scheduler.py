@@ -13,9 +13,9 @@ from functools import partial
 from typing import NamedTuple
 
 from pipeline.events import Progress
-from pipeline.search._cell import Cell, Chooser, Step
+from pipeline.search._cell import Cell, Step
+from pipeline.search._choosing import Choosers, chooser
 from pipeline.search._durations import Durations
-from pipeline.search._sampling import choose
 from pipeline.search._widths import Demand, Occupancy, Width
 from pipeline.study import Batch, Study, Vacancy
 from pipeline.trial import TrialResult, TrialSpec
@@ -61,7 +61,7 @@ class Scheduler:
         study: Study,
         results: Iterable[TrialResult],
         retries: Iterable[TrialSpec] = (),
-        choose: Chooser = choose,
+        choosers: Choosers = chooser,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         """`retries` run first. Until they end, they count as running."""
@@ -71,7 +71,8 @@ class Scheduler:
         self._occupancy = Occupancy(clock)
         smaller = None
         for n in study.sample_sizes:
-            self._cells[n] = smaller = Cell(study, n, smaller if study.starts_warm else None, self._durations, choose)
+            handing_on = smaller if study.starts_warm else None
+            self._cells[n] = smaller = Cell(study, n, handing_on, self._durations, choosers(study, n))
         for result in results:
             if study.size_of(result) in self._cells:
                 self.finish(result)

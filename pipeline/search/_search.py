@@ -1,11 +1,14 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from pipeline.analysis import Evidence
 from pipeline.core import InputError
 from pipeline.events import Progress
+from pipeline.search._choosing import chooser
 from pipeline.search._journal import Journal
 from pipeline.search._scheduler import Scheduler
 from pipeline.study import Batch, Executor, Study, StudyFolder, Vacancy, Work
@@ -17,7 +20,10 @@ _log = logging.getLogger(__name__)
 class Search:
     """A study's trials: those its folder has, and those still to run. The caller has claimed the folder."""
 
-    def __init__(self, study: Study, folder: StudyFolder, retry_failed: bool = False) -> None:
+    def __init__(
+        self, study: Study, folder: StudyFolder, retry_failed: bool = False, samplers: Sequence[Any] = ()
+    ) -> None:
+        """`samplers` are those that were given from Python, as objects."""
         if not folder.journal.exists() and folder.trials.exists() and folder.read_results():
             raise InputError(f"{folder.journal} is missing, and the study resumes from it; restore it or change --out")
         self._study = study
@@ -28,7 +34,7 @@ class Search:
         retries = {one.key: one.spec for one in worth_retrying(study, recorded)} if retry_failed else {}
         self.n_retried = len(retries)
         self.results = [result for result in recorded if result.key not in retries]
-        self._scheduler = Scheduler(study, self.results, retries.values())
+        self._scheduler = Scheduler(study, self.results, retries.values(), partial(chooser, objects=samplers))
         folder.write_results(self.results)
         self._record([])  # the twins of what there is
 
@@ -64,14 +70,13 @@ class Search:
             kept.append(finished)
         if not (results := [finished.result for finished in kept]):
             return
-        self._journal.record(results, self._study.space_at)
+        self._journal.record(results, self._study)
         self.results += results
         self._folder.append_results(results)
         for result, _, log in kept:
             details = "".join(f"\n{text.rstrip()}" for text in (result.note, log) if text)
-            _log.info(
-                "%s: %s in %.2f s, score %.4g%s", result.key, result.status, result.seconds, result.score, details
-            )
+            score = self._study.objective.score(result)
+            _log.info("%s: %s in %.2f s, score %.4g%s", result.key, result.status, result.seconds, score, details)
 
     def _with_twins(self, arrived: Iterable[Finished]) -> Iterator[Finished]:
         """Each is followed by the records of other phases that it settles, once the scheduler has heard of it."""

@@ -2,26 +2,52 @@
 
 import unicodedata
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, StrictBool, Tag
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, JsonValue, StrictBool, Tag
 
 from pipeline.baselines import Baseline
 from pipeline.data import N_FOLDS
 from pipeline.learners import Grow, LearnerConfig
 from pipeline.pretrained import Embedding
 from pipeline.schema import Count, Number, Schema, Text, Whole
+from pipeline.study._objective import Goals
 from pipeline.study._space import Space
 from pipeline.tasks import Task
 
-Sampler = Literal["caps", "tpe", "gp", "random", "grid"]
+SamplerName = Literal["caps", "tpe", "gp", "random", "grid"]
 
+BUILT_IN_SAMPLERS = get_args(SamplerName)
 MAX_TRIALS = 10_000
 MIN_SAMPLES = 10
 FILE_KEYS = ("path", "test")
 
 
+class SamplerClass(Schema):
+    """Any Optuna sampler."""
+
+    class_name: str = Field(alias="class")  # in optuna.samplers, or with its module
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    object: Count | None = None  # if it was given from Python: which of that call's objects it is
+
+    def __str__(self) -> str:
+        return self.class_name.rpartition(".")[2]
+
+
+def _as_class(given: Any) -> Any:
+    """A class without options needs its name only."""
+    return {"class": given} if isinstance(given, str) and ("." in given or given.endswith("Sampler")) else given
+
+
+Sampler = Annotated[
+    Annotated[SamplerName, Tag("<name>")] | Annotated[SamplerClass, Tag("<class>")],
+    Discriminator(lambda given: "<class>" if isinstance(given, dict | SamplerClass) else "<name>"),
+    BeforeValidator(_as_class),
+]
+
+
 class SearchConfig(Schema):
+    objective: Goals | None = None  # None is root_l2 where the posterior is known, and else brier
     sampler: Sampler = "caps"
     trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
     repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged

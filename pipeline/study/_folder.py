@@ -78,6 +78,7 @@ class StudyFolder:
         if self.manifest.exists():
             with self.locked():
                 self._manifest_for(study)
+                self._refuse_unrecorded_objective(study)
         else:
             self._refuse_to_overwrite()
 
@@ -123,7 +124,7 @@ class StudyFolder:
             except InputError:
                 return []
         # Up to 0.6.0 there were no such keys.
-        unsaid = {"tracking.runs": "trial", "search.validation_rows": "all"}
+        unsaid = {"tracking.runs": "trial", "search.validation_rows": "all", "search.objective": study.usual_measure}
         before = unsaid | (_GROW_UP_TO_FORMAT_5 if last["learner"]["kind"] == "grow" else {}) | _by_key(last)
         return _differences(before, _by_key(study.config.model_dump(mode="json")), json.dumps)
 
@@ -195,6 +196,19 @@ class StudyFolder:
         if changes := _conflicts(manifest["identity"], study.identity()):
             raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
         return manifest
+
+    def _refuse_unrecorded_objective(self, study: Study) -> None:
+        """The objective may change, as each trial records every measure. But earlier releases recorded fewer."""
+        if study.objective.goals == (study.usual_measure,) or not self.trials.exists():
+            return
+        measures = [goal for goal in study.objective.goals if goal != "nnz"]
+        for trial in (one for one in self.read_results() if one.phase == "search" and one.status == "complete"):
+            for measure in measures:
+                if getattr(trial, measure) is None or (trial.brier_blocks and not trial.blocks(measure)):
+                    raise InputError(
+                        f"search.objective: the trials in {self.path} were recorded without what {measure} needs; "
+                        "choose another --out"
+                    )
 
     def _new_manifest(self, study: Study) -> dict[str, Any]:
         return {

@@ -19,6 +19,7 @@ _DATA_SUFFIXES = {
     *(".csv", ".tsv", ".data", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".npz", ".ts"),
     *(".xlsx", ".xls", ".zip", ".npy"),  # of which the reader says how to convert them
 }
+_SHORT_FORMS = {"embedding": "model", "sampler": "class"}  # a section that may be given as the value of this key
 _MAX_BYTES = 2**20
 _MAX_STUDIES = 100
 
@@ -151,8 +152,8 @@ def _apply(raw: dict[str, Any], override: str) -> None:
     value = _parse(text, f"--set {key}")
     *sections, last = key.split(".")
     for section in sections:
-        if section == "embedding" and isinstance(raw.get(section), str):
-            raw[section] = {"model": raw[section]}
+        if section in _SHORT_FORMS and isinstance(raw.get(section), str):
+            raw[section] = {_SHORT_FORMS[section]: raw[section]}
         if not isinstance(raw.get(section), dict):
             raw[section] = {}
         raw = raw[section]

@@ -12,11 +12,12 @@ from functools import cached_property
 from statistics import fmean
 
 from pipeline.core import SYMBOLS, Setting
+from pipeline.study._objective import Objective
+from pipeline.study._selection import NEAR_OPTIMAL
 from pipeline.study._study import Skip, Study
-from pipeline.trial import TrialResult, TrialSpec, on_seeds
+from pipeline.trial import TrialResult, TrialSpec, mean_of, on_seeds
 
-# Ratios to the least squared L2 error of a profile.
-NEAR_OPTIMAL = 1.2
+# Ratios to the least risk of a profile, as NEAR_OPTIMAL is.
 SUFFICIENT = 1.5
 _CLEARLY_WORSE = 1.3  # beyond the band by enough that a resample's band, too, is seldom cut off
 
@@ -32,11 +33,20 @@ class Rung:
     setting: Setting
     trials: tuple[TrialResult, ...]
     owed: tuple[TrialSpec, ...]
+    objective: Objective
+
+    @property
+    def risks(self) -> list[float]:
+        """Of each seed: the objective's excess over the true posterior's, which by default is the squared L2 error."""
+        return [trial.excess(self.objective.measure) for trial in self.trials]
 
     @cached_property
     def risk(self) -> float:
-        """The mean squared L2 error; infinite until every seed is complete."""
-        return math.inf if self.owed else fmean(trial.score**2 for trial in self.trials)
+        """Their mean; infinite until every seed is complete."""
+        return math.inf if self.owed else fmean(self.risks)
+
+    def mean(self, name: str) -> float:
+        return mean_of(name, self.trials)
 
     def size(self, symbol: str) -> int:
         return self.setting.sizes.by_symbol()[symbol]
@@ -93,9 +103,13 @@ class Profiles:
     @property
     def best(self) -> Setting:
         """What is refitted. The winner has the luck of its few draws, so the mean over all seeds may choose again."""
-        if not self._study.profiling.reselect:
+        if not self._study.profiling.reselect or not self.candidates:
             return self.winner.setting
-        return min(self.candidates, key=lambda rung: (rung.risk, rung.setting), default=self.winner).setting
+        ranked = sorted(self.candidates, key=lambda rung: (rung.risk, rung.setting))
+        if not (second := self._study.objective.second):
+            return ranked[0].setting
+        near = (rung for rung in ranked if rung.risk <= NEAR_OPTIMAL * ranked[0].risk)
+        return min(near, key=lambda rung: rung.mean(second)).setting
 
     def _heads(self, winner: TrialResult) -> Profile:
         """With L_n and d_ff at their largest, or they would bind first and leave h with no optimum."""
@@ -158,7 +172,7 @@ class Profiles:
         specs = on_seeds("profile", self._n_samples, setting, n_seeds)
         found = [self._results.get(spec.key) for spec in specs]
         owed = (spec for spec, result in zip(specs, found, strict=True) if not result)
-        return Rung(setting, tuple(filter(None, found)), tuple(owed))
+        return Rung(setting, tuple(filter(None, found)), tuple(owed), self._study.objective)
 
 
 def ladders(study: Study, n_samples: int) -> dict[str, list[int]]:

@@ -68,8 +68,16 @@ def _search(study: Study) -> dict[str, Any]:
             "search.open_sizes: that takes real data, mode: at_most, and a learner that can choose its sizes, "
             "such as grow; remove the key"
         )
+    if is_real and (unknown := [goal for goal in study.objective.goals if goal in ("excess_risk", "root_l2")]):
+        nearest = "misclassification_risk" if unknown[0] == "excess_risk" else "brier"
+        raise InputError(
+            f"search.objective: {unknown[0]} needs the true posterior, which real data lacks; choose {nearest}, "
+            "which ranks settings alike"
+        )
+    suits_caps = learner.has_sizes and not study.objective.second
     return dict(search) | {
-        "sampler": "tpe" if search.sampler == "caps" and not learner.has_sizes else search.sampler,
+        "objective": study.objective.goals,
+        "sampler": "tpe" if search.sampler == "caps" and not suits_caps else search.sampler,
         "trials": _trials(study),
         "folds": _usual_folds(study) if search.folds is None else search.folds,
         "validation_rows": search.validation_rows or (_MOST_HELD_OUT if is_real else "all"),
@@ -110,7 +118,7 @@ def _profile(config: StudyConfig, facts: Facts) -> bool | Profiling:
     """A config that does not ask for profiles keeps its winners, unless its learner is there for the slopes."""
     is_known = facts.bayes_risk is not None
     if config.profile and not is_known:
-        raise InputError("profile: a profile compares L2 errors, which need a known posterior; make it false")
+        raise InputError("profile: a profile compares excess errors, which need a known posterior; make it false")
     if config.profile is None:
         return is_known and config.learner.runs_profiles and Profiling(reselect=config.learner.reselects)
     return config.profile

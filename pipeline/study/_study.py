@@ -8,10 +8,11 @@ from pipeline.core import NO_SIZES, OPEN_SIZES, PAPER, SYMBOLS, Mode, Setting, S
 from pipeline.data import Facts
 from pipeline.learners import Cost, Workload
 from pipeline.study._config import FILE_KEYS, Assumption, Profiling, StudyConfig
-from pipeline.study._selection import lowest_score, sparsest_of_the_best
+from pipeline.study._objective import Objective
+from pipeline.study._selection import select
 from pipeline.study._space import Space
 from pipeline.theory import Constraint
-from pipeline.trial import TrialResult, TrialSpec
+from pipeline.trial import Measure, TrialResult, TrialSpec
 
 DEFAULT_TRIALS = 20
 
@@ -116,9 +117,17 @@ class Study:
         return None
 
     @property
-    def score_name(self) -> str:
-        """The column that `TrialResult.score` reads."""
+    def usual_measure(self) -> Measure:
+        """The default objective. Learning curves are of this whatever the objective, so no trial depends on that."""
         return "brier" if self.facts.bayes_risk is None else "root_l2"
+
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective(*self.config.search.objective or [self.usual_measure])
+
+    @property
+    def score_name(self) -> str:
+        return self.usual_measure
 
     @property
     def constraint(self) -> Constraint | None:
@@ -127,6 +136,18 @@ class Study:
         if isinstance(theorem, Assumption):
             return Constraint(((theorem.smoothness, theorem.order),))
         return self.config.task.constraint if theorem else None
+
+    @property
+    def compared_with(self) -> Constraint | None:
+        """The (p, K) for a report. A known task has one even where the theorem's setting is not run."""
+        return self.constraint or (None if self.facts.bayes_risk is None else self.config.task.constraint)
+
+    def prescribed_outside(self, n_samples: int) -> list[str]:
+        """The sizes for which the theorem prescribes a value beyond the ends of the space."""
+        if not (self.compared_with and self.config.learner.has_sizes):
+            return []
+        axes, prescribed = self.space_at(n_samples).axes(), self.compared_with.prescribe(n_samples).by_symbol()
+        return [symbol for symbol, size in prescribed.items() if not axes[symbol][0] <= size <= axes[symbol][-1]]
 
     def prescription(self, n_samples: int) -> Sizes | None:
         return self.constraint.prescribe(n_samples) if self.constraint else None
@@ -192,7 +213,7 @@ class Study:
     def best_of(self, searched: Iterable[TrialResult]) -> TrialResult | None:
         """The winner among these search trials of one sample size."""
         complete = [result for result in searched if result.status == "complete"]
-        return (sparsest_of_the_best if self.config.search.folds else lowest_score)(complete) if complete else None
+        return select(complete, self.objective, bool(self.config.search.folds)) if complete else None
 
     def identity(self) -> dict[str, Any]:
         """What decides a trial's result. Trials that differ in any of this must not be pooled.

@@ -2,15 +2,17 @@
 
 from pipeline.trial._hardware import LostDevice, claim_device, thread_settings
 from pipeline.trial._pruning import Curve, Point, cutoffs_set_by
-from pipeline.trial._records import Finished, Phase, TrialResult, TrialSpec, on_seeds
+from pipeline.trial._records import ERROR_RATES, Finished, Measure, Phase, TrialResult, TrialSpec, mean_of, on_seeds
 from pipeline.trial._risks import confusion, risks
 from pipeline.trial._runner import INSTALL_ADVICE, TrialRunner, data_seed, learner_seed
 
 __all__ = [
+    "ERROR_RATES",
     "INSTALL_ADVICE",
     "Curve",
     "Finished",
     "LostDevice",
+    "Measure",
     "Phase",
     "Point",
     "TrialResult",
@@ -21,6 +23,7 @@ __all__ = [
     "cutoffs_set_by",
     "data_seed",
     "learner_seed",
+    "mean_of",
     "on_seeds",
     "risks",
     "thread_settings",

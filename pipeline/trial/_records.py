@@ -1,7 +1,9 @@
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from statistics import fmean
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -11,12 +13,17 @@ from pipeline.core import NO_SIZES, OPEN_SIZES, RATES, VARIANTS, Setting, Sizes,
 from pipeline.trial._pruning import Curve, Cutoffs
 
 Phase = Literal["search", "profile", "refit", "theorem", "open", "baseline", "final"]
+Measure = Literal["misclassification_risk", "excess_risk", "root_l2", "brier", "log_loss"]
+
+ERROR_RATES = ("misclassification_risk", "excess_risk")
+BLOCKS = {"brier": "brier_blocks", "misclassification_risk": "error_blocks", "log_loss": "log_loss_blocks"}
+"""The measures that real data has, and the columns that hold them for blocks of its rows."""
 
 _SKIPPED = "-skipped"  # the end of such a trial's key
 _METRICS = (
     *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
     *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap", "nnz_total"),
-    *("terms", "heads_needed", "units_needed"),
+    *("terms", "heads_needed", "units_needed", "log_loss", "excess_log_loss"),
 )
 
 _Number = TypeVar("_Number", int, float)
@@ -140,6 +147,10 @@ class TrialResult(BaseModel):
     terms: int | None = None
     heads_needed: int | None = None
     units_needed: int | None = None
+    log_loss: float | None = None
+    excess_log_loss: float | None = None
+    error_blocks: _InOneCell[float] = ()
+    log_loss_blocks: _InOneCell[float] = ()
     curve: Curve = ()
 
     @classmethod
@@ -185,15 +196,35 @@ class TrialResult(BaseModel):
     def is_skipped(self) -> bool:
         return self.key.endswith(_SKIPPED)
 
-    @property
-    def score(self) -> float:
-        """What a search minimises: root L2 error where the posterior is known, else the Brier score."""
-        score = self.brier if self.root_l2 is None else self.root_l2
-        return math.inf if score is None else score
+    def value(self, name: str) -> float:
+        """A measure, or the `nnz` of the whole model. It is infinite if the trial has none."""
+        value = (self.nnz_total or self.nnz) if name == "nnz" else getattr(self, name)
+        return math.inf if value is None else value
+
+    def excess(self, measure: Measure) -> float:
+        """The part of a measure that the true posterior would not incur. For real data that is unknown, so all of it.
+
+        The Brier score's is the squared L2 error, which is therefore what `root_l2` gives too.
+        """
+        if self.root_l2 is None:
+            return self.value(measure)
+        if measure in ERROR_RATES:
+            return self.value("excess_risk")
+        return self.value("excess_log_loss") if measure == "log_loss" else self.root_l2**2
+
+    def blocks(self, measure: Measure) -> tuple[float, ...]:
+        """For real data, the measure's means over equal runs of the held-out rows."""
+        return getattr(self, BLOCKS[measure])
 
     @property
     def metrics(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in _METRICS if getattr(self, name) is not None}
+
+
+def mean_of(name: str, trials: Sequence[TrialResult]) -> float:
+    """Of a column that all these trials have. Root L2 errors are averaged as squares."""
+    power = 2 if name == "root_l2" else 1
+    return fmean(getattr(trial, name) ** power for trial in trials) ** (1 / power)
 
 
 class Finished(NamedTuple):

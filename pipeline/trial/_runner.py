@@ -23,8 +23,8 @@ from pipeline.model import Model, ModelMonitor, Preprocessor, fit_model
 from pipeline.tasks import Task
 from pipeline.trial._hardware import LostDevice, device_works
 from pipeline.trial._pruning import Curve, Pruner
-from pipeline.trial._records import Finished, TrialResult, TrialSpec
-from pipeline.trial._risks import brier_losses, confusion, in_blocks, risks, squared_error
+from pipeline.trial._records import BLOCKS, Finished, TrialResult, TrialSpec
+from pipeline.trial._risks import confusion, in_blocks, risks, row_losses, squared_error
 
 INSTALL_ADVICE = "install hardmax's dependencies, and those of your own files, on every node"
 
@@ -48,7 +48,7 @@ class _Scored(NamedTuple):
     model: Model
     losses: dict[str, float]
     n_scored: int
-    row_losses: np.ndarray | None  # Brier scores, for real data
+    row_losses: dict[str, np.ndarray]  # by measure, for real data
     confusion: tuple[int, ...]  # likewise, on the test rows
 
 
@@ -182,9 +182,9 @@ def _score(model: Model, spec: TrialSpec, split: _Split) -> _Scored:
             losses = losses | {"validation_brier": on_validation["brier"]}
         losses |= _of_training(model, split.training)
     if held_out.posterior is not None:
-        return _Scored(split.replicate, model, losses, len(held_out), None, ())
+        return _Scored(split.replicate, model, losses, len(held_out), {}, ())
     counts = confusion(f, held_out) if spec.is_fresh else ()
-    return _Scored(split.replicate, model, losses, len(held_out), brier_losses(f, held_out), counts)
+    return _Scored(split.replicate, model, losses, len(held_out), row_losses(f, held_out), counts)
 
 
 def _of_training(model: Model, training: Dataset) -> dict[str, float]:
@@ -219,9 +219,9 @@ def _figures(fits: list[_Scored], spec: TrialSpec, has_blocks: bool) -> dict[str
         **losses,
     }
     # Of the first replicate alone, in which no row is held out twice.
-    rows = [fit.row_losses for fit in fits if fit.replicate == fits[0].replicate and fit.row_losses is not None]
-    if rows and has_blocks:
-        fields["brier_blocks"] = in_blocks(np.concatenate(rows))
+    rows = [fit.row_losses for fit in fits if fit.replicate == fits[0].replicate]
+    if has_blocks:
+        fields |= {BLOCKS[name]: in_blocks(np.concatenate([fold[name] for fold in rows])) for name in rows[0]}
     if spec.baseline:
         fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
     if spec.sizes == OPEN_SIZES:

@@ -12,10 +12,12 @@ from pipeline.wording._classes import (
 from pipeline.wording._events import EventLines, time_left, trials_done
 from pipeline.wording._idling import on_idling
 from pipeline.wording._overview import overview
-from pipeline.wording._remarks import remarks
-from pipeline.wording._tables import comparison_table, contrast_table, slope_table, slopes_side_by_side
+from pipeline.wording._remarks import on_the_front, remarks
+from pipeline.wording._tables import CAPS, comparison_table, contrast_table, slope_table, slopes_side_by_side
+from pipeline.wording._terms import terms
 
 __all__ = [
+    "CAPS",
     "EventLines",
     "Statement",
     "answer",
@@ -26,12 +28,14 @@ __all__ = [
     "error_table",
     "on_idling",
     "on_the_confusion",
+    "on_the_front",
     "on_the_intervals",
     "overview",
     "phrases",
     "remarks",
     "slope_table",
     "slopes_side_by_side",
+    "terms",
     "time_left",
     "trials_done",
 ]

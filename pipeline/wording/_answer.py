@@ -3,44 +3,45 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pipeline.analysis import Comparison, Interval, LearningCurve, Outcome, Summary, Verdict
+from pipeline.analysis import Comparison, Interval, LearningCurve, Outcome, Slope, Summary, Verdict
 from pipeline.core import PAPER
 from pipeline.study import Study
-from pipeline.wording._phrases import CLASSIFIERS, ERRORS, at, counted, error, number, percent, quantity
+from pipeline.wording._phrases import CLASSIFIERS, at, counted, number, percent, quantity, span
+from pipeline.wording._terms import MEANINGS
 
 _SUBJECTS = {
-    "best h": "Best h",
-    "sufficient L_n": "The smallest sufficient L_n",
-    "heads used": "The number of heads used",
-    "terms used": "The number of terms used",
-    "nonzeros used": "The number of nonzeros used",
+    "best h": f"Best h, {MEANINGS['h']},",
+    "sufficient L_n": f"The sufficient L_n, {MEANINGS['L_n']},",
+    "root L2 error": f"The root L2 error, {MEANINGS['root_l2']},",
+    "excess risk": "The excess risk",
 }
 _THEORY = {
     "h": "Theorem 1 prescribes {}",
-    "L_n": "Theorem 1 prescribes {}, times logarithms",
-    "root_l2": "the proof bounds it by {}, times logarithms",
-    "excess_risk": "Theorem 1 bounds it by {}, times logarithms",
+    "L_n": "without its logarithms, Theorem 1 prescribes {}",
+    "root_l2": "without its logarithms, the proof's bound is {}",
+    "excess_risk": "without its logarithms, Theorem 1's bound is {}",
 }
 
 
 class Statement(NamedTuple):
     text: str
     verdict: str = ""
+    aside: str = ""
 
 
 def answer(study: Study, summary: Summary) -> list[Statement]:
+    """The first statement is the headline."""
     if not (refitted := [row for row in summary.sizes if row.best and row.best.trials]):
         return [Statement(f"There is no result to report: {_why_no_result(summary)}.")]
-    largest = Statement(" ".join(_at_the_largest(refitted[-1], summary.h_counts)))
-    if summary.learning_curve:
-        statements = [largest, *_of_the_final_fit(summary), *_of_real_data(summary.learning_curve)]
-    else:
-        statements = [*_of_slopes(study, summary), largest]
-    if (paired := [row for row in refitted if row.theorem and row.theorem.trials]) and paired[-1] != refitted[-1]:
-        statements.append(Statement(_where_both_ran(paired[-1], study.score_name)))
+    headline = [*_errors(refitted[-1]), *_sizes(refitted[-1], summary.h_counts)]
     if lacking := [row.n_samples for row in summary.sizes if row not in refitted]:
-        statements.insert(0, Statement(f"This study is incomplete: it has no result yet for {at(lacking)}."))
-    return statements
+        headline.insert(0, f"This study is incomplete: it has no result yet for {at(lacking)}.")
+    statements = [Statement(" ".join(headline))]
+    if (paired := [row for row in refitted if row.theorem and row.theorem.trials]) and paired[-1] != refitted[-1]:
+        statements.append(Statement(_where_both_ran(paired[-1])))
+    if summary.learning_curve:
+        return [*statements, *_of_the_final_fit(summary), *_of_real_data(summary.learning_curve)]
+    return [*statements, *_of_slopes(study, summary)]
 
 
 def _why_no_result(summary: Summary) -> str:
@@ -63,19 +64,30 @@ def _of_slopes(study: Study, summary: Summary) -> Iterator[Statement]:
     if is_shared:
         yield Statement(f"{verdicts.pop()}. So any exponent here only describes these runs.")
     previous = None
-    for name in ("h", "root_l2", "excess_risk", "L_n"):
+    for name in ("excess_risk", "root_l2", "h", "L_n"):
         verdict, code = slopes[name].verdict, slopes[name].verdict_code
         is_repeated, previous, said = verdict == previous and code.is_withheld, verdict, f"{verdict}."
         if is_repeated:
             said = f"{'No verdict' if code.has_no_theory else 'Not identifiable'}, for the same reason."
         if code is Verdict.inconclusive:
-            said = f"Inconclusive: the interval crosses a limit of the ±{slopes[name].tolerance} tolerance."
-        yield Statement(_scaling(name, summary), "" if is_shared else said)
+            said = f"Inconclusive: the exponent may or may not be within ±{slopes[name].tolerance} of that."
+        yield Statement(_scaling(name, summary), "" if is_shared else said, _with_logarithms(slopes[name]))
+
+
+def _with_logarithms(slope: Slope) -> str:
+    """Over any sizes that can be run they add much to the exponent, so they have a verdict of their own."""
+    if slope.estimate is None or slope.verdict_code.is_withheld or slope.theory_with_logs in (None, slope.theory):
+        return ""
+    verdict = slope.verdict_with_logs[0].lower() + slope.verdict_with_logs[1:]
+    if slope.verdict_with_logs_code is slope.verdict_code:
+        verdict = "the same"
+    power = f"n^{slope.theory_with_logs:z.3f}"
+    return f"With its logarithms, the theory goes like {power} over these sizes. The verdict against that: {verdict}."
 
 
 def _scaling(name: str, summary: Summary) -> str:
     slope, label = summary.slopes[name], quantity(name, summary)
-    subject = _SUBJECTS.get(label, f"The {label}")
+    subject = _SUBJECTS.get(label, f"The number of {label}")
     if zeros := [n for n, value in slope.values.items() if value.estimate == 0]:
         return f"{subject} is exactly zero on every seed at {at(zeros)}, so no power of n describes it."
     if slope.estimate is None:
@@ -109,68 +121,79 @@ def _of_the_final_fit(summary: Summary) -> Iterator[Statement]:
     if (model := summary.winning_model) and model.is_final_fit:
         yield Statement(
             f"The model to use is the best setting, fitted again on all {model.n_samples:,} rows outside the test "
-            f"part. It has {counted(model.nnz_total or 0, 'nonzero weight')} and a Brier score of "
-            f"{error(model.brier)}, and misclassifies {_estimate(model.test_error, '.2%')}."
+            f"part. It has {counted(model.nnz_total or 0, 'nonzero weight')} and misclassifies "
+            f"{_share(model.test_error)}."
         )
 
 
 def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
     if curve.obstacle:
-        yield Statement(f"No learning curve is fitted: {curve.obstacle}.")
+        yield Statement(f"No learning curve is fitted to the Brier score, {MEANINGS['brier']}: {curve.obstacle}.")
     else:
         yield Statement(
-            f"The Brier score falls like {_power(curve.exponent)} towards a floor of "
-            f"{_estimate(curve.floor, 'z.4f')}. That floor is an extrapolated limit of this model, not the Bayes risk."
+            f"The Brier score, {MEANINGS['brier']}, falls like {_power(curve.exponent)} towards a floor of "
+            f"{_estimate(curve.floor, 'z.4f')}. That floor is an extrapolated limit of this model, not of all models."
         )
         if (curve.exponent.high or -1) >= 0:
             yield Statement(
                 "The exponent's interval reaches 0, so these trials do not settle how fast the score falls."
             )
-    yield Statement("The posterior, p and K of real data are unknown, so there is no verdict on the theorem.")
+    yield Statement("For real data p and K are unknown, so there is no verdict on the theorem.")
 
 
-def _at_the_largest(row: Comparison, counted_by_h: str) -> Iterator[str]:
+def _errors(row: Comparison) -> Iterator[str]:
     assert row.best
-    yield f"At n = {row.n_samples:,}, the best setting {_performance(row, 'best', counted_by_h)}."
-    if row.best_is_open and not row.penalty:
-        yield "It is the open-size fit, which no other setting was shown to beat, or to match with fewer nonzeros."
-    elif row.open:
-        if row.best_is_open:
-            yield f"It has open sizes, and {row.penalty:g} times the usual complexity penalty."
-        yield f"The open-size fit {_performance(row, 'open', counted_by_h)}."
-    if row.variant not in (None, str(PAPER)):
-        yield f"It is the {row.variant} variant, and so not the theorem's estimator."
+    rival = f", and Theorem 1's {_wrong(row, 'theorem')}" if row.theorem and row.theorem.trials else ""
+    yield f"At n = {row.n_samples:,}, the best setting misclassifies {_wrong(row, 'best')} of the test examples{rival}."
     if rivals := [(name, one.estimate) for name, one in row.test_errors.items() if name in row.baselines]:
         errors = ", ".join(f"{CLASSIFIERS.get(name, name)} {percent(estimate)}" for name, estimate in rivals)
         yield f"On the same rows: {errors}."
+    if row.best.misclassification_risk is not None and row.best.excess_risk is not None:
+        # The task's own Bayes risk is of one n, and a posterior may change with n.
+        least = percent(round(row.best.misclassification_risk - row.best.excess_risk, 9))
+        yield f"No classifier can go below {least}, the Bayes risk; what lies above that is the excess risk."
+
+
+def _sizes(row: Comparison, counted_by_h: str) -> Iterator[str]:
+    yield f"The best setting uses {_used(row, 'best', counted_by_h)}."
+    if row.variant not in (None, str(PAPER)):
+        yield f"It is the {row.variant} variant, and so not the theorem's estimator."
+    if row.best_is_open and not row.penalty:
+        yield "It is the open-size fit, in which the learner chooses the sizes, and which no other setting displaced."
+    elif row.open:
+        if row.best_is_open:
+            yield f"It has open sizes, and {row.penalty:g} times the usual complexity penalty."
+        yield (
+            f"The open-size fit, in which the learner chooses the sizes, uses {_used(row, 'open', counted_by_h)} and "
+            f"misclassifies {_wrong(row, 'open')}."
+        )
     if row.theorem and row.theorem.trials:
-        yield f"Theorem 1's setting {_performance(row, 'theorem', counted_by_h)}."
+        yield f"Theorem 1's uses {_used(row, 'theorem', counted_by_h)}."
     elif row.theorem:
         skipped = next((one for one in row.skipped if one.phase == "theorem"), None)
         fate = f"was skipped: {skipped.reason}" if skipped else "has no complete trial"
         yield f"Theorem 1's setting (h = {row.theorem.h:,}, L_n = {row.theorem.L_n:,}) {fate}."
-    if row.best.misclassification_risk is not None and row.best.excess_risk is not None:
-        # The task's own Bayes risk is of one n, and a posterior may change with n.
-        yield f"The Bayes rule misclassifies {row.best.misclassification_risk - row.best.excess_risk:z.2%}."
 
 
-def _where_both_ran(row: Comparison, score: str) -> str:
-    best, theorem = (error(getattr(outcome, score)) for outcome in (row.best, row.theorem))
+def _where_both_ran(row: Comparison) -> str:
     return (
-        f"The largest size at which both ran is n = {row.n_samples:,}. There the {ERRORS[score]} is {best} for the "
-        f"best setting and {theorem} for Theorem 1's."
+        f"The largest size at which both ran is n = {row.n_samples:,}. There the best setting misclassifies "
+        f"{_wrong(row, 'best')}, and Theorem 1's {_wrong(row, 'theorem')}."
     )
 
 
-def _performance(row: Comparison, setting: str, counted_by_h: str) -> str:
+def _wrong(row: Comparison, setting: str) -> str:
+    interval = row.test_errors.get(setting)
+    return _share(interval) if interval else percent(getattr(row, setting).misclassification_risk)
+
+
+def _share(rate: Interval) -> str:
+    return percent(rate.estimate) + f" (95% interval {span(rate, percent)})" * (rate.low is not None)
+
+
+def _used(row: Comparison, setting: str, counted_by_h: str) -> str:
     outcome: Outcome = getattr(row, setting)
     heads = f"{counted(round(outcome.h_used or 0), counted_by_h)} and " * bool(outcome.h)
     used = heads + counted(round(outcome.nnz or 0), "nonzero weight")
-    if total := row.nnz_total.get(setting):
-        used = f"at most {used} for a class, and {total:,.0f} in all"
-    score = f"root L2 error of {error(outcome.root_l2)}"
-    if outcome.root_l2 is None:
-        score = f"Brier score of {error(outcome.brier)}"
-    interval = row.test_errors.get(setting)
-    wrong = _estimate(interval, ".2%") if interval else percent(outcome.misclassification_risk)
-    return f"uses {used}, has a {score} and misclassifies {wrong}"
+    total = row.nnz_total.get(setting)
+    return f"at most {used} for a class, and {total:,.0f} in all" if total else used

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from pipeline.core import clock, printable
 from pipeline.events import Advanced, CatchingUp, Embedded, Event, Failed, Resumed, Started, Tracked, Tracking, Warned
-from pipeline.wording._phrases import counted
+from pipeline.wording._phrases import counted, measured
 
 _SECONDS_BETWEEN_LINES = 10
 _CAUSES_SHOWN = 3
@@ -42,8 +42,9 @@ class EventLines:
                 yield f"{trials_done(event)} in {clock(event.seconds)}"
             case Advanced(slots=int()) if now - self._advanced_at > _SECONDS_BETWEEN_LINES and self._is_news(event):
                 self._last, self._advanced_at = event, now
-                best = [f"{size.best.score:.4f} at n={size.n_samples}" for size in event.sizes if size.best]
-                so_far = f", best {event.score_name} so far {best[-1]}" if best else ""
+                name = event.score_name
+                best = [f"{measured(name, s.best.value(name))} at n={s.n_samples}" for s in event.sizes if s.best]
+                so_far = f", best {name} so far {best[-1]}" if best else ""
                 yield f"{trials_done(event)}{so_far}, {time_left(event)}"
             case Tracking():
                 yield "MLflow: " + (

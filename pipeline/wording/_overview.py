@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pipeline.analysis import Contrast, Slope, Summary, difference
 from pipeline.study import Study
 from pipeline.wording._answer import Statement
-from pipeline.wording._phrases import quantity
+from pipeline.wording._phrases import listed, percent, quantity
+from pipeline.wording._terms import MEANINGS
 
 _HEADINGS = {
+    "excess_risk": "The excess risk, the share of mistakes above the least possible, against the bound's power",
+    "root_l2": f"The root L2 error, {MEANINGS['root_l2']}, against the bound's power",
     "h": "The growth of h, against the prescription",
-    "root_l2": "The root L2 error, against the bound's power",
-    "excess_risk": "The excess risk, against the bound's power",
 }
 
 
@@ -33,10 +34,17 @@ def overview(
         for number, study in enumerate(studies, 1)
         if study.config.task.control
     }
-    verdicts["Real data"] = {
-        number: "No verdict: p and K are unknown" for number in range(1, len(studies) + 1) if number not in known
+    verdicts["The share of test rows misclassified, on real data, for which there is no verdict on the theorem"] = {
+        number: _test_error(summary) for number, summary in enumerate(summaries, 1) if number not in known
     }
     return {heading: _grouped(by_study) for heading, by_study in verdicts.items() if by_study}
+
+
+def _test_error(summary: Summary) -> str:
+    tested = [row for row in summary.sizes if "best" in row.test_errors]
+    return (
+        f"{percent(tested[-1].test_errors['best'].estimate)} at n = {tested[-1].n_samples:,}" if tested else "No result"
+    )
 
 
 def _of_a_control(control: Summary, others: Mapping[int, Summary]) -> str:
@@ -66,4 +74,4 @@ def _named(numbers: Sequence[int]) -> str:
     *others, last = numbers
     if len(others) > 1 and last - others[0] == len(others):
         return f"Studies {others[0]} to {last}"
-    return f"Studies {', '.join(map(str, others))} and {last}" if others else f"Study {last}"
+    return f"Studies {listed(map(str, numbers))}" if others else f"Study {last}"

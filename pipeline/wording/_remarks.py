@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from pipeline.analysis import Summary
-from pipeline.core import Mode
-from pipeline.study import Study
-from pipeline.trial import TrialResult
-from pipeline.wording._phrases import Verbatim, at
+from pipeline.core import SYMBOLS, Mode
+from pipeline.study import NEAR_OPTIMAL, Study
+from pipeline.trial import ERROR_RATES, TrialResult
+from pipeline.wording._phrases import ERRORS, EXCESSES, Verbatim, at, goals, listed, percent
 
 _WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies"
 
@@ -64,7 +64,21 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         yield "Groups are kept whole, so a seed with large validation groups may have fewer than n training rows."
     if facts.bayes_risk is not None:
         yield _on_the_bayes_risk(facts.bayes_risk, summary)
-        yield "An oracle selects: settings are chosen by their L2 error against the true posterior."
+        yield f"An oracle selects: settings are chosen by {goals(study.objective)}, computed from the true posterior."
+    elif study.objective.goals != (study.usual_measure,):
+        yield f"Settings are chosen by {goals(study.objective)} on validation rows."
+    if study.objective.second:
+        yield on_the_front(study)
+
+
+def on_the_front(study: Study) -> str:
+    """The rule by which one of two objectives' Pareto front wins."""
+    first, second = (ERRORS.get(goal, "number of nonzeros") for goal in study.objective.goals)
+    if study.facts.bayes_risk is not None:
+        near = f"whose {EXCESSES[study.objective.measure]} is within {NEAR_OPTIMAL} times the least"
+    else:
+        near = f"whose {first} is {'shown to be ' * bool(study.config.search.folds)}within 1% of the least"
+    return f"The winner is on the Pareto front: of its settings {near}, the one with the lowest {second}."
 
 
 def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
@@ -72,7 +86,7 @@ def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
     rows = (row.best for row in summary.sizes if row.best and row.best.trials)
     if any(abs((best.misclassification_risk or 0) - (best.excess_risk or 0) - bayes_risk) > 5e-5 for best in rows):
         return "Excess is the risk above the Bayes risk, which differs between the task's functions."
-    return f"The Bayes risk is {bayes_risk:.4f}; excess is the risk above it."
+    return f"The Bayes risk is {percent(bayes_risk)}; excess is the risk above it."
 
 
 def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
@@ -80,6 +94,11 @@ def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
         if len(summary.sizes) > 1 and study.config.seeds > 1:
             yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}."
         return
+    if study.objective.measure in ERROR_RATES:
+        yield (
+            "The profiles follow the excess risk. The proof balances h on the L2 error, and the h that is best for "
+            "the risk may grow at another rate; search.objective: root_l2 tests the proof's balance."
+        )
     winners = [row.winner for row in summary.sizes if row.winner and row.profiles]
     if winners and study.profiling.reselect:
         yield "h is profiled with L_n and d_ff at their largest, so a best setting may leave those two caps idle."
@@ -141,7 +160,14 @@ def _on_the_search(study: Study, summary: Summary, results: Sequence[TrialResult
         yield f"search.trials allows {n_trials} of the grid's {space.n_points:,} points, drawn at random."
     for symbol in space.axes():
         if at_edge := [row.n_samples for row in summary.sizes if symbol in row.edges]:
-            yield f"The best {symbol} is at the edge of the space for {at(at_edge)}: widen space.{symbol}."
+            yield f"The search for {symbol} reaches the edge of the space for {at(at_edge)}: widen space.{symbol}."
+    if outside := [row for row in summary.sizes if row.theorem_outside]:
+        symbols = listed(symbol for symbol in SYMBOLS if any(symbol in row.theorem_outside for row in outside))
+        where = "every n" if len(outside) == len(summary.sizes) > 1 else at(row.n_samples for row in outside)
+        yield (
+            f"Theorem 1's setting lies outside the searched range for {where}, in {symbols}. "
+            "So the search could not have chosen it."
+        )
     if unmoved := _unmoved(study, results):
         yield (
             f"For {at(unmoved)} no trial beat the search's starting points, so the winners there lean on the "

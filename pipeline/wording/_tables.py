@@ -1,36 +1,46 @@
 from collections.abc import Mapping
 
 from pipeline.analysis import Contrast, Summary
-from pipeline.core import NO_LIMIT, SYMBOLS
-from pipeline.wording._phrases import Rows, Verbatim, error, exponent, number, quantity, span, with_span
+from pipeline.core import SYMBOLS
+from pipeline.wording._phrases import (
+    HEADINGS,
+    Rows,
+    Verbatim,
+    exponent,
+    measured,
+    number,
+    quantity,
+    size,
+    span,
+    with_span,
+)
 
-_KNOWN = {"misclassification_risk": "risk", "excess_risk": "excess", "root_l2": "root L2"}
+_KNOWN = {name: HEADINGS[name] for name in ("misclassification_risk", "excess_risk", "root_l2")}
 _UNKNOWN = {"misclassification_risk": "test error", "brier": "Brier"}
 _RATES = {"learning_rate": "rate", "penalty": "penalty"}
+CAPS = {symbol: symbol for symbol in SYMBOLS} | {"h": "h cap", "L_n": "L_n cap"}
+"""The headings of a setting's sizes. Two are marked, as "best h" and "sufficient L_n" are other things."""
 _SLOPE_COLUMNS = ["slope", "95% interval", "theory", "verdict"]
 
 
 def comparison_table(summary: Summary) -> Rows:
     errors = _UNKNOWN if summary.bayes_risk is None else _KNOWN
+    errors = errors | {name: HEADINGS[name] for name in summary.objective if name in HEADINGS.keys() - errors.keys()}
     rates = {name: title for name, title in _RATES.items() if any(getattr(row, name) for row in summary.sizes)}
     has_total = any(row.nnz_total for row in summary.sizes)
-    five = {symbol: symbol for symbol in SYMBOLS} | {"h_used": f"{summary.h_counts}s"}
+    five = CAPS | {"h_used": f"{summary.h_counts}s"}
     sizes = (five if all(row.best.h for row in summary.sizes if row.best) else {}) | {"nnz": "nnz"}
     rows = [["n", "setting", *rates.values(), *sizes.values(), *["total"] * has_total, *errors.values()]]
     for row in summary.sizes:
         for setting, outcome in {"best": row.best, "open": row.open, "theorem": row.theorem}.items():
             if outcome or setting == "best":
                 cells = [number(row.rate_of(setting, name), "g") for name in rates]
-                cells += [_size(getattr(outcome, name, None)) for name in sizes]
+                cells += [size(getattr(outcome, name, None), ".0f") for name in sizes]
                 cells += [number(row.nnz_total.get(setting), ".0f")] * has_total
-                cells += [error(getattr(outcome, name, None)) for name in errors]
+                cells += [measured(name, getattr(outcome, name, None)) for name in errors]
                 name = f"best, {row.variant}" if setting == "best" and row.variant else setting
                 rows.append([f"{row.n_samples:,}" if setting == "best" else "", name, *cells])
     return rows
-
-
-def _size(size: float | None) -> str:
-    return "none" if size == NO_LIMIT else number(size, ".0f")
 
 
 def slope_table(summary: Summary) -> Rows:

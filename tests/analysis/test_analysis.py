@@ -1,6 +1,7 @@
 """Slopes, intervals and verdicts, on trials whose truth is known."""
 
 import json
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -105,6 +106,53 @@ def test_without_profiles_the_interval_holds_the_luck_of_the_searches():
     ]
     error = stats.linregress(np.log(SIZES), np.log(list(luck.values()))).stderr
     assert slope.high - slope.estimate == pytest.approx(3.182 * error, rel=1e-3)
+
+
+def test_a_size_that_sticks_to_its_list_has_no_narrow_interval():
+    """Every seed has the same best h: 2, 2 and 8, or 4, 8 and 16, which lie exactly on a line."""
+
+    def slope(optima, values, **changes):
+        def learner(spec):
+            h, best = spec.sizes.n_heads, optima[SIZES.index(spec.n_samples)]
+            return result_of(spec, 0.1 + abs(np.log(h / best)) + 1e-6 * (spec.seed or 0), h_used=h)
+
+        space = SPACE | {"h": values, "L_n": 999}
+        return findings(learner, sizes=SIZES[:3], seeds=2, space=space, search={"sampler": "grid"}, **changes).slopes[
+            "h"
+        ]
+
+    bent, straight = slope([2, 2, 8], [2, 8, 16]), slope([4, 8, 16], [2, 4, 8, 16, 32])
+    assert (bent.estimate, straight.estimate) == pytest.approx((0.5, 0.5))
+    assert bent.low < 0 < 1 < bent.high
+    assert straight.low < 0.35 < 0.65 < straight.high
+    assert all(one.high > 1.3 * one.estimate for one in (*straight.local, *straight.values.values()))
+    for unbounded in (slope([4, 8, 64], [2, 4, 8, 16]), slope([4, 8, 16], [2, 4, 8, 16, 32], profile=False)):
+        assert (unbounded.estimate, unbounded.low) == (pytest.approx(0.5), None)
+
+
+@pytest.mark.parametrize("step", [2, 3, 4])
+def test_on_a_coarse_grid_the_interval_covers_the_true_exponent_wherever_the_points_lie(step):
+    covered = []
+    for start in np.geomspace(100, 100 * step**3, 12, endpoint=False):
+        sizes = [round(start * 5**power) for power in range(3)]
+        space = SPACE | {"h": [step**power for power in range(6) if step**power < 1000], "L_n": 4096}
+        slope = findings(sizes=sizes, seeds=2, space=space).slopes["h"]
+        covered += [slope.low < 1 / 3 < slope.high] if slope.low is not None else []
+    assert len(covered) >= 8
+    assert all(covered)
+
+
+def test_seeds_that_agree_exactly_give_no_interval_and_no_verdict():
+    slope = findings(lambda spec: train(replace(spec, seed=0)).model_copy(update={"key": spec.key, "seed": spec.seed}))
+    assert slope.slopes["root_l2"].low is None
+    assert slope.slopes["root_l2"].verdict.startswith("Not identifiable: the seeds give no interval")
+
+
+def test_mlflows_curves_of_h_and_l_n_are_the_reports(exact):
+    curves = exact.curves()
+    for symbol in ("h", "L_n"):
+        assert curves[f"best_{symbol}"] == {n: value.estimate for n, value in exact.slopes[symbol].values.items()}
+    assert curves["best_L_n_cap"] == {row.n_samples: row.best.L_n for row in exact.sizes} != curves["best_L_n"]
 
 
 def test_an_excess_risk_of_zero_is_not_replaced():

@@ -26,7 +26,7 @@ def squared_error(n, h, p=1, luck=1.0):
 
 def train(spec, p=1, world=None):
     """In a numbered world the variance is a chi-square's, and a seed has the same noise at every h."""
-    h, luck = terms(spec.sizes), 1.0
+    h, luck = terms(spec.sizes), 1 + 1e-6 * (spec.seed or 0)  # seeds that agree exactly give no interval
     if world is not None:
         luck = (
             np.random.default_rng(derive_seed(world, spec.phase, spec.n_samples, str(spec.seed))).normal(size=h).var()

@@ -153,10 +153,11 @@ def play(study, results, train, slots=1, stop_after=None):
 
 def render_report(study, summary, results):
     """The page alone, which is quicker than with its files."""
-    from pipeline.report import Findings, _pages, _plots
+    from pipeline.report import Findings, _exports, _pages, _plots
 
     findings = Findings(study, summary, results)
-    return _pages.study_page(findings, _plots.draw(_plots.OF_A_STUDY, findings, with_files=False))
+    plots = _plots.draw(_plots.of_a_study(findings), findings, with_files=False)
+    return _pages.study_page(findings, plots, _exports.of_a_study(findings))
 
 
 def report_on(paths, out, as_json):

@@ -9,6 +9,7 @@ from functools import partial
 from html import unescape
 from pathlib import Path
 
+import numpy as np
 import pytest
 from simulation import SIZES, SPACE, rate_study, simulate, train
 from support import STORED, render_report, report_on, result_of, tiny, write_table
@@ -18,6 +19,7 @@ from pipeline.cli._terminal import print_study
 from pipeline.core import InputError, Sizes
 from pipeline.driver._destination import members_of
 from pipeline.report import Findings, Lineup
+from pipeline.report._plots import _search
 from pipeline.search import importances
 from pipeline.study import StudyFolder
 from pipeline.trial import TrialSpec
@@ -78,13 +80,18 @@ def test_the_page_opens_with_the_answer_and_then_the_table(full):
     slopes, page = json.loads(full.summary.read_text())["slopes"], full.report.read_text()
     opening = words(page[: page.index("<table")])
     for name, subject in (("h", "Best h"), ("root_l2", "The root L2 error"), ("excess_risk", "The excess risk")):
-        sentence = "{} scales like n^{estimate:.3f} (95% interval {low:.3f} to {high:.3f})".format(
-            subject, **slopes[name]
-        )
-        assert re.search(f"{re.escape(sentence)};[^;]* {re.escape(slopes[name]['verdict'])}", opening)
-    assert re.search(r"At n = 64,000, the best setting uses \d+ terms .* Theorem 1's setting uses 40 terms", opening)
+        power = "scales like n^{estimate:.3f} (95% interval {low:.3f} to {high:.3f})".format(**slopes[name])
+        assert re.search(f"{subject}[^.]* {re.escape(power)};[^;]* {re.escape(slopes[name]['verdict'])}", opening)
+    assert re.search(r"At n = 64,000, the best setting misclassifies 30.\d\d% .* Theorem 1's uses 40 terms", opening)
+    assert re.search(
+        r"without its logarithms, Theorem 1 prescribes n\^0.333. Matches [^W]* With its logarithms, the theory goes "
+        r"like n\^0.58\d over these sizes. The verdict against that: the smallest sufficient L_n grows more",
+        opening,
+    )
     assert "h counts spline terms" in opening
-    assert words(page[page.index("<table") :]).startswith("n setting h I N L_n d_ff terms nnz risk excess root L2")
+    assert words(page[page.index("<table") :]).startswith(
+        "n setting h cap I N L_n cap d_ff terms nnz risk excess root L2"
+    )
     assert "64,000 40 12 36 82 4,899 138,240" in words(page)  # both theorems' L_n
     assert_clean(page)
 
@@ -93,14 +100,15 @@ def test_the_page_needs_nothing_else_and_names_stay_text(full):
     page = full.report.read_text()
     assert "<script" not in page
     assert words(page).count(NAMES[1]) == 2
-    assert not re.search(r"(src|href)=\"(?!#|data:)|url\((?!#)|@import", page)
+    assert not re.search(r"(src|(?<!<a )(?<!\"file\" )href)=\"(?!#|data:)|url\((?!#)|@import", page)
 
 
 def test_each_figure_is_saved_and_only_our_stale_files_are_removed(full):
     shown = set(re.findall(r'id="figure-(.*?)"', full.report.read_text()))
     profiles = {f"profile-{symbol}" for symbol in ("h", "I", "N", "L_n", "d_ff")}
     rates = {"root-l2", "excess-risk", "heads", "nonzeros", "local-slopes"}
-    assert shown == profiles | rates | {"search-and-fresh", "history", "front", "importances", "posterior", "margin"}
+    landscapes = {"landscape", "landscape-h-d_ff", "landscape-I-N"}
+    assert shown == profiles | rates | landscapes | {"search-and-fresh", "history", "front", "posterior", "margin"}
     starts = {path.name: path.read_bytes()[:4] for path in full.figures.iterdir()}
     kinds = {"pdf": b"%PDF", "png": b"\x89PNG"}
     assert starts == {f"{name}.{kind}": kinds[kind] for name in shown for kind in kinds} | {"mine.pdf": b"old"}
@@ -117,10 +125,26 @@ def test_the_tables_hold_the_summarys_numbers(full):
     )
 
 
+def test_each_tables_csv_has_its_numbers_in_full(full):
+    summary, profiles = json.loads(full.summary.read_text()), rows_of(full.tables / "profiles.csv")
+    assert {row["n"]: float(row["best h"]) for row in profiles} == {
+        n: value["estimate"] for n, value in summary["slopes"]["h"]["values"].items()
+    }
+
+
+def test_every_error_rate_is_a_percentage(full):
+    summary, page = json.loads(full.summary.read_text()), full.report.read_text()
+    for rate in (summary["bayes_risk"], summary["sizes"][0]["best"]["misclassification_risk"]):
+        assert (f"{rate:.2%}" in words(page), f"{rate:.4f}" in words(page)) == (True, False)
+    figure = page[page.index('id="figure-excess-risk"') :].partition("</svg>")[0]
+    assert not re.search(r">0\.\d+</text>", figure)
+    assert "0.1%</text>" in figure
+
+
 def test_small_errors_do_not_read_as_zero():
     study = rate_study(**QUICK)
     summary = summarize(study, simulate(study, lambda spec: result_of(spec, 0.002 * (spec.n_samples == 250))))
-    assert [row[-2:] for row in comparison_table(summary)[1:]] == [["4.0e-6", "0.0020"], ["0", "0"]]
+    assert [row[-2:] for row in comparison_table(summary)[1:]] == [["0.00040%", "0.0020"], ["0.00%", "0"]]
 
 
 def failing(spec):
@@ -157,7 +181,7 @@ def test_a_skipped_setting_is_listed_and_the_comparison_falls_back_to_a_smaller_
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_a_folder_of_an_earlier_release_is_reported(version):
     folder = StudyFolder(STORED / version / "study")
-    assert "the best setting uses" in words(page_of(folder.read_study(), folder.read_results()))
+    assert "the best setting misclassifies" in words(page_of(folder.read_study(), folder.read_results()))
 
 
 def test_real_data_gets_a_learning_curve_and_no_verdict():
@@ -227,15 +251,24 @@ def test_a_winner_that_is_only_a_start_is_pointed_out():
     assert "starting points" not in said(cold, results)
 
 
-def test_importances_find_the_size_that_matters_and_are_repeatable():
-    study = rate_study(sizes=[250], profile=False, search={"sampler": "grid", "trials": 40})
-    results = simulate(study, lambda spec: result_of(spec, 1 / spec.sizes.n_heads))
+@pytest.mark.parametrize("sampler", ["random", "tpe"])
+def test_importances_find_the_size_that_matters_and_are_withheld_where_they_would_be_noise(sampler):
+    def learner(effect, spec):
+        noise = np.random.default_rng(spec.sizes).normal(0, 0.05)
+        return result_of(spec, 0.1 * np.exp(effect * np.log(spec.sizes.n_heads / 12) ** 2 + noise))
+
+    space = SPACE | {"I": [1, 2, 3], "d_ff": [8, 16]}
+    study = rate_study(sizes=[250], profile=False, space=space, search={"sampler": sampler, "trials": 50})
+    results = simulate(study, partial(learner, 0.1))
     shares = importances(study, results)
-    assert shares[250].keys() == {"h", "L_n"}
-    assert shares[250]["h"] > 0.7
+    assert shares[250].keys() == {"h", "I", "L_n", "d_ff"}
+    assert shares[250]["h"] > 0.85
     assert importances(study, results) == shares
-    assert "too few trials" in importances(study, results[:9])
-    assert "most trials tie" in importances(study, simulate(study, partial(result_of, root_l2=0.1)))
+    assert "4 searched dimensions need 40 complete search trials" in importances(study, results[:39])
+    for flat in (partial(learner, 0), partial(result_of, root_l2=0.1)):
+        assert "explain too little" in importances(study, simulate(study, flat))
+    findings = Findings(study, summarize(study, results), results, shares)
+    assert "fANOVA" in _search.importances(findings).caption
 
 
 @pytest.fixture(scope="module")

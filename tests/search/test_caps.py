@@ -26,7 +26,7 @@ def searches(seeds, **search):
 
 def test_twenty_trials_do_better_than_sixty_random_ones():
     def best(**search):
-        return fmean(min(result.score for result in results) for results in searches(6, **search))
+        return fmean(min(result.root_l2 for result in results) for results in searches(6, **search))
 
     assert best(trials=20) < best(trials=60, sampler="random")
 

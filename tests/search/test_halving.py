@@ -11,8 +11,9 @@ from support import STEPPED, play, render_report, result_of, tiny
 from pipeline.analysis import summarize
 from pipeline.core import Sizes
 from pipeline.learners import Gradient
-from pipeline.search._sampling import _as_told
+from pipeline.search._sampling import told_values
 from pipeline.search._scheduler import Scheduler
+from pipeline.study import Objective
 from pipeline.trial import Point, TrialSpec, cutoffs_set_by
 from pipeline.wording import comparison_table
 
@@ -70,7 +71,7 @@ def test_only_search_trials_are_stopped_and_they_never_win(sampler):
     assert {result.phase for result in results if result.status == "stopped"} == {"search"}
     for n in study.sample_sizes:
         searched = study.searched(results, n)
-        best = min((r for r in searched if r.status == "complete"), key=lambda r: (r.score, r.setting))
+        best = min((r for r in searched if r.status == "complete"), key=lambda r: (r.root_l2, r.setting))
         fresh = Counter((r.phase, r.learning_rate) for r in results if r.phase != "search" and r.n_samples == n)
         assert (len(searched), fresh) == (12, {("refit", best.learning_rate): 2, ("theorem", best.learning_rate): 2})
     stopped = sum(result.status == "stopped" for result in results)
@@ -86,8 +87,8 @@ def test_a_sampler_is_not_drawn_to_a_stopped_trial():
     specs = [replace(SPEC, learning_rate=rate) for rate in (0.1, 0.2, 0.3, 0.4, 0.5)]
     results = [result_of(spec, score) for spec, score in zip(specs, (0.1, 0.2, 0.3), strict=False)]
     results += [result_of(specs[3], 0.01, status="stopped"), result_of(specs[4], 0.4, status="stopped")]
-    told = [math.exp(tried.loss) for tried in _as_told({result.setting: result for result in results})]
-    assert told == pytest.approx([0.1, 0.2, 0.3, 0.2, 0.4])
+    told = told_values({result.setting: result for result in results}, Objective("root_l2"))
+    assert list(told.values()) == [[0.1], [0.2], [0.3], [0.2], [0.4]]
 
 
 def test_the_findings_give_the_rate_the_stopped_trials_and_the_curves():
@@ -100,5 +101,5 @@ def test_the_findings_give_the_rate_the_stopped_trials_and_the_curves():
     assert len(summary.sizes[0].theorem.trials) == 2
     page = render_report(study, summary, results)
     assert f"{stopped} of 16 search trials were stopped early" in page
-    assert page.count("<svg") == 8
+    assert page.count('<figure class="plot') == 10
     assert not re.search(r"\b(nan|None|inf)\b", page)

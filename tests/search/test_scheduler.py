@@ -13,7 +13,7 @@ from support import STEPPED, result_of, tiny
 from pipeline.core import Sizes
 from pipeline.search._sampling import _abridged, choose
 from pipeline.search._scheduler import Scheduler
-from pipeline.study import Vacancy
+from pipeline.study import Objective, Vacancy
 from pipeline.trial import TrialSpec
 
 SAMPLERS = ["caps", "tpe", "gp", "random", "grid"]
@@ -56,7 +56,7 @@ def test_a_grid_is_run_in_full_by_default():
 def test_model_based_samplers_beat_random_search():
     def later_scores(sampler):
         studies = [tiny(sizes=[60], space={}, search={"sampler": sampler, "trials": 16}, seed=s)[0] for s in range(3)]
-        return statistics.median(result.score for study in studies for result in play(study)[8:16])
+        return statistics.median(result.root_l2 for study in studies for result in play(study)[8:16])
 
     at_random = later_scores("random")
     assert later_scores("caps") < at_random / 2
@@ -115,7 +115,7 @@ def test_a_long_search_shows_its_sampler_the_best_the_running_and_a_sample_of_th
     space = tiny(space={})[0].space_at(60)
     specs = [TrialSpec.of("search", 60, space.point(number)) for number in range(1000)]
     history = {spec.setting: result_of(spec, 1 / number) if number else None for number, spec in enumerate(specs)}
-    told, other = (_abridged(history, seed) for seed in (0, 1))
+    told, other = (_abridged(history, Objective("root_l2"), seed) for seed in (0, 1))
     assert len(told) == 101
     assert {spec.setting for spec in specs[:1] + specs[-50:]} <= told.keys() & other.keys() < told.keys()
 
@@ -124,11 +124,11 @@ def test_a_long_search_shows_its_sampler_the_best_the_running_and_a_sample_of_th
 def test_late_in_a_long_search_the_choices_are_new_in_the_space_and_good(sampler):
     space, history = tiny(space={})[0].space_at(60), {}
     for seed in range(130):
-        setting = choose(space, "random" if seed <= 100 else sampler, history, seed)
+        setting = choose(space, "random" if seed <= 100 else sampler, Objective("root_l2"), history, seed)
         assert (setting in space, setting in history, {type(size) for size in setting.sizes}) == (True, False, {int})
         spec = TrialSpec.of("search", 60, setting)
         history[setting] = result_of(spec, bowl(spec), h_used=spec.sizes.n_heads, nnz=spec.sizes.max_nonzeros)
-    scores = [result.score for result in history.values()]
+    scores = [result.root_l2 for result in history.values()]
     assert median(scores[101:]) < median(scores[:101]) / 2
 
 

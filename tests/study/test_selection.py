@@ -1,13 +1,20 @@
 """Which cross-validated trial wins."""
 
+from functools import partial
+
 import numpy as np
 
 from pipeline.core import OPEN_SIZES, Sizes
-from pipeline.study._selection import lowest_score, sparsest_of_the_best
+from pipeline.study import Objective
+from pipeline.study._selection import select
 from pipeline.trial import TrialResult, TrialSpec
 
 ROWS = np.random.default_rng(0).uniform(0.05, 0.25, 20)
 NOISE = np.resize([1.0, -1.0], 20)
+
+lowest_score, sparsest_of_the_best = (
+    partial(select, objective=Objective("brier"), has_folds=has) for has in (False, True)
+)
 
 
 def trial(nnz, blocks, h=None, penalty=None):
@@ -31,7 +38,7 @@ def test_a_sparser_setting_wins_if_it_is_shown_to_be_as_good():
 def test_the_open_size_fit_yields_to_evidence_and_not_to_luck():
     default = trial(100, ROWS)
     lucky, better = trial(90, ROWS - 0.015 + 0.06 * NOISE, h=8), trial(300, ROWS - 0.01 + 0.005 * NOISE, penalty=0.6)
-    assert lucky.score < better.score < default.score
+    assert lucky.brier < better.brier < default.brier
     assert sparsest_of_the_best([lucky, default]) is default
     assert sparsest_of_the_best([lucky, better, default]) is better
 

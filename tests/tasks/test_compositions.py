@@ -97,7 +97,7 @@ def test_a_folder_keeps_the_task_and_a_worker_gets_the_same_data(make):
     copy = pickle.loads(pickle.dumps(runner))
     np.testing.assert_array_equal(copy.source.training(50, 3).y, runner.source.training(50, 3).y)
     np.testing.assert_array_equal(copy.source.test().posterior, runner.source.test().posterior)
-    assert (copy.source.facts, study.score_name) == (study.facts, "root_l2")
+    assert (copy.source.facts, study.objective.measure) == (study.facts, "root_l2")
 
 
 def doubling(levels, width):

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 import torch
 from safetensors import safe_open
+from scipy import stats
+from sklearn import metrics
 from support import tiny, write_table
 
 from pipeline import SparseEncoder
@@ -18,6 +20,7 @@ SIZES = Sizes(6, 2, 4, 60, 6)
 
 def test_risks_by_hand():
     f, m, x = np.array([0.5, 1.7, 0.2]), np.array([0.1, 0.8, 0.4]), np.zeros((3, 1, 1))
+    log_loss = metrics.log_loss([1, 1, 1, 0, 0, 0], np.tile(f.clip(0, 1), 2), sample_weight=[*m, *(1 - m)])
     assert risks(f, Dataset(x, np.zeros(3), m)) == pytest.approx(
         {
             "misclassification_risk": (0.9 + 0.2 + 0.4) / 3,
@@ -25,12 +28,16 @@ def test_risks_by_hand():
             "squared_l2": (0.16 + 0.04 + 0.04) / 3,
             "brier": (0.24 + 0.09 + 0.16 + 0.24) / 3,
             "bayes_risk": (0.1 + 0.2 + 0.4) / 3,
+            "log_loss": log_loss,
+            "excess_log_loss": log_loss - stats.bernoulli.entropy(m).mean(),
             "excess_risk_se": 0.8 * (2 / 27) ** 0.5,
         }
     )
     assert risks(f, Dataset(x, np.array([0.0, 1, 0]))) == pytest.approx(
-        {"misclassification_risk": 1 / 3, "brier": (0.25 + 0.04) / 3}
+        {"misclassification_risk": 1 / 3, "brier": (0.25 + 0.04) / 3, "log_loss": -np.log(0.5 * 0.8) / 3}
     )
+    several, y = np.random.default_rng(0).dirichlet([1, 1, 1], 3), np.array([2.0, 0, 1])
+    assert risks(several, Dataset(x, y))["log_loss"] == pytest.approx(metrics.log_loss(y, several))
     with pytest.raises(FloatingPointError, match="diverged"):
         risks(np.array([0, np.inf, 0]), Dataset(x, np.zeros(3)))
 

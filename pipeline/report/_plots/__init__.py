@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeVar
 
 from pipeline.core import SYMBOLS
 from pipeline.report._findings import Findings, Lineup
-from pipeline.report._plots import _profiles, _rates, _search, _several, _task
+from pipeline.report._plots import _landscape, _profiles, _rates, _search, _several, _task
 from pipeline.report._plots._canvas import Drawing, Drawn, styled
 
 _FILE_FORMATS = ("pdf", "png")
 
-OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
+_OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
     "root-l2": partial(_rates.errors, "root_l2"),
     "excess-risk": partial(_rates.errors, "excess_risk"),
     "brier": partial(_rates.errors, "brier"),
@@ -49,6 +49,13 @@ class Plot(NamedTuple):
     svg: str
     caption: str
     files: dict[str, bytes]  # by format
+    has_panels: bool = False
+
+
+def of_a_study(findings: Findings) -> dict[str, Callable[[Findings], Drawn]]:
+    return _OF_A_STUDY | {
+        name: partial(_landscape.landscape, pair) for name, pair in _landscape.pairs(findings).items()
+    }
 
 
 def of_several(lineup: Lineup) -> dict[str, Callable[[Lineup], Drawn]]:
@@ -67,4 +74,5 @@ def draw(plots: Mapping[str, Callable[[_Subject], Drawn]], subject: _Subject, wi
 def _saved(drawn: Drawing | str, with_files: bool) -> Plot:
     if isinstance(drawn, str):
         return Plot("", drawn, {})
-    return Plot(drawn.inline(), drawn.caption, {kind: drawn.saved_as(kind) for kind in _FILE_FORMATS if with_files})
+    files = {kind: drawn.saved_as(kind) for kind in _FILE_FORMATS if with_files}
+    return Plot(drawn.inline(), drawn.caption, files, bool(drawn.panels))

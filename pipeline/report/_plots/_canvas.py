@@ -17,9 +17,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, PercentFormatter
 
 from pipeline.analysis import Interval
+from pipeline.trial import ERROR_RATES
 
 BEST, THEOREM, GUIDE, BAND = "#0072b2", "#d55e00", "#555555", "#dbe9f4"
 WIDTH, HEIGHT = 4.8, 3.5  # inches
@@ -61,16 +62,23 @@ _FORMATS: dict[str, dict[str, Any]] = {
 class Drawing(NamedTuple):
     figure: Figure
     caption: str
+    panels: Sequence[Figure] = ()
+    """Its parts, each as a figure. A page shows these, in as many columns as fit."""
 
     def saved_as(self, kind: str) -> bytes:
-        file = BytesIO()
-        self.figure.savefig(file, format=kind, **_FORMATS[kind])
-        return file.getvalue()
+        return _saved(self.figure, kind)
 
     def inline(self) -> str:
         """Matplotlib escapes all text, so this can go into a page as it is."""
-        svg = self.saved_as("svg").decode()
-        return re.sub(r'<g id="\w+"', "<g", svg[svg.index("<svg") :])  # the ids would repeat in the next figure
+        files = (_saved(figure, "svg").decode() for figure in self.panels or [self.figure])
+        svgs = "".join(svg[svg.index("<svg") :] for svg in files)
+        return re.sub(r'<g id="\w+"', "<g", svgs)  # the ids would repeat in the next figure
+
+
+def _saved(figure: Figure, kind: str) -> bytes:
+    file = BytesIO()
+    figure.savefig(file, format=kind, **_FORMATS[kind])
+    return file.getvalue()
 
 
 Drawn = Drawing | str | None
@@ -94,6 +102,12 @@ def canvas(xlabel: str, ylabel: str, log: str = "xy") -> Axes:
             axes.set(**{f"{name}scale": "log"})
     axes.minorticks_off()
     return axes
+
+
+def measuring(name: str, axis: Axis) -> None:
+    """An error rate's ticks are percentages."""
+    if name in ERROR_RATES:
+        axis.set_major_formatter(PercentFormatter(1))
 
 
 def over_n(ylabel: str, sizes: Sequence[int], log: str = "xy") -> Axes:
@@ -140,9 +154,12 @@ def plain_ticks(axis: Axis) -> None:
 
 
 def set_ticks(axis: Axis, ticks: Sequence[float]) -> None:
-    labels = (
-        f"{tick:.0e}" if axis.get_scale() == "log" and tick < 1e-4 else f"{round(tick, 12):z,.7g}" for tick in ticks
-    )
+    def spelled(tick: float) -> str:
+        if isinstance(axis.get_major_formatter(), PercentFormatter):
+            return f"{np.format_float_positional(round(100 * tick, 10) + 0, trim='-')}%"
+        return f"{tick:.0e}" if axis.get_scale() == "log" and tick < 1e-4 else f"{round(tick, 12):z,.7g}"
+
+    labels = map(spelled, ticks)
     axis.set_ticks(ticks, [label.replace("e-0", "e-").replace("-", "\N{MINUS SIGN}") for label in labels])
 
 

@@ -6,15 +6,15 @@ from matplotlib.axes import Axes
 
 from pipeline.analysis import ProfileReading
 from pipeline.report._findings import Findings
-from pipeline.report._plots._canvas import Drawn, by_size, canvas, dots, finished, set_ticks, thinned
+from pipeline.report._plots._canvas import Drawn, by_size, canvas, dots, finished, measuring, set_ticks, thinned
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
+from pipeline.wording import phrases
 
-_AXES = {"I": "copies I", "N": "layers N", "L_n": "nonzeros used", "d_ff": "hidden units d_ff"}
 _CAPTIONS = {
     "h": "The profile of h, with L_n and d_ff at their largest. Filled points are in the near-optimal band.",
     "L_n": (
-        "The profile of L_n at the best h. Points are at the nonzeros that the fits used, and each faint tail leads "
-        "to the cap: a long one is a cap that does not bind. Filled points suffice."
+        "The profile of L_n, at the h of least error. Points are at the nonzeros that the fits used, and each faint "
+        "tail leads to the cap: a long one is a cap that does not bind. Filled points suffice."
     ),
 }
 
@@ -24,13 +24,22 @@ def profile(symbol: str, findings: Findings) -> Drawn:
     readings = {row.n_samples: one for row in rows if (one := row.profiles.get(symbol)) and one.points}
     if not any(len(reading.points) > 1 for reading in readings.values()):
         return None
-    title = _AXES.get(symbol, f"{findings.summary.h_counts}s used")
-    axes, styles = canvas(title, "validation root L2 error"), by_size(findings.study.sample_sizes)
-    bar, edges = (NEAR_OPTIMAL if symbol == "h" else SUFFICIENT) ** 0.5, []
+    used = {"h": f"{findings.summary.h_counts}s used", "L_n": "nonzeros used"}
+    measure, excess = findings.study.objective.measure, phrases.EXCESSES[findings.study.objective.measure]
+    is_rooted = measure in ("root_l2", "brier")  # as every other figure shows it
+    heights = {n: [one.root_l2 if is_rooted else one.excess for one in found.points] for n, found in readings.items()}
+    axes = canvas(
+        used.get(symbol, f"{phrases.SIZES[symbol]} {symbol}"),
+        f"validation {'root L2 error' if is_rooted else excess}",
+        log="xy" if all(map(all, heights.values())) else "x",
+    )
+    measuring(measure, axes.yaxis)
+    styles, bar, edges = by_size(findings.study.sample_sizes), NEAR_OPTIMAL if symbol == "h" else SUFFICIENT, []
     for n, reading in readings.items():
         colour, label = styles[n]["color"], styles[n]["label"]
-        points = [(point.used, point.root_l2) for point in reading.points]
-        good = [(used, error) for used, error in points if error <= bar * min(error for _, error in points)]
+        points = [(point.used, height) for point, height in zip(reading.points, heights[n], strict=True)]
+        most = bar * min(point.excess for point in reading.points)
+        good = [place for place, point in zip(points, reading.points, strict=True) if point.excess <= most]
         flaw = f" {reading.flaw}" if reading.flaw and label else ""
         dots(axes, points, color=colour, ls="-", mfc="white", ms=4, label=label + flaw)
         dots(axes, good, color=colour, ms=4)
@@ -38,16 +47,21 @@ def profile(symbol: str, findings: Findings) -> Drawn:
             edges += [end for end in (points[0], points[-1])[: 2 if symbol == "h" else 1] if end in good]
     dots(axes, edges, color="black", marker="|", ms=14, mew=1.5)
     if symbol == "L_n":
-        _tails(axes, readings, {n: style["color"] for n, style in styles.items()})
+        _tails(axes, readings, heights, {n: style["color"] for n, style in styles.items()})
     elif symbol != "h":
         set_ticks(axes.xaxis, thinned(sorted({point.value for one in readings.values() for point in one.points}), 9))
-    caption = _CAPTIONS.get(symbol, f"The profile of {symbol} at the best h. Filled points suffice.")
+    caption = _CAPTIONS.get(symbol, f"The profile of {symbol}, at the h of least error. Filled points suffice.")
     return finished(axes, caption + " A black bar is an edge of the range that cuts a profile off." * bool(edges), "n")
 
 
-def _tails(axes: Axes, readings: Mapping[int, ProfileReading], colours: Mapping[int, tuple[float, ...]]) -> None:
+def _tails(
+    axes: Axes,
+    readings: Mapping[int, ProfileReading],
+    heights: Mapping[int, list[float]],
+    colours: Mapping[int, tuple[float, ...]],
+) -> None:
     low, high = axes.get_xlim()
     axes.set_xlim(low, 1.2 * high)  # an idle cap would leave the profiles a corner
     for n, reading in readings.items():
-        if tails := [(point.root_l2, point.used, point.value) for point in reading.points if point.root_l2]:
-            axes.hlines(*zip(*tails, strict=True), color=colours[n], lw=0.7, alpha=0.4)
+        ends = [point.used for point in reading.points], [point.value for point in reading.points]
+        axes.hlines(heights[n], *ends, color=colours[n], lw=0.7, alpha=0.4)

@@ -18,6 +18,7 @@ from pipeline.report._plots._canvas import (
     dots,
     finished,
     line,
+    measuring,
     notation,
     over_n,
     whiskers,
@@ -40,15 +41,18 @@ _LOCAL = {"h": (BEST, "o"), "L_n": ("#009e73", "^"), "root_l2": (THEOREM, "s"), 
 
 
 def errors(name: str, findings: Findings) -> Drawn:
-    summary, label = findings.summary, phrases.ERRORS[name]
+    summary, label = findings.summary, "test error" if name == "misclassification_risk" else phrases.ERRORS[name]
     if (name in summary.slopes) != findings.is_known:
         return None
-    axes, curves = over_n(label, findings.study.sample_sizes), summary.curves()
+    curves = summary.curves()
+    is_linear = not findings.is_known and 0 in curves.get(f"best_{name}", {}).values()  # no power is read from it
+    axes = over_n(label, findings.study.sample_sizes, log="x" if is_linear else "xy")
+    measuring(name, axes.yaxis)
     by_key, has_zeros = {result.key: result for result in findings.results}, False
     for setting, shift in (("best", 0.95), ("theorem", 1.05)):
         outcomes = filter(None, (getattr(row, setting) for row in summary.sizes))
         seeds = [(by_key[key].n_samples * shift, by_key[key].metrics[name]) for one in outcomes for key in one.trials]
-        has_zeros |= any(value == 0 for _, value in seeds)
+        has_zeros |= not is_linear and any(value == 0 for _, value in seeds)
         dots(axes, seeds, color=STYLES[setting]["color"], ms=2.6, alpha=0.35, mew=0)
         line(axes, curves.get(f"{setting}_{name}", {}), **STYLES[setting])
     if opened := curves.get(f"open_{name}"):
@@ -57,7 +61,11 @@ def errors(name: str, findings: Findings) -> Drawn:
         means = {row.n_samples: getattr(row.baselines.get(baseline), name, None) for row in summary.sizes}
         if findings.is_known or baseline != "constant":  # it would flatten a curve that ends on a floor
             line(axes, means, **STYLES[baseline])
-    caption = f"The {label} on test data. Lines join the means over fresh seeds, and small dots are single seeds."
+    caption = (
+        f"The {label} against n, on test data; lower is better. Small dots are single draws of the training data, and "
+        "lines join their means."
+    )
+    caption += " The thin lines are baselines." * any(row.baselines for row in summary.sizes)
     caption += _guides(axes, name, findings) if findings.is_known else _learning_curve(axes, name, findings)
     caption += " Values of exactly zero have no place on a log scale, and are left out." * has_zeros
     return finished(axes, caption) or (f"The {label} is exactly zero throughout, and is not drawn." * has_zeros or None)
@@ -108,10 +116,10 @@ def heads(findings: Findings) -> Drawn:
         lows, highs = zip(*bands.values(), strict=True)
         axes.fill_between(list(bands), lows, highs, color=BAND, alpha=0.8, label="near-optimal band")
         caption = (
-            f"Best h is the centroid of the band in which the squared L2 error is within {NEAR_OPTIMAL - 1:.0%} "
-            "of its least. The band ends at points of the profile's grid."
+            f"Best h is the centroid of the band in which the {_excess(findings)} is within {NEAR_OPTIMAL:g} times "
+            "its least. The band ends at points of the profile's grid."
         )
-    if constraint := findings.constraint:
+    if constraint := findings.study.compared_with:
         prescribed = {n: constraint.prescribe(n).n_heads for n in findings.study.sample_sizes}
         line(axes, prescribed, **STYLES["theorem"] | {"label": "Theorem 1's h"})
     return _size_plot(axes, "h", caption, findings)
@@ -124,14 +132,18 @@ def nonzeros(findings: Findings) -> Drawn:
     axes, caption = over_n("nonzeros L_n", sizes), "The nonzeros that the best settings used."
     if any(row.profiles for row in findings.summary.sizes):
         used = findings.summary.curves().get("best_nnz", {})
-        line(axes, used, color=BEST, ls=":", lw=1, marker=".", label="used by the best")
-        caption = f"The fewest nonzeros with which the squared L2 error is within {SUFFICIENT:g} times its least."
-    if constraint := findings.constraint:
+        line(axes, used, color=BEST, ls=":", lw=1, marker=".", label="used by the best setting")
+        caption = f"The fewest nonzeros with which the {_excess(findings)} is within {SUFFICIENT:g} times its least."
+    if constraint := findings.study.compared_with:
         first = {n: constraint.prescribe(n).max_nonzeros for n in sizes}
         second = {n: constraint.approximation_sizes(n).max_nonzeros for n in sizes}
         line(axes, first, **STYLES["theorem"] | {"label": notation("Theorem 1's L_n")})
         line(axes, second, **STYLES["theorem"] | {"label": notation("Theorem 2's L_n"), "ls": "--", "marker": ""})
     return _size_plot(axes, "L_n", caption, findings)
+
+
+def _excess(findings: Findings) -> str:
+    return phrases.EXCESSES[findings.study.objective.measure]
 
 
 def _size_plot(axes: Axes, symbol: str, caption: str, findings: Findings) -> Drawn:

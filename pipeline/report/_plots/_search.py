@@ -1,5 +1,7 @@
 """The search, whose scores are on validation data and are not results."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,19 +19,21 @@ from pipeline.report._plots._canvas import (
     dots,
     finished,
     line,
+    measuring,
     notation,
     over_n,
 )
+from pipeline.study import Objective
 from pipeline.trial import TrialResult
 from pipeline.wording import phrases
 
 
 def history(findings: Findings) -> Drawn:
-    axes = canvas("search trial", _score(findings), log="y")
+    axes, score = _of_scores("search trial", findings, log_x=False), findings.study.objective.score
     for n, style in by_size(findings.study.sample_sizes).items():
         numbered = list(enumerate(findings.searched[n], 1))
-        _trials(axes, numbered, style["color"])
-        scores = {place: trial.score for place, trial in numbered if trial.status == "complete"}
+        _trials(axes, numbered, score, style["color"])
+        scores = {place: score(trial) for place, trial in numbered if trial.status == "complete"}
         least = np.minimum.accumulate(list(scores.values()))
         line(axes, dict(zip(scores, least, strict=True)), drawstyle="steps-post", **style)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
@@ -37,17 +41,32 @@ def history(findings: Findings) -> Drawn:
 
 
 def front(findings: Findings) -> Drawn:
-    if not findings.study.config.learner.has_sizes:
+    """With one objective, the second goal is taken to be the nonzeros."""
+    study = findings.study
+    if not (study.config.learner.has_sizes or study.objective.second):
         return None
-    axes = canvas("nonzeros used", _score(findings))
-    for n, style in by_size(findings.study.sample_sizes).items():
-        _trials(axes, [(trial.nnz, trial) for trial in findings.searched[n]], style["color"])
-        steps: list[tuple[float, float]] = []
-        for nnz, score in sorted((t.nnz or 0, t.score) for t in findings.searched[n] if t.status == "complete"):
-            if not steps or score < steps[-1][1]:
-                steps.append((nnz, score))
-        dots(axes, steps, ls="-", drawstyle="steps-post", ms=3.5, **style)
-    caption = "Risk against nonzeros. Lines join the search trials that no sparser one beats."
+    second = study.objective.second or "nnz"
+    both, label = Objective(study.objective.measure, second), phrases.ERRORS.get(second, "nonzeros used")
+    axes = _of_scores(label, findings, log_x=second == "nnz")
+    measuring(second, axes.xaxis)
+    for n, style in by_size(study.sample_sizes).items():
+        searched = [trial for trial in findings.searched[n] if trial.value(second) < math.inf]
+        _trials(axes, [(trial.value(second), trial) for trial in searched], both.score, style["color"])
+        steps = both.front([trial for trial in searched if trial.status == "complete"])[::-1]
+        dots(
+            axes,
+            [(one.value(second), both.score(one)) for one in steps],
+            ls="-",
+            drawstyle="steps-post",
+            ms=3.5,
+            **style,
+        )
+        if winner := study.best_of(searched):
+            dots(axes, [(winner.value(second), both.score(winner))], color=style["color"], mfc="none", ms=10)
+    caption = (
+        f"The {phrases.ERRORS[both.measure]} against the {label}. Lines join the Pareto front: the search trials that "
+        "no other beats in both. Rings are the winners."
+    )
     return finished(axes, caption + _crosses(findings), key="n")
 
 
@@ -55,12 +74,12 @@ def rates(name: str, findings: Findings) -> Drawn:
     tried = {getattr(trial, name) for trials in findings.searched.values() for trial in trials}
     if len(tried) < 2 or None in tried:
         return None
-    label = name.replace("_", " ")
-    axes = canvas(label, _score(findings))
+    label, score = name.replace("_", " "), findings.study.objective.score
+    axes = _of_scores(label, findings)
     for n, style in by_size(findings.study.sample_sizes).items():
-        _trials(axes, [(getattr(trial, name), trial) for trial in findings.searched[n]], style["color"])
+        _trials(axes, [(getattr(trial, name), trial) for trial in findings.searched[n]], score, style["color"])
         if winner := findings.study.winner(findings.searched[n], n):
-            dots(axes, [(getattr(winner, name), winner.score)], ms=7, **style)
+            dots(axes, [(getattr(winner, name), score(winner))], ms=7, **style)
     caption = f"Search trials against their {label}. Large dots are the winners."
     return finished(axes, caption + _crosses(findings), key="n")
 
@@ -76,17 +95,20 @@ def importances(findings: Findings) -> Drawn:
     axes.set_xticks(range(len(symbols)), [notation(symbol.removeprefix("learning_")) for symbol in symbols])
     axes.xaxis.grid(False)
     caption = (
-        "Optuna's parameter importances (PED-ANOVA): how far the best trials differ from all trials in each "
-        "dimension. They depend on the ranges and on where the sampler went, and have no intervals."
+        "Optuna's parameter importances (fANOVA): the share of the variation in the search's score that each dimension "
+        "explains alone. They depend on the ranges, and have no intervals."
     )
+    if len(shares) < len(styles):
+        caption += " An n is left out where its trials are too few, or where the settings explain too little."
     return finished(axes, caption, key="n")
 
 
 def optimism(findings: Findings) -> Drawn:
-    rows, score = findings.summary.sizes, findings.study.score_name
+    rows, score = findings.summary.sizes, findings.study.objective.measure
     if sum(bool(row.winner) for row in rows) < FEWEST_SIZES:
         return None
     axes = over_n(phrases.ERRORS[score], findings.study.sample_sizes)
+    measuring(score, axes.yaxis)
     searched = {row.n_samples: row.search_score for row in rows}
     line(axes, searched, color=GUIDE, marker="o", mfc="white", ls="--", lw=1, label="winner, in the search")
     caption = (
@@ -96,7 +118,7 @@ def optimism(findings: Findings) -> Drawn:
         again = {row.n_samples: row.winner_score for row in rows}
         line(axes, again, color=GUIDE, marker="o", lw=1, label="winner, on the profiles' seeds")
     fresh = findings.summary.curves().get(f"best_{score}", {})
-    line(axes, fresh, color=BEST, marker="o", label="best, on fresh seeds")
+    line(axes, fresh, color=BEST, marker="o", label="best setting, on fresh seeds")
     return finished(axes, caption, columns=2)
 
 
@@ -106,7 +128,8 @@ def training_curves(findings: Findings) -> Drawn:
         config = findings.study.config
         has_steps = config.learning_rate is not None
         return None if has_steps else f"There are no training curves: {config.learner.kind} takes no gradient steps."
-    axes, searched = canvas("step", _score(findings), log="y"), findings.searched[n]
+    axes = canvas("step", f"validation {phrases.ERRORS[findings.study.usual_measure]}", log="y")
+    searched = findings.searched[n]
     winner, cross = findings.study.winner(searched, n), {"marker": "x", "ms": 4, "markevery": [-1]}
     groups: list[tuple[str, list[TrialResult], dict[str, Any]]] = [
         ("complete", [t for t in searched if t.status == "complete"], {"color": "#aaaaaa", "lw": 1}),
@@ -119,14 +142,21 @@ def training_curves(findings: Findings) -> Drawn:
     return finished(axes, f"Training curves of the search at n = {n:,}, on a part of the validation data.")
 
 
-def _trials(axes: Axes, placed: list[tuple[Any, TrialResult]], colour: tuple[float, ...]) -> None:
+def _trials(
+    axes: Axes, placed: list[tuple[Any, TrialResult]], score: Callable[[TrialResult], float], colour: tuple[float, ...]
+) -> None:
     for status, marker in (("stopped", "x"), ("complete", "o")):
-        scored = [(x, trial.score) for x, trial in placed if trial.status == status and trial.brier is not None]
+        scored = [(x, score(trial)) for x, trial in placed if trial.status == status and score(trial) < math.inf]
         dots(axes, scored, marker=marker, color=colour, ms=3.5, alpha=0.5, mew=float(status == "stopped"))
 
 
-def _score(findings: Findings) -> str:
-    return f"validation {phrases.ERRORS[findings.study.score_name]}"
+def _of_scores(xlabel: str, findings: Findings, log_x: bool = True) -> Axes:
+    """A log scale would lose a score of zero, which is the best of all."""
+    objective = findings.study.objective
+    has_zero = any(objective.score(trial) == 0 for trials in findings.searched.values() for trial in trials)
+    axes = canvas(xlabel, f"validation {phrases.ERRORS[objective.measure]}", log="x" * log_x + "y" * (not has_zero))
+    measuring(objective.measure, axes.yaxis)
+    return axes
 
 
 def _crosses(findings: Findings) -> str:

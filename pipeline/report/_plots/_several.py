@@ -21,6 +21,7 @@ from pipeline.report._plots._canvas import (
     dots,
     finished,
     line,
+    measuring,
     notation,
     over_n,
     plain_ticks,
@@ -105,6 +106,7 @@ def errors_on_a_task(name: str, place: int, lineup: Lineup) -> Drawn:
 def _curves(name: str, shown: dict[str, Findings], order: list[str], preface: str = "") -> Drawn:
     styles = dict(zip(order, zip(cycle(_COLOURS), cycle(_MARKERS)), strict=False))
     axes = over_n(phrases.ERRORS[name], sorted({n for one in shown.values() for n in one.study.sample_sizes}))
+    measuring(name, axes.yaxis)
     for label, member in shown.items():
         colour, marker = styles[label]
         means = member.summary.curves().get(f"best_{name}", {})
