@@ -13,7 +13,17 @@ from pipeline.report._findings import Findings, Lineup
 from pipeline.report._plots import Plot
 from pipeline.report._typesetting import html, kinds
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT
-from pipeline.wording import answer, on_the_confusion, on_the_front, on_the_intervals, overview, phrases, remarks, terms
+from pipeline.wording import (
+    answer,
+    as_good,
+    on_the_confusion,
+    on_the_front,
+    on_the_intervals,
+    overview,
+    phrases,
+    remarks,
+    terms,
+)
 
 
 def study_page(findings: Findings, plots: Mapping[str, Plot], tables: Mapping[str, Table]) -> str:
@@ -28,6 +38,7 @@ def study_page(findings: Findings, plots: Mapping[str, Plot], tables: Mapping[st
         terms=terms(study),
         on_the_intervals=on_the_intervals(study.facts),
         on_the_confusion=on_the_confusion(summary),
+        as_good=as_good(study),
         on_the_front=on_the_front(study) if study.objective.second else "",
         remarks=list(remarks(study, summary, findings.results)),
         score=phrases.ERRORS[study.objective.measure],

@@ -12,7 +12,7 @@ from pipeline.wording._classes import (
 from pipeline.wording._events import EventLines, time_left, trials_done
 from pipeline.wording._idling import on_idling
 from pipeline.wording._overview import overview
-from pipeline.wording._remarks import on_the_front, remarks
+from pipeline.wording._remarks import as_good, on_the_front, remarks
 from pipeline.wording._tables import CAPS, comparison_table, contrast_table, slope_table, slopes_side_by_side
 from pipeline.wording._terms import terms
 
@@ -21,6 +21,7 @@ __all__ = [
     "EventLines",
     "Statement",
     "answer",
+    "as_good",
     "assessment_tables",
     "comparison_table",
     "confusion_table",

@@ -71,14 +71,21 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         yield on_the_front(study)
 
 
+def as_good(study: Study) -> str:
+    """When a setting is as good as the one with the least score."""
+    if study.facts.bayes_risk is not None:
+        return f"if its {EXCESSES[study.objective.measure]} is within {NEAR_OPTIMAL} times the least"
+    shown = "shown to be " * bool(study.config.search.folds)
+    return f"if its {ERRORS[study.objective.measure]} is {shown}within 1% of the least"
+
+
 def on_the_front(study: Study) -> str:
     """The rule by which one of two objectives' Pareto front wins."""
-    first, second = (ERRORS.get(goal, "number of nonzeros") for goal in study.objective.goals)
-    if study.facts.bayes_risk is not None:
-        near = f"whose {EXCESSES[study.objective.measure]} is within {NEAR_OPTIMAL} times the least"
-    else:
-        near = f"whose {first} is {'shown to be ' * bool(study.config.search.folds)}within 1% of the least"
-    return f"The winner is on the Pareto front: of its settings {near}, the one with the lowest {second}."
+    second = ERRORS.get(study.objective.goals[-1], "number of nonzeros")
+    return (
+        f"The winner is on the Pareto front. A setting there qualifies {as_good(study)}, and of those the one with "
+        f"the lowest {second} wins."
+    )
 
 
 def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
@@ -92,7 +99,8 @@ def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
 def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
     if not any(map(study.is_profiled, study.sample_sizes)):
         if len(summary.sizes) > 1 and study.config.seeds > 1:
-            yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}."
+            sizes = " The sizes have none." * study.config.learner.has_sizes
+            yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}.{sizes}"
         return
     if study.objective.measure in ERROR_RATES:
         yield (
