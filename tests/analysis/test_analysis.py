@@ -135,7 +135,7 @@ def test_on_a_coarse_grid_the_interval_covers_the_true_exponent_wherever_the_poi
     covered = []
     for start in np.geomspace(100, 100 * step**3, 12, endpoint=False):
         sizes = [round(start * 5**power) for power in range(3)]
-        space = SPACE | {"h": [step**power for power in range(6) if step**power < 1000], "L_n": 4096}
+        space = SPACE | {"h": [step**power for power in range(10) if step**power < 1000], "L_n": 4096}
         slope = findings(sizes=sizes, seeds=2, space=space).slopes["h"]
         covered += [slope.low < 1 / 3 < slope.high] if slope.low is not None else []
     assert len(covered) >= 8
