@@ -28,7 +28,7 @@ def mirror_once(store, folder):
     return time.perf_counter() - start
 
 
-def browse(browser, link, best):
+def browse(browser, link, best, worst):
     """Seconds for each step, in a new profile."""
     page, seconds = browser.new_page(viewport={"width": 1600, "height": 900}), {}
     page.set_default_timeout(120_000)
@@ -41,11 +41,11 @@ def browse(browser, link, best):
 
     top = page.locator(".ag-row[row-index='0']")
     header = page.get_by_role("columnheader").get_by_text("misclassification_risk").first
-    step("open the link", lambda: page.goto(link), top.get_by_role("link", name="benchmark"))
-    step("sort by misclassification risk", header.click, top.get_by_role("link", name="search n="))
-    step("reverse the order", header.click, top.get_by_role("link", name=f"n={best.n_samples} {best.setting}"))
+    leader = top.get_by_role("link", name=f"n={best.n_samples} {best.setting}")
+    step("open the link", lambda: page.goto(link), leader)
+    step("reverse the order", header.click, top.get_by_role("link", name=f"n={worst.n_samples} {worst.setting}"))
     page.goto("about:blank")
-    chart = link.replace("-trials", "-compare") + "&compareRunsMode=CHART"
+    chart = link.replace("-start", "-compare") + "&compareRunsMode=CHART"
     step("open the parallel coordinates", lambda: page.goto(chart), page.locator(".parcoords .dimension"))
     page.close()
     return seconds
@@ -65,10 +65,10 @@ def main():
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    best = min(results, key=lambda result: result.misclassification_risk)
+    best, *_, worst = sorted(results, key=lambda result: result.misclassification_risk)
     with serve(store, port) as server, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        visits = [browse(browser, server.link, best) for _ in range(3)]
+        visits = [browse(browser, server.link, best, worst) for _ in range(3)]
     for name in visits[0]:
         times = [visit[name] for visit in visits]
         print(f"{name}: {median(times):.1f} s ({min(times):.1f} to {max(times):.1f})")

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from pipeline.core import SYMBOLS
 from pipeline.study import Study
 from pipeline.tracking import _labels
 from pipeline.tracking._writing import Figure, as_figures
@@ -43,6 +42,14 @@ class Grouping(ABC):
     def parameters(self, spec: TrialSpec) -> dict[str, Any]: ...
 
     @abstractmethod
+    def late_parameters(self, result: TrialResult) -> Mapping[str, Any]:
+        """Those that only a result tells."""
+
+    @abstractmethod
+    def own_figures(self, result: TrialResult) -> list[Figure]:
+        """Those of a run's figures that are this trial's alone."""
+
+    @abstractmethod
     def tags(self, results: Sequence[TrialResult]) -> dict[str, str]: ...
 
     @abstractmethod
@@ -75,11 +82,17 @@ class ByTrial(Grouping):
     def parameters(self, spec: TrialSpec) -> dict[str, Any]:
         return _labels.trial_parameters(self._study, spec)
 
+    def late_parameters(self, result: TrialResult) -> Mapping[str, Any]:
+        return _labels.chosen_sizes(result)
+
+    def own_figures(self, result: TrialResult) -> list[Figure]:
+        return as_figures(result.metrics, end_of(result))
+
     def tags(self, results: Sequence[TrialResult]) -> dict[str, str]:
         return self._tags_of(results[0])
 
     def figures(self, results: Sequence[TrialResult], new: Sequence[TrialResult]) -> list[Figure]:
-        return [figure for result in new for figure in as_figures(result.metrics, end_of(result))]
+        return [figure for result in new for figure in self.own_figures(result)]
 
     def curve_name(self, seed: int | None, quantity: str) -> str:
         return f"curve/{quantity}"
@@ -105,9 +118,17 @@ class BySetting(Grouping):
         return _labels.trial_name(replace(spec, seed=None))
 
     def parameters(self, spec: TrialSpec) -> dict[str, Any]:
-        """Those that all seeds share. A baseline chooses its size anew for each."""
-        varying = (*_OF_ONE_SEED * (spec.seed is not None), *SYMBOLS * bool(spec.baseline))
+        """Those that all seeds share."""
+        varying = _OF_ONE_SEED * (spec.seed is not None)
         return {key: value for key, value in _labels.trial_parameters(self._study, spec).items() if key not in varying}
+
+    def late_parameters(self, result: TrialResult) -> Mapping[str, Any]:
+        """Open sizes are chosen anew for each seed."""
+        return _labels.chosen_sizes(result) if result.seed is None else {}
+
+    def own_figures(self, result: TrialResult) -> list[Figure]:
+        own = {f"seeds/{name}": value for name, value in result.metrics.items()}
+        return as_figures(own, end_of(result), _step(result))
 
     def tags(self, results: Sequence[TrialResult]) -> dict[str, str]:
         """The status and the description are those of the first failed seed, if there is one."""
@@ -129,11 +150,7 @@ class BySetting(Grouping):
         means = {name: sum(each) / len(each) for name, each in values.items()}
         means |= {"n_complete": len(complete), "n_failed": sum(result.status == "failed" for result in results)}
         figures = as_figures(means, max(map(end_of, results)), step=len(results))
-        for result in new:
-            if result.status != "failed":
-                own = {f"seeds/{name}": value for name, value in result.metrics.items()}
-                figures += as_figures(own, end_of(result), _step(result))
-        return figures
+        return figures + [figure for result in new if result.status != "failed" for figure in self.own_figures(result)]
 
     def curve_name(self, seed: int | None, quantity: str) -> str:
         return f"curve/{quantity}" if seed is None else f"curve/{quantity}/seed{seed}"

@@ -1,13 +1,11 @@
 """What a run is called, and its parameters, tags and findings. docs/mlflow.md lists them."""
 
-import re
-import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from pipeline.core import OPEN_SIZES, SYMBOLS, USED_UP
 from pipeline.study import Study
-from pipeline.tracking._links import artifact_link, chart_link, nested_link, study_link
+from pipeline.tracking._markdown import DESCRIPTION, as_code, paragraphs, verbatim
 from pipeline.trial import TrialResult, TrialSpec, data_seed, learner_seed
 
 Findings = Mapping[str, Any]
@@ -16,10 +14,10 @@ Findings = Mapping[str, Any]
 Curves = Mapping[str, Mapping[int, float]]
 """Values by name and sample size."""
 
-DESCRIPTION = "mlflow.note.content"
+RISK = "misclassification_risk"
+CURVES = ("best_", "theorem_", "open_")
+"""How the names of the curves over n begin."""
 
-_MARKUP = re.compile(r"""[^\w ,.:;=()'"%/+-]|^\W|:(?! )|(?<![^\W_])_|_(?![^\W_])""")
-_LONGEST_LOG, _MOST_LINES = 4000, 100  # a tag holds 8,000 characters
 _VERDICTS = ("verdict", "verdict_code", "verdict_with_logs", "verdict_with_logs_code")
 _ENDINGS = {"estimate": ""} | {field: f"/{field}" for field in ("low", "high", "theory", "theory_with_logs")}
 
@@ -30,13 +28,17 @@ def trial_name(spec: TrialSpec) -> str:
 
 
 def task_parameters(study: Study) -> dict[str, Any]:
-    """p and K are those of the prescription. Of several pairs, the first p goes with the first K, and so on."""
+    """p and K are those of the prescription. Of several pairs, the first p goes with the first K, and so on.
+
+    Real data has none: those that its theorem's setting assumes are no fact of the task.
+    """
     parameters: dict[str, Any] = (
         {"l": study.facts.seq_len, "d": study.facts.d_token} if study.config.learner.has_sizes else {}
     )
     if embedding := study.config.embedding:
         parameters |= {"embedding": embedding.model, "states": embedding.states}
-    if constraint := study.constraint or (study.facts.bayes_risk is not None and study.config.task.constraint):
+    if study.facts.bayes_risk is not None:
+        constraint = study.constraint or study.config.task.constraint
         parameters["p"] = " ".join(f"{p:g}" for p, _ in constraint.pairs)
         parameters["K"] = " ".join(str(K) for _, K in constraint.pairs)
     return parameters
@@ -52,7 +54,7 @@ def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
 
     parameters = {
         "n_samples": spec.n_samples,
-        **spec.setting.by_symbol(),
+        **({} if spec.baseline else spec.setting.by_symbol()),  # a baseline's record has placeholders for sizes
         "seed": spec.seed,
         "baseline": spec.baseline,
         "function_id": of_each(lambda replicate: config.task.function_id(spec.n_samples, replicate)),
@@ -67,6 +69,11 @@ def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
     elif not spec.baseline:
         parameters |= config.learner.shapes(spec.setting, study.facts.seq_len, study.facts.d_token)
     return parameters
+
+
+def chosen_sizes(result: TrialResult) -> dict[str, int]:
+    """What a trial with open sizes adds to its parameters when it is complete."""
+    return result.recorded_sizes.by_symbol() if result.open_sizes and result.status == "complete" else {}
 
 
 def size_parameters(study: Study, n_samples: int) -> dict[str, Any]:
@@ -84,7 +91,7 @@ def result_tags(study: Study, result: TrialResult, log: str) -> dict[str, str]:
         axes, sizes = study.space_at(result.n_samples).axes(), result.sizes.by_symbol()
         ends = {symbol: (axes[symbol][0], axes[symbol][-1]) for symbol in SYMBOLS if axes[symbol][1:]}
         tags["edge"] = _listed(symbol for symbol in ends if sizes[symbol] in ends[symbol])
-    description = "\n\n".join(filter(None, [_verbatim(result.note), _as_code(log)]))
+    description = paragraphs(verbatim(result.note), as_code(log))
     return tags | ({DESCRIPTION: description} if description else {})
 
 
@@ -96,22 +103,12 @@ def cap_tags(study: Study, results: Sequence[TrialResult]) -> dict[str, str]:
     return {"cap_binding": _listed(symbol for symbol, share in used.items() if share >= USED_UP)}
 
 
-def study_description(study: Study, experiment_id: str, study_id: str, run_id: str) -> str:
-    links = {
-        "Report": artifact_link(experiment_id, run_id, "report.html"),
-        "Curves over n": chart_link(experiment_id, study_id, "curves"),
-        "Parallel coordinates": chart_link(experiment_id, study_id, "compare"),
-        "Trials": study_link(experiment_id, study_id),
-        "Trials by n": nested_link(experiment_id, study_id),
-    }
-    menu = " | ".join(f"[{name}]({link})" for name, link in links.items())
-    return f"{menu}\n\nThe report and the curves appear when the study ends.\n\n{_verbatim(study.facts.description)}"
-
-
 def study_metrics(findings: Findings) -> dict[str, float | None]:
-    """None where the trials give no such figure."""
+    """None where the trials give no such figure. Real data has no exponent to compare with, and gets no slopes."""
     fits = {f"slope/{name}": slope for name, slope in findings["slopes"].items()}
     fits |= {f"slope/{rival}_root_l2": slope for rival, slope in findings["rival_slopes"].items()}
+    if findings["bayes_risk"] is None:
+        fits = {name: {} for name in fits}
     if curve := findings["learning_curve"]:
         fits |= {f"learning_curve/{name}": curve[name] for name in ("floor", "exponent")}
     figures = {name + ending: fit.get(field) for name, fit in fits.items() for field, ending in _ENDINGS.items()}
@@ -120,7 +117,8 @@ def study_metrics(findings: Findings) -> dict[str, float | None]:
 
 def study_tags(findings: Findings) -> dict[str, str]:
     slopes = findings["slopes"]
-    return {f"{field}/{name}": slopes[name][field] for name in slopes for field in _VERDICTS}
+    verdicts = {f"{field}/{name}": slopes[name][field] for name in slopes for field in _VERDICTS}
+    return verdicts | {"selected_on": findings["selected_on"]}
 
 
 def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
@@ -129,16 +127,6 @@ def size_tags(findings: Findings) -> dict[int, dict[str, str]]:
 
 def _has_sizes(study: Study, result: TrialResult) -> bool:
     return study.config.learner.has_sizes and not (result.baseline or result.open_sizes)
-
-
-def _verbatim(text: str) -> str:
-    """The UI renders a description as Markdown, HTML included."""
-    return _MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", " ".join(text.split()))
-
-
-def _as_code(text: str) -> str:
-    """Its end. In Markdown, nothing within an indented block is markup."""
-    return textwrap.indent("\n".join(text[-_LONGEST_LOG:].splitlines()[-_MOST_LINES:]), "    ")
 
 
 def _listed(symbols: Iterable[str]) -> str:

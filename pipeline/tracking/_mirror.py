@@ -14,7 +14,7 @@ from threading import Event, Thread
 from typing import IO, Any, Self
 
 from pipeline.study import Study, StudyFolder
-from pipeline.tracking._links import EXPERIMENTS, study_link
+from pipeline.tracking._links import EXPERIMENTS, Links
 from pipeline.tracking._messages import (
     Assignment,
     Connected,
@@ -152,7 +152,7 @@ class Mirror:
         """True for the last message."""
         match message:
             case Connected(experiment_id):
-                self._link_to(study_link(experiment_id, self._assignment.study_id))
+                self._link_to(Links(experiment_id, self._assignment.study_id).table())
             case Progress(n_handled, n_left):
                 self._n_handled, self._n_left = self._n_handled + n_handled, n_left
             case Uploading():

@@ -6,15 +6,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from mlflow.entities import Experiment
+from mlflow.utils.validation import MAX_TAG_VAL_LENGTH
 
 from pipeline.core import __version__
 from pipeline.study import Study
 from pipeline.tracking import _labels, _sqlite
+from pipeline.tracking._descriptions import Descriptions
 from pipeline.tracking._grouping import GROUPINGS
-from pipeline.tracking._links import study_filter
+from pipeline.tracking._links import Links, study_filter
+from pipeline.tracking._markdown import DESCRIPTION, revised
 from pipeline.tracking._store import MANY_RUNS, Store
 from pipeline.tracking._trial_runs import Logged, TrialRuns
-from pipeline.tracking._views import view_tags
+from pipeline.tracking._views import unlisted, view_tags
 from pipeline.tracking._writing import RUNNING, as_figures, log, write
 from pipeline.trial import TrialResult
 
@@ -53,7 +56,10 @@ class Runs:
         start = int(started * 1000) - len(study.sample_sizes) - 1
         self.root = self._open_root(start)
         for place, n in enumerate(study.sample_sizes, 1):
-            self._describe(self._size_run(n, start + place), _labels.size_parameters(study, n), {})
+            self._add_parameters(self._size_run(n, start + place), _labels.size_parameters(study, n))
+        self.descriptions = Descriptions(study, Links(self.experiment_id, study_id), self.root)
+        self.describe()
+        self._describe_sizes()
 
     @property
     def has_strays(self) -> bool:
@@ -81,18 +87,51 @@ class Runs:
         return len(entries)
 
     def end(self, status: str, curves: _labels.Curves, findings: _labels.Findings | None) -> None:
-        """Put the curves on the study's run, with n as the step, and on each size's run. Then end those runs."""
-        now, size_tags = int(time.time() * 1000), _labels.size_tags(findings) if findings else {}
-        for n in self._study.sample_sizes if curves or findings else ():
-            size_run = self._size_run(n)
-            news = self._news(size_run, {name: curve[n] for name, curve in curves.items() if n in curve})
-            log(self.client, self.root, figures=as_figures(news, now, step=n))
-            log(self.client, size_run, figures=as_figures(news, now), tags=size_tags.get(n))
+        """Put the findings on the study's run and on each size's. Then end those runs."""
+        now = int(time.time() * 1000)
+        self.descriptions.status, self.descriptions.findings, self.descriptions.curves = status, findings, curves
+        if curves:
+            self._log_curves(curves, now)
         if findings:
-            news = self._news(self.root, _labels.study_metrics(findings))
+            news = _news(self._metrics(self.root), _labels.study_metrics(findings))
             log(self.client, self.root, figures=as_figures(news, now), tags=_labels.study_tags(findings))
+            for n, tags in _labels.size_tags(findings).items():
+                log(self.client, self._size_run(n), tags=tags)
+            self._describe_sizes()
         for run_id in self._parents.values():
             self.client.set_terminated(run_id, status)
+        self.describe()
+
+    def describe(self) -> None:
+        """Bring the saved views and the descriptions of the study and its experiment in line with `descriptions`."""
+        words, present = self.descriptions, self.client.get_experiment(self.experiment_id).tags
+        self._describe_run(self.root, words.of_study())
+        tags = unlisted(present) | view_tags(self._study, self._study_id, words.n_tested, self._started)
+        tags[DESCRIPTION] = revised(present.get(DESCRIPTION, ""), words.of_experiment())
+        for key, text in tags.items():
+            if text != present.get(key):
+                self.client.set_experiment_tag(self.experiment_id, key, text)
+
+    def _describe_sizes(self) -> None:
+        for n in self._study.sample_sizes:
+            self._describe_run(self._size_run(n), self.descriptions.of_size(n))
+
+    def _describe_run(self, run_id: str, text: str) -> None:
+        present = self.client.get_run(run_id).data.tags.get(DESCRIPTION, "")
+        # MLflow would cut a longer one, and with it the user's notes.
+        if (description := revised(present, text)) != present and len(description) <= MAX_TAG_VAL_LENGTH:
+            self.client.set_tag(run_id, DESCRIPTION, description)
+
+    def _log_curves(self, curves: _labels.Curves, now: int) -> None:
+        """On the study's run n is the step. A chart draws every point ever logged, and only SQLite lets one go."""
+        if self._in_bulk:
+            _sqlite.delete_metrics(self._in_bulk, self.root, _labels.CURVES)
+        for n in self._study.sample_sizes:
+            points = {name: curve[n] for name, curve in curves.items() if n in curve}
+            logged = self._metrics(size_run := self._size_run(n))
+            news = _news(logged, {name: None for name in logged if name.startswith(_labels.CURVES)} | points)
+            log(self.client, self.root, figures=as_figures(points if self._in_bulk else news, now, step=n))
+            log(self.client, size_run, figures=as_figures(news, now))
 
     def _reconcile(self, runs: list[Logged]) -> None:
         """For each place one run stays, but no orphan, and no run that differs from the results."""
@@ -115,28 +154,22 @@ class Runs:
         root = self._parent_run({"level": "study"}, study.config.name, None, start)
         self.client.update_run(root, RUNNING)
         logged = self.client.get_run(root)
+        self._started: int = logged.info.start_time
         self.artifact_uri: str = logged.info.artifact_uri
-        has_changed = logged.data.tags.get("runs", "trial") != runs
-        views = view_tags(study, self._study_id, int(time.time() * 1000))
-        for key, view in (views if has_changed else _without(views, self._experiment.tags)).items():
-            self.client.set_experiment_tag(self.experiment_id, key, view)
-        if has_changed:
+        if logged.data.tags.get("runs", "trial") != runs:
             self.client.set_tag(root, "runs", runs)
-        description = _labels.study_description(study, self.experiment_id, self._study_id, root)
-        self._describe(root, study.identity() | _labels.task_parameters(study), {_labels.DESCRIPTION: description})
+        self._add_parameters(root, study.identity() | _labels.task_parameters(study))
         return root
 
-    def _describe(self, run_id: str, parameters: Mapping[str, Any], tags: Mapping[str, str]) -> None:
-        """Only adds. MLflow refuses to change a parameter that an older release worded differently; users edit tags."""
-        logged = self.client.get_run(run_id).data
-        log(self.client, run_id, _without(parameters, logged.params), tags=_without(tags, logged.tags))
+    def _add_parameters(self, run_id: str, parameters: Mapping[str, Any]) -> None:
+        """Only adds. MLflow refuses to change a parameter that an older release worded differently."""
+        logged = self.client.get_run(run_id).data.params
+        log(self.client, run_id, {key: value for key, value in parameters.items() if key not in logged})
 
-    def _news(self, run_id: str, figures: Mapping[str, float | None]) -> dict[str, float]:
-        """What differs from the run's metrics. One cannot be deleted, so NaN withdraws it."""
+    def _metrics(self, run_id: str) -> dict[str, float]:
+        """Those that have not been withdrawn."""
         metrics = self.client.get_run(run_id).data.metrics
-        logged = {name: value for name, value in metrics.items() if not math.isnan(value)}
-        changed = {name: value for name, value in figures.items() if value != logged.get(name)}
-        return {name: math.nan if value is None else value for name, value in changed.items()}
+        return {name: value for name, value in metrics.items() if not math.isnan(value)}
 
     def _discard(self, run_id: str) -> None:
         if run_id not in self._ended:
@@ -150,8 +183,9 @@ class Runs:
                 self.client.restore_experiment(experiment.experiment_id)
             return experiment
         location = root.as_uri() if (root := self._store.artifact_root) else None
-        # Without this tag the UI opens on its pages for generative AI, which show no training runs.
+        # Older UIs choose their first page by this tag. That of MLflow 3.18 goes by a switch that the browser keeps.
         tags = {"mlflow.experimentKind": "custom_model_development"}
+        tags[DESCRIPTION] = revised("", "A hardmax study.")  # two studies could not both add the tag at once
         return self.client.get_experiment(self.client.create_experiment(name, location, tags))
 
     def _existing_runs(self, on_read: Callable[[int], None]) -> Iterator[Logged]:
@@ -160,7 +194,7 @@ class Runs:
             page = self.client.search_runs([self.experiment_id], study_filter(self._study_id), page_token=token)
             on_read(len(page))
             for info, data in ((run.info, run.data) for run in page if run.data.tags.get("level") in _LEVELS):
-                yield Logged(info.run_id, info.status, info.end_time, data.tags, len(data.params))
+                yield Logged(info.run_id, info.status, info.end_time, data.tags, len(data.params), "h" in data.params)
             if not (token := page.token):
                 return
 
@@ -175,12 +209,14 @@ class Runs:
         return self._parents[size]
 
     def _common_tags(self, parent: str | None) -> dict[str, str]:
-        tags = {"study_id": self._study_id, "version": __version__, "selected_on": self._study.score_name}
+        tags = {"study_id": self._study_id, "version": __version__, "selected_on": self._study.objective.measure}
         return tags | ({_PARENT: parent} if parent else {})
 
 
-def _without(wanted: Mapping[str, Any], present: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in wanted.items() if key not in present}
+def _news(logged: Mapping[str, float], figures: Mapping[str, float | None]) -> dict[str, float]:
+    """What differs from a run's metrics. One cannot be deleted, so NaN withdraws it."""
+    changed = {name: value for name, value in figures.items() if value != logged.get(name)}
+    return {name: math.nan if value is None else value for name, value in changed.items()}
 
 
 def _precedence(run: Logged) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from pipeline.core import InputError
-from pipeline.tracking._links import EXPERIMENTS, nested_link, study_link
+from pipeline.tracking._links import EXPERIMENTS, START, Links
 from pipeline.tracking._store import Store
 from pipeline.tracking._views import view_tag
 
@@ -64,9 +64,10 @@ def _newest_runs(store: Store) -> str:
         raise InputError(f"--tracking-uri: the store does not open ({reason}); check the URI") from None
     if not studies:
         return EXPERIMENTS
-    experiment_id, study_id = studies[0].info.experiment_id, studies[0].data.tags["study_id"]
-    has_views = view_tag(study_id, "trials") in experiments[experiment_id]  # older releases saved none
-    return (study_link if has_views else nested_link)(experiment_id, study_id)
+    links = Links(studies[0].info.experiment_id, studies[0].data.tags["study_id"])
+    tags = experiments[links.experiment_id]  # older releases saved fewer views, or none
+    saved = (links.table(view) for view in (START, "trials") if view_tag(links.study_id, view) in tags)
+    return next(saved, links.nested())
 
 
 def _refuse_taken(port: int) -> None:

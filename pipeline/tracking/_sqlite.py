@@ -83,6 +83,14 @@ def write_all(file: Path, experiment: Experiment, entries: Sequence[Entry]) -> l
     return ids
 
 
+def delete_metrics(file: Path, run_id: str, prefixes: Sequence[str]) -> None:
+    """Those whose names begin with any of these. MLflow's client has no such call."""
+    with closing(_connect(file)) as database, database:
+        for table in ("metrics", "latest_metrics"):
+            rows = [(run_id, prefix) for prefix in prefixes]
+            database.executemany(f"DELETE FROM {table} WHERE run_uuid = ? AND instr(key, ?) = 1", rows)
+
+
 def _new_id() -> str:
     """Ids that rise keep a transaction's rows together in each index. Random ones cost more as the store grows."""
     return f"{time.time_ns():016x}{token_hex(8)}"

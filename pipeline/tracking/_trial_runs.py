@@ -26,6 +26,7 @@ class Logged(NamedTuple):
     end: int | None
     tags: Mapping[str, str]
     n_parameters: int
+    has_sizes: bool  # among its parameters
 
 
 @dataclass
@@ -77,6 +78,8 @@ class TrialRuns:
         group = self._groups.get(key := tags.get(f"{level}_key", ""))
         if tags["level"] != level or not group or group.run_id:
             return False
+        if group.spec.baseline and run.has_sizes:  # as releases up to 0.6.0 wrote it, and a parameter cannot be deleted
+            return False
         held = self._grouping.held(tags, group.results.values())
         # A run gets its end last, and a trial that was redone has another.
         if not held or (run.status, run.end) != _ending(held):
@@ -112,6 +115,13 @@ class TrialRuns:
         group.n_points = {trial: max(length, group.n_points.get(trial, 0)) for trial, length in lengths.items()}
         del self._due[key]
 
+    def find(self, trial_key: str) -> tuple[TrialResult, str, list[Figure]] | None:
+        """A trial that is written, the id of its run, and its figures there."""
+        group = self._groups.get(self._grouping.key(trial_key))
+        if not (group and group.run_id and trial_key in group.written):
+            return None
+        return group.results[trial_key], group.run_id, self._grouping.own_figures(group.results[trial_key])
+
     def _entry(self, key: str, tags_at: _TagsAt) -> Entry:
         group, grouping, now = self._groups[key], self._grouping, int(time.time() * 1000)
         results = list(group.results.values())
@@ -128,6 +138,8 @@ class TrialRuns:
             own = {"level": grouping.level, f"{grouping.level}_key": key, "phase": group.spec.phase}
             tags = tags_at(self._study.size_of(group.spec)) | own | tags
             parameters = grouping.parameters(group.spec) | self._task_parameters
+        for result in new:
+            parameters |= grouping.late_parameters(result)
         tags |= {"status": "running"} if group.running else {}
         start = min((end_of(result) - int(result.seconds * 1000) for result in results), default=now)
         status, end = (RUNNING, None) if group.running else _ending(results)
@@ -135,7 +147,7 @@ class TrialRuns:
         return Entry(group.run_id, name, start, tags, parameters, figures, status, end, group.has_ended)
 
     def _points(self, seed: int | None, curve: Curve, timestamp: int) -> list[Figure]:
-        quantities = {"train_mse": "train_mse", "score": self._study.score_name}
+        quantities = {"train_mse": "train_mse", "score": self._study.usual_measure}
         return [
             Figure(self._grouping.curve_name(seed, quantity), getattr(point, attribute), timestamp, point.step)
             for point in curve

@@ -3,8 +3,10 @@
 import os
 from importlib import import_module, invalidate_caches
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pipeline.core import environment
+from pipeline.tracking._frame import for_the_frame
 from pipeline.tracking._runs import Runs
 from pipeline.tracking._winner import log_winner
 
@@ -40,7 +42,21 @@ def upload(runs: Runs, paths: list[Path], winner: Path | None) -> str | None:
         while paths:
             if (path := paths[0]).is_dir():
                 runs.client.log_artifacts(runs.root, str(path), path.name)
+            elif path.name == "report.html" and path.exists():
+                _upload_report(runs, path)
             elif path.exists():
                 runs.client.log_artifact(runs.root, str(path))
             del paths[0]
-        return f"models:/{log_winner(runs.client, runs.experiment_id, runs.root, winner)}" if winner else None
+        if not winner:
+            return None
+        runs.descriptions.model_id = log_winner(runs, winner)
+    runs.describe()
+    return f"models:/{runs.descriptions.model_id}"
+
+
+def _upload_report(runs: Runs, report: Path) -> None:
+    with TemporaryDirectory(prefix="hardmax-") as scratch:
+        (copy := Path(scratch, report.name)).write_bytes(for_the_frame(report, runs.descriptions.links, runs.root))
+        runs.client.log_artifact(runs.root, str(copy))
+    runs.descriptions.has_report = True
+    runs.describe()

@@ -9,19 +9,22 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput
+from mlflow.entities import LoggedModel, LoggedModelOutput, Metric
 from mlflow.models import ModelSignature
 from mlflow.pyfunc import save_model
 from mlflow.types import ColSpec, Schema, TensorSpec
 from mlflow.types.schema import AnyType
 
 from pipeline.model import Model, Preprocessor
-
-NAME = "model"
+from pipeline.tracking import _labels
+from pipeline.tracking._markdown import DESCRIPTION, revised
+from pipeline.tracking._runs import Runs
+from pipeline.tracking._writing import as_text
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_NAME = re.compile(rb'(?<=from )pipeline\b|(?<=")pipeline(?=\.\w)')  # in an import, or in a module's name
+_NOT_IN_A_NAME = re.compile(r"""[/:.%"']""")
+_LONGEST_NAME = 200
 _NEEDED = (
     "filelock",
     "jaxtyping",
@@ -40,14 +43,37 @@ _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 warnings.filterwarnings("ignore", ".*An input example was not provided")
 
 
-def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path) -> str:
+def log_winner(runs: Runs, file: Path) -> str:
     """Gives its id. An earlier winner stays, since it may have been deployed; a half-written model does not."""
-    for logged in client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'"):
+    model = None
+    for logged in runs.client.search_logged_models([runs.experiment_id], f"source_run_id = '{runs.root}'"):
         if logged.status != "READY":
-            client.delete_logged_model(logged.model_id)
+            runs.client.delete_logged_model(logged.model_id)
         elif logged.tags.get("trial_key") == file.stem:
-            return logged.model_id
-    model_id = client.create_logged_model(experiment_id, NAME, run_id, {"trial_key": file.stem}).model_id
+            model = logged
+    model = model or _created(runs, file)
+    _describe(runs, model, file.stem)
+    return model.model_id
+
+
+def _describe(runs: Runs, model: LoggedModel, trial_key: str) -> None:
+    """Adds what the model lacks. A model's metric is also some run's, so these are the very figures of its trial."""
+    if not (found := runs.trials.find(trial_key)):
+        return
+    (trial, run_id, figures), client, study = found, runs.client, runs.descriptions.study
+    wanted = _labels.trial_parameters(study, trial.spec) | _labels.chosen_sizes(trial) | _labels.task_parameters(study)
+    if parameters := {key: text for key, text in as_text(wanted).items() if key not in model.params}:
+        client.log_model_params(model.model_id, parameters)
+    if not model.metrics:
+        client.log_batch(run_id, [Metric(*figure, model_id=model.model_id) for figure in figures])
+    description = revised(model.tags.get(DESCRIPTION, ""), runs.descriptions.of_winner(trial, run_id))
+    client.set_logged_model_tags(model.model_id, {DESCRIPTION: description})
+
+
+def _created(runs: Runs, file: Path) -> LoggedModel:
+    client, name = runs.client, _NOT_IN_A_NAME.sub("-", runs.descriptions.study.config.name)[:_LONGEST_NAME]
+    model = client.create_logged_model(runs.experiment_id, f"{name}-winner", runs.root, {"trial_key": file.stem})
+    model_id = model.model_id
     try:
         with TemporaryDirectory(prefix="hardmax-") as scratch:
             client.log_model_artifacts(model_id, str(_saved(file, Path(scratch))))
@@ -55,9 +81,9 @@ def log_winner(client: MlflowClient, experiment_id: str, run_id: str, file: Path
         with suppress(Exception):
             client.finalize_logged_model(model_id, "FAILED")
         raise
-    client.log_outputs(run_id, [LoggedModelOutput(model_id, step=0)])
+    client.log_outputs(runs.root, [LoggedModelOutput(model_id, step=0)])
     client.finalize_logged_model(model_id, "READY")
-    return model_id
+    return model
 
 
 def _saved(file: Path, scratch: Path) -> Path:
@@ -65,14 +91,14 @@ def _saved(file: Path, scratch: Path) -> Path:
     model, code = Model.load(file), _copy_package(scratch)
     needed = (*_NEEDED, "torch", *["transformers"] * model.layout.text)
     save_model(
-        str(scratch / NAME),
+        str(scratch / "model"),
         loader_module=f"{code.name}.model._pyfunc",
         data_path=str(file),
         code_paths=[str(code)],
         signature=_signature(model),
         pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
     )
-    return scratch / NAME
+    return scratch / "model"
 
 
 def _copy_package(folder: Path) -> Path:

@@ -8,7 +8,9 @@ from threading import Thread
 from unittest.mock import patch
 
 import pytest
+from support import result_of
 
+from pipeline.analysis import summarize
 from pipeline.study import StudyFolder
 from pipeline.tracking import Ending, Mirror, _follower, _mirror
 
@@ -36,6 +38,19 @@ def folder_with(results):
     folder = StudyFolder(Path(mkdtemp(dir=".")))
     folder.write_results(results)
     return folder
+
+
+def made_up(spec):
+    """No two settings of a phase tie, and baselines beat them all."""
+    if spec.baseline:
+        return result_of(spec, (1 + spec.seed) / 10 / spec.n_samples, h=45, L_n=45)
+    sizes = spec.sizes
+    return result_of(spec, (sizes.n_heads + sizes.n_layers / 3 + sizes.max_nonzeros / 70 + (spec.seed or 0)) / 100)
+
+
+def ending_of(study, results, *paths, status="FINISHED"):
+    summary = summarize(study, results)
+    return Ending(status, summary.curves(), summary.model_dump(), paths)
 
 
 def mirror_once(store, study, study_id, results, ending=FINISHED):

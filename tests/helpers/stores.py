@@ -30,10 +30,15 @@ def threaded():
 
 
 @pytest.fixture(scope="session")
-def server(empty_store, tmp_path_factory):
+def served(empty_store, tmp_path_factory):
+    """The SQLite store behind `server`."""
+    return Store.named(f"sqlite:///{shutil.copy(empty_store, tmp_path_factory.mktemp('served'))}")
+
+
+@pytest.fixture(scope="session")
+def server(served):
     """Tests keep apart by their studies' ids."""
-    file, port = shutil.copy(empty_store, tmp_path_factory.mktemp("served")), free_port()
-    with serve(Store.named(f"sqlite:///{file}"), port):
+    with serve(served, port := free_port()):
         yield Store.named(f"http://127.0.0.1:{port}")
 
 
