@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from pydantic import BaseModel
 
-from pipeline.analysis._bootstrap import Resampled, resamples
+from pipeline.analysis._bootstrap import Bootstrap, Resampled
 from pipeline.study import NEAR_OPTIMAL, SUFFICIENT, Profile, Rung
 
 Flaw = Literal["unfinished", "fixed", "idle", "flat", "edge", "floor", "cut", "coarse"]
@@ -55,20 +55,24 @@ def read(symbol: str, profile: Profile) -> ProfileReading:
     ]
     if profile.owed or not rungs:
         return ProfileReading(points=points, flaw="unfinished")
-    ratios = _ratios(rungs)[0]
+    ratios = _as_measured(rungs)
     near = [point.used for point, ratio in zip(points, ratios, strict=True) if ratio <= NEAR_OPTIMAL]
     flaw = _flaw_of_band(rungs, ratios) if symbol == "h" else _flaw_of_cap(symbol, rungs, ratios)
     is_cut = len(rungs) < len(profile.rungs) or (symbol == "h" and profile.skipped)
     return ProfileReading(
         points=points,
-        estimate=float(resampled_estimate(symbol, rungs)[0]),
+        estimate=float(_estimate(symbol, rungs, ratios[None])[0]),
         band=(min(near), max(near)) if symbol == "h" else None,
         flaw="cut" if flaw == "edge" and is_cut else flaw,
     )
 
 
-def resampled_estimate(symbol: str, rungs: Sequence[Rung]) -> Resampled:
-    used, ratios = np.array([rung.used(symbol) for rung in rungs]), _ratios(rungs)
+def resampled_estimate(symbol: str, rungs: Sequence[Rung], bootstrap: Bootstrap) -> Resampled:
+    return _estimate(symbol, rungs, _resampled(rungs, bootstrap))
+
+
+def _estimate(symbol: str, rungs: Sequence[Rung], ratios: _Ratios) -> Resampled:
+    used = np.array([rung.used(symbol) for rung in rungs])
     if symbol == "h":
         return _centroid(used, ratios)
     return _crossing(used, ratios) if symbol == "L_n" else used[(ratios <= SUFFICIENT).argmax(axis=1)]
@@ -80,7 +84,7 @@ def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
     The truth is taken as uniform over a step of the grid, of which each further point in a band resolves a part.
     Below the first point it may be as low as 1. Beyond the last it may be anywhere, unless the fits use no more.
     """
-    ratios, used = _ratios(rungs)[0], [rung.used(symbol) for rung in rungs]
+    ratios, used = _as_measured(rungs), [rung.used(symbol) for rung in rungs]
     x = np.log([1, *used, used[-1] if rungs[-1].leaves_idle(symbol) else math.inf])
     if symbol == "h":
         least = int(ratios.argmin())
@@ -90,20 +94,27 @@ def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
     return step / math.sqrt(12) * (min(step, 1) if first else 1)  # interpolation resolves a short step
 
 
-def resampled_regret(candidates: Sequence[Rung]) -> Resampled:
+def resampled_regret(candidates: Sequence[Rung], bootstrap: Bootstrap) -> Resampled:
     """The squared L2 error of the setting that each resample would choose, as a multiple of the chosen one's."""
-    keys = _ratios(candidates)
+    keys = _resampled(candidates, bootstrap)
     if second := candidates[0].objective.second:
         keys = np.where(keys <= NEAR_OPTIMAL, [rung.mean(second) for rung in candidates], math.inf)
     squares = np.array([rung.mean("root_l2") ** 2 for rung in candidates]).clip(min=1e-100)[keys.argmin(axis=1)]
     return squares / squares[0]
 
 
-def _ratios(rungs: Sequence[Rung]) -> _Ratios:
-    """Each rung's risk over the least, in each resample. Exact fits tie."""
-    by_seed = np.array([rung.risks for rung in rungs])
-    risks = (resamples(by_seed.shape[1]) @ by_seed.T).clip(min=1e-100)
-    return risks / risks.min(axis=1, keepdims=True)
+def _as_measured(rungs: Sequence[Rung]) -> Float[np.ndarray, " rung"]:
+    return _over_the_least(np.array([rung.risk for rung in rungs]))
+
+
+def _resampled(rungs: Sequence[Rung], bootstrap: Bootstrap) -> _Ratios:
+    return _over_the_least(np.column_stack([bootstrap.mean(dict(enumerate(rung.risks))) for rung in rungs]))
+
+
+def _over_the_least(risks: np.ndarray) -> np.ndarray:
+    """Exact fits tie."""
+    risks = risks.clip(min=1e-100)
+    return risks / risks.min(axis=-1, keepdims=True)
 
 
 def _centroid(used: np.ndarray, ratios: _Ratios) -> Resampled:

@@ -4,13 +4,16 @@ A figure is computed once for all resamples: it is a vector whose first entry is
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 from pydantic import BaseModel
 from scipy import stats
+
+from pipeline.study import Study
 
 Resampled = Float[np.ndarray, " resample"]
 
@@ -34,10 +37,28 @@ def resamples(n_units: int, stream: int = 0) -> Float[np.ndarray, "resample unit
     return np.vstack([np.ones(n_units), drawn])
 
 
-def resampled_mean(by_seed: Mapping[int, float], n_seeds: int) -> Resampled:
-    """NaN for a resample that holds only seeds that are missing."""
-    counts = resamples(n_seeds)[:, list(by_seed)]
-    with np.errstate(invalid="ignore"):
+class Bootstrap(NamedTuple):
+    """A study's resamples. A unit is a seed, or, where seeds take a few functions in turn, all seeds of a function.
+
+    A size with fewer seeds has the first ones. It weighs them as the others do, which keeps what sizes have in common.
+    """
+
+    n_units: int
+
+    @classmethod
+    def of(cls, study: Study) -> "Bootstrap":
+        n_seeds = max(study.n_seeds(n, phase) for n in study.sample_sizes for phase in ("refit", "profile"))
+        n_functions = getattr(study.config.task, "draws", None) or 1
+        return cls(n_functions if 1 < n_functions < n_seeds else n_seeds)
+
+    def count(self, seeds: Iterable[int]) -> int:
+        """The units among these seeds."""
+        return len({seed % self.n_units for seed in seeds})
+
+    def mean(self, by_seed: Mapping[int, float]) -> Resampled:
+        """A resample that holds none of these seeds gives their plain mean."""
+        counts = resamples(self.n_units)[:, [seed % self.n_units for seed in by_seed]]
+        counts[~counts.any(axis=1)] = 1
         return counts @ np.array(list(by_seed.values())) / counts.sum(axis=1)
 
 

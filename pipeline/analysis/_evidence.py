@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from pipeline.analysis._bootstrap import Bootstrap
 from pipeline.core import Setting
 from pipeline.study import Profiles, Study
 from pipeline.trial import Phase, TrialResult
@@ -15,6 +16,7 @@ class Evidence:
         self.results = {result.key: result for result in results if study.size_of(result) == n_samples}
         self.searched = study.searched(self.results.values(), n_samples)
         self.winner = study.winner(self.searched, n_samples)
+        self.bootstrap = Bootstrap.of(study)
         self.prescribed = study.theorem_setting(n_samples, self.winner)
 
     @cached_property
@@ -44,5 +46,5 @@ class Evidence:
     def _complete(self, phase: Phase) -> list[TrialResult]:
         """By seed, and without the seeds that the config no longer has."""
         wanted = (result for result in self.results.values() if (result.phase, result.status) == (phase, "complete"))
-        counted = (result for result in wanted if result.seed in range(self.study.config.seeds))
+        counted = (result for result in wanted if result.seed in range(self.study.n_seeds(self.n_samples)))
         return sorted(counted, key=lambda result: result.seed or 0)

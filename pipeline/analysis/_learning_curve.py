@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.analysis._bootstrap import Interval, Resampled, resampled_mean, resamples, t_interval
+from pipeline.analysis._bootstrap import Bootstrap, Interval, Resampled, resamples, t_interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.trial import TrialResult
 
@@ -24,12 +24,12 @@ class LearningCurve(BaseModel):
     """Why there is no fit."""
 
 
-def learning_curve(evidence: Sequence[Evidence], n_seeds: int) -> LearningCurve:
+def learning_curve(evidence: Sequence[Evidence]) -> LearningCurve:
     refits = {one.n_samples: one.refits for one in evidence if one.refits}
     if len(refits) < _FEWEST_SIZES:
         return LearningCurve(obstacle=f"a curve with a free floor needs {_FEWEST_SIZES} sizes")
     has_blocks = all(trial.brier_blocks for trials in refits.values() for trial in trials)
-    scores = np.column_stack([_brier(trials, n_seeds, has_blocks) for trials in refits.values()])
+    scores = np.column_stack([_brier(trials, evidence[0].bootstrap, has_blocks) for trials in refits.values()])
     floor, scale, exponent = _fit(np.array(list(refits), dtype=float), scores)
     if scale[0] <= 0:
         return LearningCurve(obstacle="the Brier score does not fall with n")
@@ -45,9 +45,9 @@ def learning_curve(evidence: Sequence[Evidence], n_seeds: int) -> LearningCurve:
     )
 
 
-def _brier(trials: Sequence[TrialResult], n_seeds: int, has_blocks: bool) -> Resampled:
+def _brier(trials: Sequence[TrialResult], bootstrap: Bootstrap, has_blocks: bool) -> Resampled:
     """With the seeds resampled, and the blocks of test rows too."""
-    mean = resampled_mean({trial.seed or 0: trial.value("brier") for trial in trials}, n_seeds)
+    mean = bootstrap.mean({trial.seed or 0: trial.value("brier") for trial in trials})
     if not has_blocks:
         return mean
     blocks = np.mean([trial.brier_blocks for trial in trials], axis=0)

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from pipeline.analysis._bands import Flaw, grid_error, read, resampled_estimate, resampled_regret
-from pipeline.analysis._bootstrap import Resampled, resampled_mean
+from pipeline.analysis._bootstrap import Bootstrap, Resampled
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._outcomes import edges
 from pipeline.study import SUFFICIENT, Profiles
@@ -28,7 +28,7 @@ _UNFIT = ("unfinished", "fixed", "idle", "flat")  # a size with no effect would 
 
 class Figure(NamedTuple):
     value: Resampled | None  # None where there is nothing that a slope may be fitted to
-    n_seeds: int
+    n_units: int  # independent ones: seeds, or functions
     obstacle: str = ""  # to a verdict
     holds_luck: bool = False  # of a search, which no resample repeats
     other_error: float = 0.0  # the SD of its logarithm from what all seeds share: a grid, or the test inputs
@@ -40,23 +40,26 @@ def figure(name: str, evidence: Evidence) -> Figure:
     return _size(name, evidence) if name in _USED else _error(name, evidence)
 
 
-def mean_error(name: str, trials: Sequence[TrialResult], n_seeds: int, regret: Resampled | float = 1.0) -> Figure:
+def mean_error(
+    name: str, trials: Sequence[TrialResult], bootstrap: Bootstrap, regret: Resampled | float = 1.0
+) -> Figure:
     """Risks are averaged before any root or logarithm is taken."""
     power = 2 if name == "root_l2" else 1
     by_seed = {trial.seed or 0: trial.metrics[name] ** power for trial in trials if name in trial.metrics}
     if not by_seed:
         return Figure(None, 0)
-    value = (resampled_mean(by_seed, n_seeds) * regret) ** (1 / power)
+    value, n_units = (bootstrap.mean(by_seed) * regret) ** (1 / power), bootstrap.count(by_seed)
     if not value[0]:
-        return Figure(value, len(by_seed), "it is exactly zero")
+        return Figure(value, n_units, "it is exactly zero")
     of_the_inputs = fmean(trial.excess_risk_se or 0 for trial in trials) / value[0] if name == "excess_risk" else 0.0
-    return Figure(value, len(by_seed), other_error=of_the_inputs)
+    return Figure(value, n_units, other_error=of_the_inputs)
 
 
 def _size(symbol: str, evidence: Evidence) -> Figure:
-    n_seeds = evidence.study.config.seeds
+    bootstrap = evidence.bootstrap
+    n_units = bootstrap.count(range(evidence.study.n_seeds(evidence.n_samples, "profile")))
     if not evidence.profiles:
-        used = mean_error(_USED[symbol], evidence.refits, n_seeds)
+        used = mean_error(_USED[symbol], evidence.refits, bootstrap)
         obstacle = "without profiles, a search does not show how flat the optimum is"
         return used._replace(obstacle=obstacle, other_error=math.inf)
     if not (profile := evidence.profiles.of.get(symbol)):
@@ -64,17 +67,20 @@ def _size(symbol: str, evidence: Evidence) -> Figure:
     flaw = read(symbol, profile).flaw
     obstacle = _FLAWS[flaw].format(symbol) if flaw else _flaw_of_the_best_h(evidence.profiles)
     if flaw in _UNFIT:
-        return Figure(None, n_seeds, obstacle)
+        return Figure(None, n_units, obstacle)
     # A profile holds the winner's I and N. With a flaw it sticks to a value of its grid, whatever the seeds.
     axes, rungs = evidence.study.space_at(evidence.n_samples).axes(), profile.measured
     holds_luck = bool(obstacle or axes["I"][1:] or axes["N"][1:])
-    return Figure(resampled_estimate(symbol, rungs), n_seeds, obstacle, holds_luck, grid_error(symbol, rungs))
+    return Figure(
+        resampled_estimate(symbol, rungs, bootstrap), n_units, obstacle, holds_luck, grid_error(symbol, rungs)
+    )
 
 
 def _error(name: str, evidence: Evidence) -> Figure:
     profiles, study = evidence.profiles, evidence.study
     reselected = profiles.candidates if profiles and study.profiling.reselect else []
-    error = mean_error(name, evidence.refits, study.config.seeds, resampled_regret(reselected) if reselected else 1.0)
+    regret = resampled_regret(reselected, evidence.bootstrap) if reselected else 1.0
+    error = mean_error(name, evidence.refits, evidence.bootstrap, regret)
     return error._replace(obstacle=error.obstacle or _doubt(evidence), holds_luck=not reselected)
 
 

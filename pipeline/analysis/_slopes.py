@@ -5,7 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipeline.analysis._bootstrap import Interval, error_of_slope, half_width_from_scatter, log_slope, t_interval
+from pipeline.analysis._bootstrap import (
+    Bootstrap,
+    Interval,
+    error_of_slope,
+    half_width_from_scatter,
+    log_slope,
+    t_interval,
+)
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._series import Figure, figure, mean_error
 from pipeline.analysis._verdicts import FEWEST_SEEDS, Verdict, in_words, judge, shortfall, tolerance
@@ -46,8 +53,9 @@ def rival_slopes(study: Study, evidence: Sequence[Evidence]) -> dict[str, Interv
     """Of the root L2 error of the theorem's setting and of each baseline, over the sizes at which they ran."""
     rivals = {"theorem": [one.fresh("theorem", one.prescribed) for one in evidence]}
     rivals |= {name: [one.of_baseline(name) for one in evidence] for name in study.config.baselines or ()}
+    bootstrap = Bootstrap.of(study)
     fits = {
-        name: _fit({some[0].n_samples: mean_error("root_l2", some, study.config.seeds) for some in trials if some})
+        name: _fit({some[0].n_samples: mean_error("root_l2", some, bootstrap) for some in trials if some})
         for name, trials in rivals.items()
     }
     return {name: fit for name, fit in fits.items() if fit.estimate is not None}
@@ -81,14 +89,14 @@ def _fit(figures: Mapping[int, Figure]) -> Interval:
         return Interval()
     least_half = half_width_from_scatter(values) if any(figures[n].holds_luck for n in values) else 0.0
     other_error = error_of_slope({n: figures[n].other_error for n in values})
-    return t_interval(log_slope(values), min(figures[n].n_seeds for n in values), least_half, other_error)
+    return t_interval(log_slope(values), min(figures[n].n_units for n in values), least_half, other_error)
 
 
 def _level(one: Figure) -> Interval:
     """Symmetric on the log scale, as the plots are."""
     assert one.value is not None
     with np.errstate(divide="ignore"):
-        logs = t_interval(np.log(one.value), one.n_seeds, other_error=one.other_error)
+        logs = t_interval(np.log(one.value), one.n_units, other_error=one.other_error)
     low, high = (None if end is None else float(np.exp(end)) for end in (logs.low, logs.high))
     return Interval(estimate=float(one.value[0]), low=low, high=high)
 
@@ -110,8 +118,8 @@ def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: floa
 
 def _obstacle(figures: Mapping[int, Figure], slope: Interval) -> str | None:
     begun = {n: one for n, one in figures.items() if one.value is not None or one.obstacle}
-    n_seeds = min((one.n_seeds for one in begun.values() if one.value is not None), default=FEWEST_SEEDS)
-    if lack := shortfall(list(begun), n_seeds):
+    n_units = min((one.n_units for one in begun.values() if one.value is not None), default=FEWEST_SEEDS)
+    if lack := shortfall(list(begun), n_units):
         return lack
     if first := next((one.obstacle for one in begun.values() if one.obstacle), None):
         places = [f"{n:,}" for n, one in begun.items() if one.obstacle == first]

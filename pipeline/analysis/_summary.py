@@ -74,6 +74,6 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         sizes=[compare(one) for one in evidence],
         slopes=slopes(study, evidence),
         rival_slopes=rival_slopes(study, evidence),
-        learning_curve=learning_curve(evidence, study.config.seeds) if study.facts.bayes_risk is None else None,
+        learning_curve=learning_curve(evidence) if study.facts.bayes_risk is None else None,
         winning_model=describe_winner(study, results) if study.facts.bayes_risk is None else None,
     )

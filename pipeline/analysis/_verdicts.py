@@ -85,8 +85,8 @@ def in_words(verdict: Verdict, name: str, sample_sizes: Sequence[int], obstacle:
     return _WORDS[verdict].format(tolerance=tolerance(name), sizes=ends, subject=_SIZES.get(name), obstacle=obstacle)
 
 
-def shortfall(sample_sizes: Sequence[int], n_seeds: int) -> str | None:
-    """What a design lacks for any verdict."""
+def shortfall(sample_sizes: Sequence[int], n_units: int) -> str | None:
+    """What a design lacks for any verdict. Seeds that share one of several functions count once."""
     if len(sample_sizes) < _FEWEST_SIZES or sample_sizes[-1] < _NARROWEST_SPAN * sample_sizes[0]:
         return f"too few sizes ({_FEWEST_SIZES} over a factor of {_NARROWEST_SPAN} are needed)"
-    return f"too few seeds ({FEWEST_SEEDS} are needed)" if n_seeds < FEWEST_SEEDS else None
+    return f"too few seeds or task.draws ({FEWEST_SEEDS} are needed)" if n_units < FEWEST_SEEDS else None

@@ -118,14 +118,19 @@ def _pairs(findings: Findings) -> str:
 
 
 def _seeds(findings: Findings) -> str:
-    config = findings.study.config
-    count = f"{config.seeds} for each n, from study seed {config.seed}."
+    count = f"{_per_size(findings.study.config.seeds)}, from study seed {findings.study.config.seed}."
     if findings.is_known:
         return f"{count} Each draws the training data afresh."
     rows = "the training file" if findings.study.facts.test_file else "the rows outside the test part"
     return (
         f"{count} Each splits {rows} afresh. All share the test rows and many training rows, "
         "so their spread understates the uncertainty."
+    )
+
+
+def _per_size(seeds: int | tuple[int, ...]) -> str:
+    return (
+        f"{seeds} for each n" if isinstance(seeds, int) else f"{phrases.listed(map(str, seeds))}, from the least n up"
     )
 
 
@@ -175,6 +180,7 @@ def _profiles(findings: Findings) -> str:
         return "There are none, so the best setting is the search's winner."
     widen, reselect = study.profiling.widen, study.profiling.reselect
     text = "Each size is varied around the winner on a fixed log grid, or on its listed values, with seeds of its own."
+    text += f" Those are {_per_size(study.profiling.seeds)}." if study.profiling.seeds else ""
     text += f" A profile may exceed its range by a factor of {widen:g}, and go down to 1." * (widen > 1)
     if not reselect:
         return f"{text} The best setting is the search's winner."

@@ -229,7 +229,7 @@ def members(lineup: Lineup) -> Rows:
         config, facts, sizes = member.study.config, member.study.facts, member.study.sample_sizes
         pairs = str(config.task.constraint) if member.is_known else "unknown"
         span = " to ".join(f"{n:,}" for n in sorted({sizes[0], sizes[-1]}))
-        counts = map(phrases.number, (config.seeds, member.summary.trials["failed"]))
+        counts = phrases.seeds(member.study), phrases.number(member.summary.trials["failed"])
         shape = map(str, (facts.seq_len, facts.d_token)) if config.learner.has_sizes else [phrases.NOTHING] * 2
         task = phrases.Verbatim(facts.description)
         rows.append([phrases.Verbatim(label), config.learner.kind, pairs, *shape, span, *counts, task])

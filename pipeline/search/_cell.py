@@ -205,16 +205,16 @@ class Cell:
         if not self._n_profile_trials:
             final = study.final_trial(self.best.setting) if n == study.sample_sizes[-1] else None
             yield [final] if final and not study.skip(final.n_samples, final.sizes) else [], 0
-            yield on_seeds("refit", n, self.best.setting, study.config.seeds), 0
+            yield on_seeds("refit", n, self.best.setting, study.n_seeds(n)), 0
         elif (profiles := Profiles(study, self.best, self.results)).owed:
             for symbol, profile in profiles.of.items():
                 yield profile.owed, _AFTER_THE_HEADS if symbol == "h" else _AFTER_A_CAP
             yield profiles.winner.owed, _AFTER_A_CAP
         else:
-            yield on_seeds("refit", n, profiles.best, study.config.seeds), 0
+            yield on_seeds("refit", n, profiles.best, study.n_seeds(n)), 0
 
     def _for_the_rivals(self) -> Iterator[Iterable[TrialSpec]]:
-        study, n, seeds = self.study, self.n_samples, self.study.config.seeds
+        study, n, seeds = self.study, self.n_samples, self.study.n_seeds(self.n_samples)
         theorem = None if self._theorem_waits else study.theorem_setting(n, None if self.searches_left else self.best)
         rivals: dict[Phase, Setting | None] = {"theorem": theorem, "open": study.open_setting}
         for phase, setting in rivals.items():
@@ -250,7 +250,7 @@ class Cell:
         n_profiling = sum(len(step.unfinished) for step in self.due if step.longest.phase == "profile")
         if not (self.searches_left or n_profiling):
             return 0
-        n_seeded = config.seeds * (2 if self._theorem_waits and self.study.prescription(n) else 1)
+        n_seeded = self.study.n_seeds(n) * (2 if self._theorem_waits and self.study.prescription(n) else 1)
         has_final = bool(config.final_fit) and n == self.study.sample_sizes[-1]
         return n_seeded + has_final + max(self._n_profile_trials - self._tally["profile"] - n_profiling, 0)
 

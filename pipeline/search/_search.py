@@ -99,7 +99,7 @@ def worth_retrying(study: Study, results: Sequence[TrialResult]) -> list[TrialRe
 
 def _is_wanted(result: TrialResult, evidence: Evidence) -> bool:
     study, config, setting = evidence.study, evidence.study.config, result.setting
-    if (result.seed or 0) >= config.seeds:
+    if (result.seed or 0) >= study.n_seeds(evidence.n_samples, result.phase):
         return False
     if result.baseline:
         return result.baseline in (config.baselines or ())

@@ -19,6 +19,7 @@ SamplerName = Literal["caps", "tpe", "gp", "random", "grid"]
 
 BUILT_IN_SAMPLERS = get_args(SamplerName)
 MAX_TRIALS = 10_000
+MAX_SEEDS = 1000
 MIN_SAMPLES = 10
 FILE_KEYS = ("path", "test")
 
@@ -76,7 +77,16 @@ class Limits(Schema):
     gigabytes: Annotated[Number, Field(gt=0)] = 16.0
 
 
+_SeedCount = Annotated[Count, Field(le=MAX_SEEDS)]
+Seeds = Annotated[
+    Annotated[_SeedCount, Tag("<value>")] | Annotated[tuple[_SeedCount, ...], Tag("<list>")],
+    Discriminator(lambda given: "<list>" if isinstance(given, list | tuple) else "<value>"),
+]
+"""One number, or one for each of `sizes`."""
+
+
 class Profiling(Schema):
+    seeds: Seeds | None = None  # None is as many as the fresh seeds
     widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may exceed the space
     reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
 
@@ -141,7 +151,7 @@ class StudyConfig(Schema):
     theorem: _Theorem | None = None  # None leaves it to the learner
     baselines: _Baselines | None = None  # None leaves them to the task
     final_fit: StrictBool | None = None  # of the winner, on all rows but the test rows; None is true for real data
-    seeds: Annotated[Count, Field(le=1000)] = 5
+    seeds: Seeds = 5
     seed: Whole = 0
     resources: Resources = Resources()
     limits: Limits = Limits()

@@ -126,6 +126,8 @@ class StudyFolder:
         # Up to 0.6.0 there were no such keys.
         unsaid = {"tracking.runs": "trial", "search.validation_rows": "all", "search.objective": study.usual_measure}
         before = unsaid | (_GROW_UP_TO_FORMAT_5 if last["learner"]["kind"] == "grow" else {}) | _by_key(last)
+        if isinstance(before["profile"], dict):
+            before["profile"] = {"seeds": None} | before["profile"]
         return _differences(before, _by_key(study.config.model_dump(mode="json")), json.dumps)
 
     def read_study(self) -> Study:

@@ -36,7 +36,7 @@ def _main_sizes(study: Study, n_samples: int) -> Sizes:
     def seconds(sizes: Sizes) -> float:
         return study.cost(n_samples, sizes).seconds
 
-    space, seeds, prescribed = study.space_at(n_samples), study.config.seeds, study.prescription(n_samples)
+    space, seeds, prescribed = study.space_at(n_samples), study.n_seeds(n_samples), study.prescription(n_samples)
     searched = space.point(space.n_points - 1).sizes
     if study.open_setting:
         searched = max(searched, OPEN_SIZES, key=seconds)

@@ -15,7 +15,7 @@ _SECTION_OF = {
     **dict.fromkeys(SearchConfig.model_fields, "search"),
     **dict.fromkeys(Resources.model_fields, "resources"),
     **dict.fromkeys(Limits.model_fields, "limits"),
-    **dict.fromkeys(Profiling.model_fields, "profile"),
+    **dict.fromkeys(Profiling.model_fields.keys() - {"seeds"}, "profile"),
 }
 
 _LISTS = {"inputs": "[[0, 1]]", "ignore": "[name, date]", "categorical": "[ward]"}

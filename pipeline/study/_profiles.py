@@ -83,7 +83,8 @@ class Profiles:
         self._n_samples = winner.n_samples
         self._results = results
         self._ladders = ladders(study, winner.n_samples)
-        self.winner = self._rung(winner.setting, study.config.seeds)
+        self._n_seeds = study.n_seeds(winner.n_samples, "profile")
+        self.winner = self._rung(winner.setting, self._n_seeds)
         self.of = {"h": self._heads(winner)}
         if not self.of["h"].owed and (measured := self.of["h"].measured):
             anchor = min(measured, key=lambda rung: rung.risk)
@@ -120,7 +121,7 @@ class Profiles:
         place = min(bisect_left(ladder, winner.h_used or 1), len(ladder) - 1)
         low, high = max(place - 1, 0), min(place + 1, len(ladder) - 1)
         while True:
-            profile = Profile([self._rung(_with(start, h=h), self._study.config.seeds) for h in ladder[low : high + 1]])
+            profile = Profile([self._rung(_with(start, h=h), self._n_seeds) for h in ladder[low : high + 1]])
             if profile.owed:
                 beyond = [*ladder[high + 1 : high + 2], *ladder[:low][-1:]]
                 return Profile(profile.rungs, ahead=self._owed_at(start, "h", beyond))
@@ -137,7 +138,7 @@ class Profiles:
     def _cap(self, symbol: str, anchor: Rung) -> Profile:
         """From the best h, down to a value that no longer suffices."""
         ladder, skipped = self._affordable(symbol, anchor.setting)
-        own, seeds = anchor.size(symbol), _n_seeds(self._study, symbol)
+        own, seeds = anchor.size(symbol), _seeds_for(symbol, self._n_seeds)
         ladder = sorted({*ladder, own})
         # L_n and d_ff are far above what is used, so their walks start there. I and N try a larger value too.
         start = {"L_n": anchor.used("L_n"), "d_ff": anchor.size("h")}.get(symbol, own)
@@ -165,7 +166,7 @@ class Profiles:
         return ladder, {}
 
     def _owed_at(self, start: Setting, symbol: str, values: Sequence[int]) -> list[TrialSpec]:
-        rungs = [self._rung(_with(start, **{symbol: value}), _n_seeds(self._study, symbol)) for value in values]
+        rungs = [self._rung(_with(start, **{symbol: value}), _seeds_for(symbol, self._n_seeds)) for value in values]
         return Profile(rungs).owed
 
     def _rung(self, setting: Setting, n_seeds: int) -> Rung:
@@ -187,7 +188,8 @@ def usual_profile_trials(study: Study, n_samples: int) -> int:
         return 0
     grids = ladders(study, n_samples)
     rungs = {symbol: min(usual, len(grids[symbol]) - (symbol != "h")) for symbol, usual in _USUAL_RUNGS.items()}
-    return study.config.seeds + sum(count * _n_seeds(study, symbol) for symbol, count in rungs.items())
+    n_seeds = study.n_seeds(n_samples, "profile")
+    return n_seeds + sum(count * _seeds_for(symbol, n_seeds) for symbol, count in rungs.items())
 
 
 def _ladder(axis: Sequence[float], widen: float, per_doubling: int) -> list[int]:
@@ -200,8 +202,8 @@ def _ladder(axis: Sequence[float], widen: float, per_doubling: int) -> list[int]
     return sorted({low, *inner, high})
 
 
-def _n_seeds(study: Study, symbol: str) -> int:
-    return study.config.seeds if symbol in _FITTED else min(study.config.seeds, _OTHER_SEEDS)
+def _seeds_for(symbol: str, n_seeds: int) -> int:
+    return n_seeds if symbol in _FITTED else min(n_seeds, _OTHER_SEEDS)
 
 
 def _with(setting: Setting, **sizes: int) -> Setting:

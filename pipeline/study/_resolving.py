@@ -9,7 +9,7 @@ from pipeline.baselines import STANDARD, Baseline, obstacle
 from pipeline.core import CHOICES, PAPER, SYMBOLS, InputError, Mode, Sizes
 from pipeline.data import N_FOLDS, Facts
 from pipeline.pretrained import Embedding
-from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, StudyConfig
+from pipeline.study._config import MAX_TRIALS, MIN_SAMPLES, Profiling, Seeds, StudyConfig
 from pipeline.study._space import Space
 from pipeline.study._study import DEFAULT_TRIALS, Study
 from pipeline.tasks import Task
@@ -43,15 +43,19 @@ def resolve(config: StudyConfig, facts: Facts) -> Study:
     _refuse_what_needs_rows(config, facts)
     tests_the_proof = not is_real and config.task.kind != "pooled"
     mode = config.mode or ("use_up" if tests_the_proof else "at_most")
+    sizes, profile = _sizes(config, facts), _profile(config, facts)
+    if isinstance(profile, Profiling) and profile.seeds is not None:
+        profile = profile.model_copy(update={"seeds": _ascending_by_size(profile.seeds, sizes, "profile.seeds")})
     resolved = dict(config) | {
         "task": _task(config, facts),
-        "sizes": _sizes(config, facts),
+        "sizes": sorted(set(sizes)),
+        "seeds": _ascending_by_size(config.seeds, sizes, "seeds"),
         "learner": learner.for_task(facts.seq_len, facts.d_token, facts.active_inputs).for_study(
             tests_the_proof, facts.seq_len
         ),
         "mode": mode,
         "space": _space(config),
-        "profile": _profile(config, facts),
+        "profile": profile,
         "theorem": learner.runs_theorem if config.theorem is None else config.theorem,
         "baselines": _baselines(config, facts),
         "final_fit": is_real and learner.saves_model if config.final_fit is None else config.final_fit,
@@ -189,19 +193,30 @@ def _trials(study: Study) -> int:
     return n_points
 
 
+def _ascending_by_size(seeds: Seeds, sizes: list[int], key: str) -> Seeds:
+    if isinstance(seeds, int):
+        return seeds
+    if len(seeds) != len(sizes):
+        raise InputError(
+            f"{key}: got {len(seeds)} numbers for the {len(sizes)} sizes {sizes}; give one number, or one for each size"
+        )
+    return tuple(dict(sorted(zip(sizes, seeds, strict=True))).values())  # a size that is given twice gets the most
+
+
 def _sizes(config: StudyConfig, facts: Facts) -> list[int]:
+    """In the config's order."""
     most = facts.max_samples
     usual = [n for n in (most // 16, most // 4) if n >= 5 * MIN_SAMPLES] + [most] if most else _DEFAULT_SIZES
     wanted = config.sizes or usual
     if most is None and "all" in wanted:
         raise InputError("sizes: `all` means all training rows of a file; give this task numbers")
-    sizes = sorted({most or 0 if n == "all" else n for n in wanted})
-    if most is not None and sizes[-1] > most:
+    sizes = [most or 0 if n == "all" else n for n in wanted]
+    if most is not None and max(sizes) > most:
         raise InputError(
-            f"sizes: {sizes[-1]} is more than the {most} training rows that testing and validation leave; "
+            f"sizes: {max(sizes)} is more than the {most} training rows that testing and validation leave; "
             "write `all` for all of them"
         )
-    if sizes[-1] * facts.seq_len * facts.d_token > _MAX_NUMBERS:
+    if max(sizes) * facts.seq_len * facts.d_token > _MAX_NUMBERS:
         limit = _MAX_NUMBERS // (facts.seq_len * facts.d_token)
-        raise InputError(f"sizes: {sizes[-1]} is over the limit for this l and d; give at most {limit}")
+        raise InputError(f"sizes: {max(sizes)} is over the limit for this l and d; give at most {limit}")
     return sizes

@@ -12,7 +12,7 @@ from pipeline.study._objective import Objective
 from pipeline.study._selection import select
 from pipeline.study._space import Space
 from pipeline.theory import Constraint
-from pipeline.trial import Measure, TrialResult, TrialSpec
+from pipeline.trial import Measure, Phase, TrialResult, TrialSpec
 
 DEFAULT_TRIALS = 20
 
@@ -51,6 +51,11 @@ class Study:
     @property
     def sample_sizes(self) -> list[int]:
         return [int(n) for n in self.config.sizes or ()]
+
+    def n_seeds(self, n_samples: int, phase: Phase = "refit") -> int:
+        """On how many data sets a setting is trained in this phase. The search has its `repeats` instead."""
+        seeds = (self.profiling.seeds if phase == "profile" else None) or self.config.seeds
+        return seeds if isinstance(seeds, int) else dict(zip(self.sample_sizes, seeds, strict=True)).get(n_samples, 0)
 
     @property
     def mode(self) -> Mode:

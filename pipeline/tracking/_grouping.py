@@ -107,7 +107,7 @@ class BySetting(Grouping):
         return _SEED.sub("", trial_key)
 
     def n_trials(self, spec: TrialSpec) -> int:
-        return 1 if spec.phase in ("search", "final") else self._study.config.seeds
+        return 1 if spec.phase in ("search", "final") else self._study.n_seeds(spec.n_samples, spec.phase)
 
     def held(self, tags: Mapping[str, str], results: Collection[TrialResult]) -> list[TrialResult]:
         seeds = set(tags.get("seeds", "").split())

@@ -7,7 +7,7 @@ from typing import Self
 from pipeline.analysis import Interval, Summary
 from pipeline.core import NO_LIMIT
 from pipeline.core import Verbatim as Verbatim
-from pipeline.study import Objective
+from pipeline.study import Objective, Study
 from pipeline.trial import ERROR_RATES
 
 Rows = list[list[str]]
@@ -105,6 +105,12 @@ def span(interval: Interval, spell: Callable[[float | None], str] = exponent) ->
 
 def with_span(interval: Interval, spell: Callable[[float | None], str] = exponent) -> str:
     return spell(interval.estimate) + ("" if interval.low is None else f" ({span(interval, spell)})")
+
+
+def seeds(study: Study) -> str:
+    """The fewest and the most fresh seeds that a size has."""
+    counts = sorted(map(study.n_seeds, study.sample_sizes))
+    return " to ".join(dict.fromkeys(map(number, (counts[0], counts[-1]))))
 
 
 def listed(words: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from pipeline.analysis import Summary
 from pipeline.core import SYMBOLS, Mode
 from pipeline.study import NEAR_OPTIMAL, Study
 from pipeline.trial import ERROR_RATES, TrialResult
-from pipeline.wording._phrases import ERRORS, EXCESSES, Verbatim, at, goals, listed, percent
+from pipeline.wording._phrases import ERRORS, EXCESSES, Verbatim, at, goals, listed, percent, seeds
 
 _WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies"
 
@@ -54,10 +54,10 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         )
         if study.constraint:
             yield "Theorem 1 is about two classes. Here each class's encoder is given its setting."
-    seeds = "from one fresh seed" if config.seeds == 1 else f"means over {config.seeds} fresh seeds"
+    fresh = "from one fresh seed" if seeds(study) == "1" else f"means over {seeds(study)} fresh seeds"
     samples = f"{facts.n_test:,} test samples" if facts.n_test else "test samples"
-    yield f"Errors are {seeds}, on {samples} that chose nothing."
-    if config.seeds == 1:
+    yield f"Errors are {fresh}, on {samples} that chose nothing."
+    if _has_one_seed(study):
         which = "no intervals" if facts.bayes_risk is not None else "no intervals but those from the test rows"
         yield f"One seed shows no spread, so there are {which}."
     if facts.independent_test_rows:
@@ -88,6 +88,10 @@ def on_the_front(study: Study) -> str:
     )
 
 
+def _has_one_seed(study: Study) -> bool:
+    return 1 in map(study.n_seeds, study.sample_sizes)
+
+
 def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
     """A task's function may change with the seed or with n, and a row may hold other functions than the task's mean."""
     rows = (row.best for row in summary.sizes if row.best and row.best.trials)
@@ -98,7 +102,7 @@ def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
 
 def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
     if not any(map(study.is_profiled, study.sample_sizes)):
-        if len(summary.sizes) > 1 and study.config.seeds > 1:
+        if len(summary.sizes) > 1 and not _has_one_seed(study):
             sizes = " The sizes have none." * study.config.learner.has_sizes
             yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}.{sizes}"
         return
@@ -154,7 +158,7 @@ def _is_short(study: Study, summary: Summary) -> bool:
         outcomes = filter(None, [row.best, None if is_skipped else row.theorem, row.open, *row.baselines.values()])
         if not row.best or row.search_trials < study.n_search_trials(row.n_samples):
             return True
-        if any(len(outcome.trials) < study.config.seeds for outcome in outcomes):
+        if any(len(outcome.trials) < study.n_seeds(row.n_samples) for outcome in outcomes):
             return True
     return False
 

@@ -133,7 +133,7 @@ def test_quick_spans_five_sizes_over_a_factor_of_64():
     study, _ = prepare(load_config("quick"))
     assert len(study.sample_sizes) >= 5
     assert study.sample_sizes[-1] >= 64 * study.sample_sizes[0]
-    assert study.config.seeds >= 5
+    assert min(map(study.n_seeds, study.sample_sizes)) >= 5
 
 
 @pytest.mark.parametrize(
