@@ -17,6 +17,7 @@ Flaw = Literal["unfinished", "fixed", "idle", "flat", "edge", "floor", "cut", "c
 """Why a profile does not show where its optimum or threshold is. docs/method.md defines each."""
 
 _WIDEST_STEP = 1.8  # the designed grid's steps are below this, even beside the end of a range
+_RESOLVING = 1.5  # a centroid's error falls with this power of the points in its band, on curves h^-2p + h / n
 
 _Ratios = Float[np.ndarray, "resample rung"]
 
@@ -88,7 +89,7 @@ def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
     x = np.log([1, *used, used[-1] if rungs[-1].leaves_idle(symbol) else math.inf])
     if symbol == "h":
         least = int(ratios.argmin())
-        return abs(x[least + 2] - x[least]) / 2 / math.sqrt(12) / np.sum(ratios <= NEAR_OPTIMAL)
+        return abs(x[least + 2] - x[least]) / 2 / math.sqrt(12) / np.sum(ratios <= NEAR_OPTIMAL) ** _RESOLVING
     first = int((ratios <= SUFFICIENT).argmax())
     step = abs(x[first + 1] - x[first])
     return step / math.sqrt(12) * (min(step, 1) if first else 1)  # interpolation resolves a short step

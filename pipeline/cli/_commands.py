@@ -64,12 +64,19 @@ def plan(
     workers: Annotated[
         int | None, typer.Option(min=1, max=16_384, metavar="N", help="Plan for N trials at a time, not this machine.")
     ] = None,
+    pilot: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A small finished study, from whose noise the seeds are planned.")
+    ] = None,
+    half_widths: Annotated[
+        list[str] | None,
+        typer.Option("--half-width", metavar="NAME=VALUE", help="A slope's wanted interval, such as root_l2=0.02."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the tables.")] = False,
 ) -> None:
-    """Show the theorem's sizes, the trials and their cost, without running anything."""
+    """Show the theorem's sizes, the trials, their cost and the expected intervals, without running anything."""
     from pipeline.cli._plan import print_plan
 
-    print_plan(config, overrides or [], as_json, workers)
+    print_plan(config, overrides or [], as_json, workers, pilot, half_widths or [])
 
 
 @app.command()

@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from rich import box
 from rich.table import Table
 
+from pipeline.cli import _power
 from pipeline.cli._output import stdout, warn
 from pipeline.cluster import count_slots
 from pipeline.core import InputError
-from pipeline.planning import Bottleneck, Plan, SizePlan, plan
+from pipeline.planning import Bottleneck, Pilot, Plan, Power, SizePlan, plan
 from pipeline.search import check_sampler
-from pipeline.study import Dimension, Range, Study, idle_gpu, load_suite, prepare
+from pipeline.study import Dimension, Range, Study, StudyFolder, idle_gpu, load_suite, prepare
 from pipeline.theory import Constraint
 from pipeline.wording import on_idling
 
@@ -33,14 +35,27 @@ _NOTES = (
 )
 
 
-def print_plan(name: str, overrides: Sequence[str], as_json: bool, workers: int | None = None) -> None:
-    suite = load_suite(name, overrides)
+def print_plan(
+    name: str,
+    overrides: Sequence[str],
+    as_json: bool,
+    workers: int | None = None,
+    pilot: Path | None = None,
+    half_widths: Sequence[str] = (),
+) -> None:
+    suite, wanted = load_suite(name, overrides), _power.wanted_half_widths(half_widths)
     studies = [prepare(config)[0] for config in suite.configs.values()]
     for study in studies:
         check_sampler(study)
     machines = [(workers, "") if workers else _slots(study) for study in studies]
-    plans = [plan(study, slots) for study, (slots, _) in zip(studies, machines, strict=True)]
-    for study in studies:
+    folders = [StudyFolder(pilot / member) if pilot else None for member in suite.configs]
+    plans = [
+        plan(study, slots, Pilot.read(folder, study) if folder else None, wanted)
+        for study, (slots, _), folder in zip(studies, machines, folders, strict=True)
+    ]
+    for study, one in zip(studies, plans, strict=True):
+        for warning in _power.warnings(one.power, study.sample_sizes) if one.power else ():
+            warn(f"{study.config.name}: {warning}")
         if idle := idle_gpu(study):
             warn(f"{study.config.name}: {on_idling(idle)}")
     if as_json:
@@ -57,6 +72,7 @@ def print_plan(name: str, overrides: Sequence[str], as_json: bool, workers: int 
         _print_space(study, one)
         _print_work(one)
         _print_forecast(one, where, shortfall)
+        _print_power(one.power)
         _print_skipped(one)
     if len(plans) > 1:
         _print_totals(plans, where)
@@ -132,6 +148,17 @@ def _print_forecast(one: Plan, where: str, shortfall: str) -> None:
         f"Workers worth having: about {forecast.workers_worth_having:,}. "
         f"With any number it takes {_duration(forecast.least_wall_seconds)}.\n"
     )
+
+
+def _print_power(power: Power | None) -> None:
+    if not power:
+        return
+    _print_table(*_power.width_table(power))
+    for line, added in _power.advice(power):
+        stdout.print(
+            f"The slope of {line}" + (f", which adds {_duration(added)} of one core." if added and added > 0 else ".")
+        )
+    stdout.print()
 
 
 def _print_skipped(one: Plan) -> None:

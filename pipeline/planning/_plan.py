@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 from statistics import fmean
 from typing import get_args
@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from pipeline.analysis import Skipped
 from pipeline.core import NO_SIZES, OPEN_SIZES, SYMBOLS, Setting, Sizes
 from pipeline.planning._forecast import Forecast, draw, forecast, replay_of_estimates
+from pipeline.planning._power import Pilot, Power, power
 from pipeline.study import Dimension, Study
 from pipeline.theory import Constraint, log_covering_bound, vc_bound
 from pipeline.trial import Phase, TrialResult
@@ -61,9 +62,13 @@ class Plan(BaseModel):
     """Trials that run at once; None if this machine cannot run one."""
     wall_seconds: float | None
     forecast: Forecast | None
+    power: Power | None
 
 
-def plan(study: Study, slots: int | None) -> Plan:
+def plan(
+    study: Study, slots: int | None, pilot: Pilot | None = None, wanted: Mapping[str, float] | None = None
+) -> Plan:
+    """`wanted` are the half-widths of slopes, by quantity."""
     constraint, alone = study.constraint, replay_of_estimates(study, workers=1)
     sizes = [
         _size_plan(study, n, [one for one in alone.results if study.size_of(one) == n]) for n in study.sample_sizes
@@ -82,6 +87,7 @@ def plan(study: Study, slots: int | None) -> Plan:
         slots=slots,
         wall_seconds=expected.wall_seconds if expected else None,
         forecast=expected,
+        power=power(study, alone.results, pilot, wanted or {}),
     )
 
 

@@ -1,6 +1,14 @@
 """Private. A study as data: its config, the rules by which trials count and win, and its folder."""
 
-from pipeline.study._config import BUILT_IN_SAMPLERS, Resources, Sampler, SamplerClass, SamplerName, StudyConfig
+from pipeline.study._config import (
+    BUILT_IN_SAMPLERS,
+    MAX_SEEDS,
+    Resources,
+    Sampler,
+    SamplerClass,
+    SamplerName,
+    StudyConfig,
+)
 from pipeline.study._copies import take_in
 from pipeline.study._execution import Batch, Executor, InProcess, Vacancy, Work
 from pipeline.study._folder import StudyFolder, usual_folder
@@ -16,6 +24,7 @@ from pipeline.study._study import Limit, Skip, Study
 
 __all__ = [
     "BUILT_IN_SAMPLERS",
+    "MAX_SEEDS",
     "NEAR_OPTIMAL",
     "SUFFICIENT",
     "Batch",

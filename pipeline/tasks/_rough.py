@@ -1,5 +1,6 @@
 """Posteriors that are exactly as rough as they are said to be, and the control that is not."""
 
+from statistics import fmean
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -20,6 +21,12 @@ class RoughTask(MovableTask):
     @property
     def n_active(self) -> int:
         return self.order
+
+    @property
+    def strongest_mode(self) -> float:
+        """Its variance over that of the labels' noise, which is the mean of m (1 - m). Ten draws stand for all."""
+        draws = (Series(self.smoothness, self.order, draw).variances for draw in range(min(self.n_draws, 10)))
+        return fmean(variances.max() / (0.25 - variances.sum()) for variances in draws)
 
     def hierarchy(self, n_samples: int, replicate: int) -> Node:
         series = Series(self.smoothness, self.order, replicate % self.n_draws)

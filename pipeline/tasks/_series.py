@@ -47,6 +47,12 @@ class Series:
         blocks = np.split(rows, range(size, rows.shape[1] - size + 1, size), axis=1)
         return np.concatenate([_sum(_spectrum(self), *block) for block in blocks]).reshape(points.shape[1:])
 
+    @property
+    def variances(self) -> np.ndarray:
+        """Of each product of cosines, over uniform inputs."""
+        spectrum = _spectrum(self)
+        return spectrum**2 * 0.5 ** (np.indices(spectrum.shape) > 0).sum(axis=0)
+
     def formula(self, *arguments: str) -> str:
         frequencies = ["k"] if self.order == 1 else [f"k{place + 1}" for place in range(self.order)]
         cosines = " ".join(f"cos(π {k} ({x} + 1)/2)" for k, x in zip(frequencies, arguments, strict=True))
