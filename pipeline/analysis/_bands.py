@@ -83,13 +83,16 @@ def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
     """The SD of an estimate's logarithm that comes from where the grid's points happen to lie. No resample shows it.
 
     The truth is taken as uniform over a step of the grid, of which each further point in a band resolves a part.
-    Below the first point it may be as low as 1. Beyond the last it may be anywhere, unless the fits use no more.
+    A band that holds the first point may go on to 1, and one that holds the last without end, unless that is idle.
     """
     ratios, used = _as_measured(rungs), [rung.used(symbol) for rung in rungs]
-    x = np.log([1, *used, used[-1] if rungs[-1].leaves_idle(symbol) else math.inf])
+    x = np.log([1, *used, used[-1]])
     if symbol == "h":
-        least = int(ratios.argmin())
-        return abs(x[least + 2] - x[least]) / 2 / math.sqrt(12) / np.sum(ratios <= NEAR_OPTIMAL) ** _RESOLVING
+        near, least = ratios <= NEAR_OPTIMAL, int(ratios.argmin())
+        if near[-1] and not rungs[-1].leaves_idle(symbol):
+            return math.inf
+        within = abs(x[least + 2] - x[least]) / 2 / near.sum() ** _RESOLVING
+        return math.hypot(within, near[0] * x[1] / 2) / math.sqrt(12)
     first = int((ratios <= SUFFICIENT).argmax())
     step = abs(x[first + 1] - x[first])
     return step / math.sqrt(12) * (min(step, 1) if first else 1)  # interpolation resolves a short step

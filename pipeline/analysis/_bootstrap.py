@@ -4,7 +4,7 @@ A figure is computed once for all resamples: it is a vector whose first entry is
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -97,9 +97,14 @@ def error_of_slope(errors: Mapping[int, float]) -> float:
     return float(np.linalg.norm(x * list(errors.values())) / (x @ x))
 
 
-def half_width_from_scatter(values: Mapping[int, Resampled]) -> float:
-    """Of the slope's t interval in a regression. Each n has a search of its own, so the scatter holds their luck."""
-    means = [value[0] for value in values.values()]
-    if len(means) < 3 or min(means) <= 0 or min(means) == max(means):
-        return 0.0
-    return float(stats.t.ppf(0.975, len(means) - 2) * stats.linregress(np.log(list(values)), np.log(means)).stderr)
+def half_width_from_scatter(values: Mapping[int, Resampled], over: Collection[int]) -> float:
+    """Of the t interval of a regression's slope over some of these sizes, from the scatter of all about their line.
+
+    Each n has a search of its own, so the scatter holds their luck. Two sizes show none, which leaves it unbounded.
+    """
+    means = {n: value[0] for n, value in values.items() if value[0] > 0}
+    if len(means) < 3:
+        return math.inf
+    x, y = np.log(list(means)), np.log(list(means.values()))
+    scatter = math.sqrt(np.sum((y - np.polyval(np.polyfit(x, y, 1), x)) ** 2) / (len(means) - 2))
+    return stats.t.ppf(0.975, len(means) - 2) * error_of_slope(dict.fromkeys(over, scatter))

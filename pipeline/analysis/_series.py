@@ -81,7 +81,8 @@ def _error(name: str, evidence: Evidence) -> Figure:
     reselected = profiles.candidates if profiles and study.profiling.reselect else []
     regret = resampled_regret(reselected, evidence.bootstrap) if reselected else 1.0
     error = mean_error(name, evidence.refits, evidence.bootstrap, regret)
-    return error._replace(obstacle=error.obstacle or _doubt(evidence), holds_luck=not reselected)
+    holds_luck = not reselected and study.space_at(evidence.n_samples).n_points > 1
+    return error._replace(obstacle=error.obstacle or _doubt(evidence), holds_luck=holds_luck)
 
 
 def _doubt(evidence: Evidence) -> str:

@@ -79,15 +79,17 @@ def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
         verdict_with_logs_code=against_logs.verdict_code,
         without_smallest=_judged(name, study, dict(list(figures.items())[1:]), theory),
         values={n: _level(one) for n, one in fitted.items()},
-        local=[LocalSlope(between=pair, **dict(_fit({n: fitted[n] for n in pair}))) for pair in pairwise(fitted)],
+        local=[LocalSlope(between=pair, **dict(_fit(fitted, pair))) for pair in pairwise(fitted)],
     )
 
 
-def _fit(figures: Mapping[int, Figure]) -> Interval:
-    values = {n: one.value for n, one in figures.items() if one.value is not None}
+def _fit(figures: Mapping[int, Figure], over: Sequence[int] = ()) -> Interval:
+    """Over these sizes, or else over all."""
+    known = {n: one.value for n, one in figures.items() if one.value is not None}
+    values = {n: known[n] for n in over or known}
     if len(values) < 2:
         return Interval()
-    least_half = half_width_from_scatter(values) if any(figures[n].holds_luck for n in values) else 0.0
+    least_half = half_width_from_scatter(known, values) if any(figures[n].holds_luck for n in values) else 0.0
     other_error = error_of_slope({n: figures[n].other_error for n in values})
     return t_interval(log_slope(values), min(figures[n].n_units for n in values), least_half, other_error)
 

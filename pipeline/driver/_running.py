@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ from pipeline.events import (
     Warned,
 )
 from pipeline.report import Findings
-from pipeline.search import Search, check_sampler, worth_retrying
+from pipeline.search import Search, check_sampler, chooser, worth_retrying
 from pipeline.study import (
     BUILT_IN_SAMPLERS,
     Executor,
@@ -117,7 +118,8 @@ class _StudyRun:
 
     def __init__(self, request: Request, folder: StudyFolder, study: Study, study_id: str, listener: Listener) -> None:
         self._request, self._folder, self._study, self._listener = request, folder, study, listener
-        self._search = Search(study, folder, request.retry_failed, request.samplers)
+        choosers = partial(chooser, objects=request.samplers, warn=self._warn)
+        self._search = Search(study, folder, request.retry_failed, choosers)
         self._mirror = Mirror(
             request.store, study, folder, study_id, self._warn, lambda link: listener(Tracking(link, True))
         )

@@ -20,7 +20,7 @@ LEAST_SIGNAL = 25  # noise variances
 LEAST_OPTIMUM = 6
 
 # Without a pilot, the noise of `rate-p1-k1`: one seed's variance times the prescribed h, and the shared error.
-_USUAL_NOISE = {"h": (2.0, 0.04), "L_n": (1.3, 0.03), "root_l2": (0.35, 0.0), "excess_risk": (8.0, 0.02)}
+_USUAL_NOISE = {"h": (1.3, 0.06), "L_n": (1.5, 0.04), "root_l2": (0.6, 0.0), "excess_risk": (12.0, 0.015)}
 _MAY_DIFFER = ("seed", "task.draws", "search.")  # between a pilot and its study
 
 

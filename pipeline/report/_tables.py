@@ -92,7 +92,7 @@ def _flags(row: Comparison) -> str:
 
 
 def ranking(findings: Findings) -> Rows:
-    """The first ranks at each n, and the winner's. Tied settings share a row."""
+    """The first ranks at each n, the winner's and any Pareto front. Tied settings share a row."""
     study = findings.study
     columns = CAPS | {"learning_rate": "rate", "penalty": "penalty", "variant": "variant", "nnz": "nnz"}
     measures = ["misclassification_risk", "excess_risk" if findings.is_known else "brier", *study.objective.goals]
@@ -103,7 +103,8 @@ def ranking(findings: Findings) -> Rows:
     for n, at_size in groupby(ranked, lambda one: one.trial.n_samples):
         ranks = [list(tied) for _, tied in groupby(at_size, lambda one: one.rank)]
         for place, tied in enumerate(ranks):
-            if place < RANKS_SHOWN or any(one.is_winner for one in tied):
+            is_on_front = study.objective.second and tied[0].is_on_front
+            if place < RANKS_SHOWN or is_on_front or any(one.is_winner for one in tied):
                 cells = [_range_of(name, tied) for name in (*headings, *columns)]
                 rank = f"{tied[0].rank}=" if tied[1:] else str(tied[0].rank)
                 rows.append(["" if place else phrases.number(n), rank, *cells, _note(tied, findings)])

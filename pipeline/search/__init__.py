@@ -2,7 +2,7 @@
 
 import optuna
 
-from pipeline.search._choosing import check_sampler
+from pipeline.search._choosing import check_sampler, chooser
 from pipeline.search._durations import Durations
 from pipeline.search._importance import importances
 from pipeline.search._replay import Replay, replay
@@ -18,6 +18,7 @@ __all__ = [
     "Search",
     "any_untried",
     "check_sampler",
+    "chooser",
     "importances",
     "replay",
     "worth_retrying",

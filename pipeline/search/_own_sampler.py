@@ -7,7 +7,7 @@ long as the driver runs, which is asked and told in the usual way.
 import inspect
 import pkgutil
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cached_property
@@ -29,13 +29,14 @@ _REHEARSALS = 3  # some samplers import or check nothing until they have a score
 class OwnSampler:
     """Chooses the settings of one sample size. `objects` are the samplers that came from Python."""
 
-    def __init__(self, study: Study, n_samples: int, objects: Sequence[Any]) -> None:
+    def __init__(self, study: Study, n_samples: int, objects: Sequence[Any], warn: Callable[[str], None]) -> None:
         assert isinstance(study.config.search.sampler, SamplerClass)
         self._named, self._objects = study.config.search.sampler, objects
         self._space, self._objective = study.space_at(n_samples), study.objective
         self._seed = derive_seed(study.config.seed, "sampler", n_samples)
         dimensions = self._space.dimensions().items()
         self._distributions = {symbol: _distribution(symbol, dimension) for symbol, dimension in dimensions}
+        self._n_samples, self._warn, self._has_warned = n_samples, warn, False
         self._asked: dict[Setting, list[optuna.Trial]] = {}  # those that wait for a result
 
     def __call__(self, history: History, seed: int) -> Setting:
@@ -47,6 +48,12 @@ class OwnSampler:
                 self._tell(values)
                 if (setting := self._ask()) not in history:
                     return setting
+        if not self._has_warned:
+            self._has_warned = True
+            self._warn(
+                f"{_KEY}: {self._named} only repeats itself at n = {self._n_samples:,}, so further settings are drawn "
+                f"at random; it needs no more than {len(history)} search.trials"
+            )
         return any_untried(self._space, history, seed)
 
     def rehearse(self) -> None:
@@ -75,7 +82,9 @@ class OwnSampler:
     def _ask(self) -> Setting:
         trial = self._study.ask(self._distributions)
         values = {name: CHOICES[name][value] if name in CHOICES else value for name, value in trial.params.items()}
-        setting = self._space.nearest(Setting.from_symbols(values))
+        if (setting := Setting.from_symbols(values)) not in self._space:
+            raise ValueError(f"it proposes {setting}, which is outside the space")
+        setting = self._space.nearest(setting)  # rates have two digits
         self._asked.setdefault(setting, []).append(trial)
         return setting
 
@@ -115,6 +124,8 @@ def _built(name: str, options: Mapping[str, Any], seed: int) -> BaseSampler:
 
 
 def _class(name: str) -> type[BaseSampler]:
+    if name in BUILT_IN_SAMPLERS:
+        raise InputError(f"{_KEY}: {name} is built in and takes no options; write sampler: {name}, or name a class")
     if "." not in name and name not in optuna.samplers.__all__:
         known = [one for one in optuna.samplers.__all__ if one.endswith("Sampler") and not one.startswith("Base")]
         raise InputError(f"{_KEY}: Optuna has no {name}; {did_you_mean(name, [*BUILT_IN_SAMPLERS, *known])}")

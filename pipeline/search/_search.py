@@ -1,14 +1,12 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from pipeline.analysis import Evidence
 from pipeline.core import InputError
 from pipeline.events import Progress
-from pipeline.search._choosing import chooser
+from pipeline.search._choosing import Choosers, chooser
 from pipeline.search._journal import Journal
 from pipeline.search._scheduler import Scheduler
 from pipeline.study import Batch, Executor, Study, StudyFolder, Vacancy, Work
@@ -21,9 +19,8 @@ class Search:
     """A study's trials: those its folder has, and those still to run. The caller has claimed the folder."""
 
     def __init__(
-        self, study: Study, folder: StudyFolder, retry_failed: bool = False, samplers: Sequence[Any] = ()
+        self, study: Study, folder: StudyFolder, retry_failed: bool = False, choosers: Choosers = chooser
     ) -> None:
-        """`samplers` are those that were given from Python, as objects."""
         if not folder.journal.exists() and folder.trials.exists() and folder.read_results():
             raise InputError(f"{folder.journal} is missing, and the study resumes from it; restore it or change --out")
         self._study = study
@@ -34,7 +31,7 @@ class Search:
         retries = {one.key: one.spec for one in worth_retrying(study, recorded)} if retry_failed else {}
         self.n_retried = len(retries)
         self.results = [result for result in recorded if result.key not in retries]
-        self._scheduler = Scheduler(study, self.results, retries.values(), partial(chooser, objects=samplers))
+        self._scheduler = Scheduler(study, self.results, retries.values(), choosers)
         folder.write_results(self.results)
         self._record([])  # the twins of what there is
 

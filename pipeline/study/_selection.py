@@ -55,7 +55,12 @@ def _sparsest_of_the_best(trials: Sequence[TrialResult], measure: Measure) -> Tr
     else:
         leader = _lowest_score(trials, measure)
     ties = (trial for trial in trials if is_as_good(trial, leader, measure))
-    return min(ties, key=lambda one: (one.value("nnz"), one is not leader, one.value(measure), size_order(one)))
+    winner = min(ties, key=lambda one: (one.value("nnz"), one is not leader, one.value(measure), size_order(one)))
+    if measure == "brier":
+        return winner
+    # The other losses are so noisy that few ties are ever shown, even for a trial that is both sparser and better.
+    no_denser = (trial for trial in trials if trial.value("nnz") <= winner.value("nnz"))
+    return min(no_denser, key=lambda one: (one.value(measure), one.value("nnz"), one is not winner, size_order(one)))
 
 
 def _from_the_front(trials: Sequence[TrialResult], objective: Objective) -> TrialResult:

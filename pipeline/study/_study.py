@@ -131,10 +131,6 @@ class Study:
         return Objective(*self.config.search.objective or [self.usual_measure])
 
     @property
-    def score_name(self) -> str:
-        return self.usual_measure
-
-    @property
     def constraint(self) -> Constraint | None:
         """The (p, K) from which the theorem's setting follows; None if that setting is not run."""
         theorem = self.config.theorem

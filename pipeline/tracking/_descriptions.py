@@ -98,7 +98,7 @@ class Descriptions:
         return paragraphs(
             f"The winner of the study {verbatim(self.study.config.name)}: its best setting, fitted on {fit} "
             f"(n = {trial.n_samples:,}). It has {sizes}, and {trial.nnz_total or trial.nnz or 0:,} nonzero weights. "
-            f"Its misclassification risk on test data is {trial.misclassification_risk:.4f}.",
+            f"Its misclassification risk on test data is {trial.misclassification_risk:.2%}.",
             verbatim(self.study.facts.description),
             menu(pages),
         )
@@ -153,5 +153,5 @@ class Descriptions:
 
 def _means(outcome: Mapping[str, Any]) -> list[str]:
     return [
-        "-" if outcome[name] is None else format(outcome[name], form) for name, form in (("nnz", ",.0f"), (RISK, ".4f"))
+        "-" if outcome[name] is None else format(outcome[name], form) for name, form in (("nnz", ",.0f"), (RISK, ".2%"))
     ]

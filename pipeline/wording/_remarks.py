@@ -9,7 +9,7 @@ from pipeline.study import NEAR_OPTIMAL, Study
 from pipeline.trial import ERROR_RATES, TrialResult
 from pipeline.wording._phrases import ERRORS, EXCESSES, Verbatim, at, goals, listed, percent, seeds
 
-_WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies"
+_WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies, which takes three sizes"
 
 
 def remarks(study: Study, summary: Summary, results: Sequence[TrialResult]) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
 def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
     if not any(map(study.is_profiled, study.sample_sizes)):
         if len(summary.sizes) > 1 and not _has_one_seed(study):
-            sizes = " The sizes have none." * study.config.learner.has_sizes
+            sizes = " The slopes of h and L_n have no interval." * study.config.learner.has_sizes
             yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}.{sizes}"
         return
     if study.objective.measure in ERROR_RATES:
@@ -173,13 +173,14 @@ def _on_the_search(study: Study, summary: Summary, results: Sequence[TrialResult
     for symbol in space.axes():
         if at_edge := [row.n_samples for row in summary.sizes if symbol in row.edges]:
             yield f"The search for {symbol} reaches the edge of the space for {at(at_edge)}: widen space.{symbol}."
-    if outside := [row for row in summary.sizes if row.theorem_outside]:
-        symbols = listed(symbol for symbol in SYMBOLS if any(symbol in row.theorem_outside for row in outside))
-        where = "every n" if len(outside) == len(summary.sizes) > 1 else at(row.n_samples for row in outside)
-        yield (
-            f"Theorem 1's setting lies outside the searched range for {where}, in {symbols}. "
-            "So the search could not have chosen it."
+    if outside := {row.n_samples: row.theorem_outside for row in summary.sizes if row.theorem_outside}:
+        where = {symbol: tuple(n for n, symbols in outside.items() if symbol in symbols) for symbol in SYMBOLS}
+        parts = (
+            f"in {listed(symbol for symbol in SYMBOLS if where[symbol] == sizes)} for "
+            + ("every n" if len(sizes) == len(summary.sizes) > 1 else at(sizes))
+            for sizes in sorted(dict.fromkeys(filter(None, where.values())), key=len, reverse=True)
         )
+        yield f"Theorem 1's setting lies outside the searched range: {', and '.join(parts)}."
     if unmoved := _unmoved(study, results):
         yield (
             f"For {at(unmoved)} no trial beat the search's starting points, so the winners there lean on the "

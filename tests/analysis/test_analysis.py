@@ -108,6 +108,29 @@ def test_without_profiles_the_interval_holds_the_luck_of_the_searches():
     assert slope.high - slope.estimate == pytest.approx(3.182 * error, rel=1e-3)
 
 
+def test_two_sizes_show_no_luck_and_so_get_no_interval_and_neighbours_borrow_the_scatter():
+    luck = dict(zip(SIZES, [1.0, 1.3, 0.9, 1.2, 1.0], strict=True))
+
+    def slope(sizes):
+        def learner(spec):
+            return result_of(spec, (luck[spec.n_samples] + 0.001 * (spec.seed or 0)) / spec.n_samples**0.4)
+
+        return findings(learner, profile=False, sizes=sizes).slopes["root_l2"]
+
+    assert slope(SIZES[:2]).low is None
+    assert all(local.low < -0.4 < local.high for local in slope(SIZES).local)
+
+
+def test_a_band_without_an_upper_end_gets_no_interval():
+    def learner(spec):
+        h = spec.sizes.n_heads
+        return result_of(spec, 0.1, excess_risk=0.1 * (h < 4), misclassification_risk=0.3 + 0.1 * (h < 4), h_used=h)
+
+    search = {"sampler": "grid", "trials": 2, "objective": "excess_risk"}
+    slope = findings(learner, search=search, space=SPACE | {"h": {"low": 1, "high": 6}}).slopes["h"]
+    assert (slope.estimate, slope.low, slope.values[250].low) == (pytest.approx(0), None, None)
+
+
 def test_a_size_that_sticks_to_its_list_has_no_narrow_interval():
     """Every seed has the same best h: 2, 2 and 8, or 4, 8 and 16, which lie exactly on a line."""
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from simulation import SIZES, rate_study, simulate, train
+from simulation import SIZES, SPACE, rate_study, simulate, train
 from support import result_of, tiny
 
 from pipeline.analysis import summarize
@@ -51,7 +51,7 @@ def test_more_seeds_of_the_same_functions_do_not_narrow_what_the_functions_leave
             return result_of(spec, spec.n_samples ** -(0.3 + 0.01 * ((spec.seed or 0) % 5)))
 
         changes = {"task": {"kind": "rough", "draws": draws}, "seeds": n_seeds, "sizes": SIZES[:2], "profile": False}
-        study = rate_study(**changes)
+        study = rate_study(**changes, space=SPACE | {"h": 8, "L_n": 99})
         slope = summarize(study, simulate(study, learner)).slopes["root_l2"]
         return slope.high - slope.estimate
 

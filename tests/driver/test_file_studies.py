@@ -134,7 +134,8 @@ def test_every_format_needs_no_config(name):
 
 def test_the_losses_of_several_classes_by_hand():
     f, data = np.array([[1.5, -1, 1], [0.2, 0.6, 0.2]]), Dataset(np.zeros((2, 1, 1)), np.array([0.0, 1]))
-    assert risks(f, data) == pytest.approx({"misclassification_risk": 0.5, "brier": (0.25 + 0.12) / 2})
+    expected = {"misclassification_risk": 0.5, "brier": (0.25 + 0.12) / 2, "log_loss": -np.log(0.5 * 0.6) / 2}
+    assert risks(f, data) == pytest.approx(expected)
     assert confusion(f, data) == (0, 0, 1, 0, 1, 0, 0, 0, 0)
     second = np.array([0.3, 0.5])
     assert risks(np.column_stack([1 - second, second]), data) == pytest.approx(risks(second, data))
@@ -217,7 +218,7 @@ def test_the_report_has_the_errors_and_the_classes_as_text(finished, capsys):
     for name, row in zip(CLASSES, model["confusion"], strict=True):
         assert " ".join([name, *map(str, row)]) in words
     assert all("Theorem 1 is about two classes" in text for text in (words, page))
-    assert (">&lt;b&gt;$x_1$ &amp; L_n</th>" in page, "<b>" in page) == (True, False)
+    assert (">&lt;b&gt;$x_1$ &amp; L_n</th>" in page, "<b>$" in page) == (True, False)
     assert r"\textless{}b\textgreater{}\$x\_1\$ \& L\_n" in Path("out/tables/confusion.tex").read_text()
     cells = list(csv.DictReader(Path("out/tables/confusion.csv").read_text().splitlines()))
     assert [cell["predicted"] for cell in cells[:3]] == [*CLASSES[:2], f"'{CLASSES[2]}"]

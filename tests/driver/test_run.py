@@ -51,7 +51,7 @@ def test_every_size_is_searched_refitted_and_set_beside_the_theorem(finished):
         assert refit[SIZES].to_numpy().tolist() == [search.sort_values(["root_l2", *SIZES])[SIZES].iloc[0].tolist()] * 2
         assert theorem[SIZES].to_numpy().tolist() == [prescribed] * 2
         assert row["best"]["misclassification_risk"] == pytest.approx(refit.misclassification_risk.mean())
-        assert f"{refit.misclassification_risk.mean():.4f}" in done.stdout
+        assert f"{refit.misclassification_risk.mean():.2%}" in done.stdout
     models = {path.stem: SparseEncoder.load(path).nnz for path in (folder / "runs/tiny/models").iterdir()}
     assert models == trials[trials.phase != "search"].nnz.to_dict()
     assert "16/16 trials done" in done.stderr

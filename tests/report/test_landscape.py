@@ -11,6 +11,7 @@ from support import play, result_of, tiny
 from pipeline.analysis import summarize
 from pipeline.report import Findings, _exports
 from pipeline.report._plots._landscape import landscape, pairs
+from pipeline.wording import remarks
 
 SPACE = {"h": [2, 4, 8], "I": [1, 2], "N": 2, "L_n": [16, 64], "d_ff": 8}
 
@@ -60,6 +61,16 @@ def test_a_sampled_search_shows_its_points_and_the_theorem_where_it_is():
     assert marks(axes)[0][1] == pytest.approx([263, 4])
     assert "outside" not in drawing.caption
     assert findings.summary.sizes[0].theorem_outside == ["I", "N", "d_ff"]
+
+
+def test_a_prescribed_budget_stands_before_none_and_equal_risks_have_no_scale():
+    findings = findings_of(SPACE | {"L_n": [16, 64, "none"]})
+    axes = landscape(("h", "L_n"), findings).figure.axes[0]
+    assert axes.get_xticks()[1] < np.log(marks(axes)[0][1][0]) < axes.get_xticks()[2]
+    flat = findings_of(SPACE | {"h": {"low": 2, "high": 64}, "L_n": 16, "I": 2}, "random")
+    assert landscape(("h", "L_n"), flat).figure.axes[1].texts[0].get_text() == "all are\n2.00%"
+    said = " ".join(remarks(findings.study, findings.summary, findings.results))
+    assert "outside the searched range: in I, N and d_ff for every n." in said
 
 
 @pytest.mark.parametrize(

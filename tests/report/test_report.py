@@ -127,9 +127,8 @@ def test_the_tables_hold_the_summarys_numbers(full):
 
 def test_each_tables_csv_has_its_numbers_in_full(full):
     summary, profiles = json.loads(full.summary.read_text()), rows_of(full.tables / "profiles.csv")
-    assert {row["n"]: float(row["best h"]) for row in profiles} == {
-        n: value["estimate"] for n, value in summary["slopes"]["h"]["values"].items()
-    }
+    expected = {n: value["estimate"] for n, value in summary["slopes"]["h"]["values"].items()}
+    assert {row["n"]: float(row["best h"]) for row in profiles} == pytest.approx(expected, rel=1e-12)
 
 
 def test_every_error_rate_is_a_percentage(full):

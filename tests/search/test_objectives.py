@@ -110,6 +110,9 @@ def test_folds_compare_the_objectives_own_blocks():
     trials = [trial(8, rows, rows), trial(2, rows, rows + 0.0001 + noise), trial(4, rows + 0.1, rows)]
     winners = [grid(name, task=task).best_of(trials).h for name in ("brier", "misclassification_risk")]
     assert winners == [2, 4]
+    sparser_and_better = trial(1, rows + 0.1, rows - 0.001 + noise)
+    default = trials[0].model_copy(update={"open_sizes": True})
+    assert grid("misclassification_risk", task=task).best_of([default, sparser_and_better]) is sparser_and_better
 
 
 @pytest.mark.parametrize(

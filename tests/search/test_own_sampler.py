@@ -62,7 +62,7 @@ def test_a_resumed_sequence_goes_on_where_it_stopped():
     assert [result.key for result in searched(study, whole[:40])] == [result.key for result in whole]
 
 
-def test_options_name_the_configs_own_values_and_other_samplers():
+def test_options_name_the_configs_own_values_and_other_samplers(caplog):
     options = {"fixed_params": {"L_n": 60}, "base_sampler": {"class": "TPESampler"}}
     fixed = searched(study_with({"class": "PartialFixedSampler", "options": options}, 5, LISTS))
     assert {result.L_n for result in fixed} == {60}
@@ -71,12 +71,15 @@ def test_options_name_the_configs_own_values_and_other_samplers():
     tried = [(result.h, result.I, result.L_n) for result in searched(study_with(sampler, 5, LISTS))]
     assert set(tried[:4]) == {(4, 2, 20), (4, 2, 200), (16, 2, 20), (16, 2, 200)}
     assert len(set(tried)) == 5
+    assert "GridSampler only repeats itself at n = 60" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("sampler", "message"),
     [
         ("TpeSampler", "Optuna has no TpeSampler; did you mean TPESampler?"),
+        ("{class: tpe}", "tpe is built in and takes no options"),
+        ("{class: GridSampler, options: {search_space: {h: [200], N: [1], L_n: [20]}}}", "is outside the space"),
         ("os.system", "os.system is no Optuna sampler"),
         ("nowhere.Sampler", "Sampler failed (ModuleNotFoundError: No module named 'nowhere'); install"),
         ("{class: TPESampler, options: {sed: 1}}", "unexpected keyword argument 'sed'); correct its options"),

@@ -110,7 +110,7 @@ def test_descriptions_follow_the_study_and_keep_what_a_user_wrote(store):
 
     table = run_named(store, "n=60").data.tags[DESCRIPTION]
     risk = ending.findings["sizes"][0]["theorem"]["misclassification_risk"]
-    assert re.search(rf"theorem's +4 +5 +45 +263 +10 +9 +{risk:.4f}\n +baseline spline +9 +0\.3000\n", table)
+    assert re.search(rf"theorem's +4 +5 +45 +263 +10 +9 +{risk:.2%}\n +baseline spline +9 +30\.00%\n", table)
 
 
 def test_the_longest_description_fits(store):

@@ -157,7 +157,7 @@ def test_the_curves_survive_back_and_reload_and_the_winner_has_its_page(page, fi
     follow(page, "The winner")
     winner = min(of(results, 240, "refit"), key=lambda result: result.validation_brier)
     expect(page.get_by_role("heading", name="browsed-winner")).to_be_visible()
-    expect(page.get_by_text(f"on test data is {winner.misclassification_risk:.4f}")).to_be_visible()
+    expect(page.get_by_text(f"on test data is {winner.misclassification_risk:.2%}")).to_be_visible()
     expect(page.get_by_role("row").filter(has_text=RISK)).to_contain_text(str(winner.misclassification_risk))
     expect(page.get_by_role("row", name=f"L_n {winner.L_n}", exact=True)).to_be_visible()
     follow(page, "Its trial")

@@ -61,7 +61,7 @@ def landscape(pair: Pair, findings: Findings) -> Drawn:
 
 
 class _Scale:
-    """One size along an axis, as logarithms. No budget stands one step beyond the largest."""
+    """One size along an axis, as logarithms. No budget stands a step beyond the largest, and others between."""
 
     def __init__(self, symbol: str, values: Sequence[int]) -> None:
         self.symbol, self.values = symbol, values
@@ -71,7 +71,9 @@ class _Scale:
         self.ends = low - half, high + half
 
     def place(self, value: float) -> float:
-        return math.log(self._beyond if value == NO_LIMIT else value)
+        if value == NO_LIMIT:
+            return math.log(self._beyond)
+        return math.log(min(value, self._beyond / 2**0.5) if self.values[-1] == NO_LIMIT else value)
 
     def edges(self) -> list[float]:
         places = np.array([self.place(value) for value in self.values])
@@ -110,7 +112,8 @@ class _Panel:
         profiles = None if self.has_cells else Evidence(study, findings.results, row.n_samples).profiles
         rungs = [rung for profile in profiles.of.values() for rung in profile.measured] if profiles else []
         inside = [rung for rung in rungs if rung.setting in space]
-        self.profiled = _least(pair, [(rung.setting.sizes.by_symbol(), rung.mean(name)) for rung in inside])
+        profiled = _least(pair, [(rung.setting.sizes.by_symbol(), rung.mean(name)) for rung in inside])
+        self.profiled = {point: risk for point, risk in profiled.items() if risk < self.searched.get(point, math.inf)}
         prescribed = study.compared_with.prescribe(row.n_samples).by_symbol() if study.compared_with else None
         marked = {"best setting": row.best and row.best.model_dump(), "Theorem 1": prescribed}
         self._marked = {label: (sizes[pair[0]], sizes[pair[1]]) for label, sizes in marked.items() if sizes}
@@ -124,14 +127,14 @@ class _Panel:
         axes = _axes_at(figure, left + x, bottom + y, width - _BAR * (not has_numbers), height)
         axes.grid(False)
         risks = [*self.searched.values(), *self.profiled.values()]
-        low, high = min(risks), max(*risks, 1.01 * min(risks), 1e-6)
-        norm = LogNorm(low, high) if low else Normalize(0, high)
+        low, high = min(risks), max(risks)
+        norm = LogNorm(low, high) if 0 < low < high else Normalize(low, high if low < high else low + 1)
         if self.has_cells:
             self._cells(axes, norm, has_numbers)
         else:
             self._points(axes, norm)
         if not has_numbers:
-            _colour_bar(_axes_at(figure, left + x + width - _BAR + 0.07, bottom + y, 0.09, height), norm)
+            _colour_bar(_axes_at(figure, left + x + width - _BAR + 0.07, bottom + y, 0.09, height), norm, low < high)
         self._marks(axes, has_numbers)
         corner: dict[str, Any] = {"transform": figure.dpi_scale_trans, "va": "top", "weight": "bold"}
         figure.text(
@@ -162,7 +165,7 @@ class _Panel:
     def _points(self, axes: Axes, norm: Normalize) -> None:
         (left, right), (bottom, top) = self._x.ends, self._y.ends
         axes.add_patch(Rectangle((left, bottom), right - left, top - bottom, color="#f0f0f0", lw=0))
-        for risks, marker, area in ((self.profiled, "D", 16), (self.searched, "o", 46)):
+        for risks, marker, area in ((self.searched, "o", 46), (self.profiled, "D", 16)):
             worst_first = sorted(risks, key=risks.__getitem__, reverse=True)
             xs, ys = [self._x.place(x) for _, x in worst_first], [self._y.place(y) for y, _ in worst_first]
             colours = [_COLOURS(norm(risks[point])) for point in worst_first]
@@ -206,7 +209,11 @@ def _axes_at(figure: Figure, left: float, bottom: float, width: float, height: f
     return figure.add_axes((left / across, bottom / down, width / across, height / down))
 
 
-def _colour_bar(axes: Axes, norm: Normalize) -> None:
+def _colour_bar(axes: Axes, norm: Normalize, has_range: bool) -> None:
+    if not has_range:
+        axes.set_axis_off()
+        axes.text(0, 0.5, f"all are\n{phrases.percent(norm.vmin)}", size=8, va="center")
+        return
     bar = axes.figure.colorbar(ScalarMappable(norm, _COLOURS), axes)
     ticks = [float(norm.inverse(share)) for share in (0, 0.5, 1)]
     bar.set_ticks(ticks, labels=[phrases.percent(tick) for tick in ticks], size=8)
@@ -224,8 +231,13 @@ def _caption(pair: Pair, panels: Sequence[_Panel], findings: Findings) -> str:
     text += " The grey area is the searched range." * (where == "point")
     if any(panel.profiled for panel in panels):
         text += " Diamonds are the profiles' settings, as means over their seeds."
-    if findings.study.objective.goals not in (("excess_risk",), ("misclassification_risk",)):
-        text += f" The best setting was chosen by {phrases.goals(findings.study.objective)}, so it may not be lightest."
+    study = findings.study
+    if study.objective.goals not in (("excess_risk",), ("misclassification_risk",)):
+        text += f" The best setting was chosen by {phrases.goals(study.objective)}, so it may not be lightest."
+    elif study.config.search.folds:
+        text += " The best setting may not be lightest, as it has to be shown that more nonzeros pay."
+    elif study.config.profile and study.profiling.reselect:
+        text += " The best setting may not be lightest, as it was chosen again on the profiles' seeds."
     if outside := [panel.n_samples for panel in panels if panel.is_outside]:
         sizes = "every n" if len(outside) == len(panels) > 1 else phrases.at(outside)
         text += f" Theorem 1's setting lies outside the searched range at {sizes}, and is marked in the margin."

@@ -1,6 +1,6 @@
 """How often the slopes' 95% intervals cover, on real fits, whose errors have heavy tails.
 
-python benchmarks/coverage.py [--pool runs/coverage.csv] [--seeds 100]
+python benchmarks/intervals.py [--pool runs/intervals.csv] [--seeds 100]
 
 `grow` is fitted to the rough (1, 1) task at each n, h and seed, with another function for each seed. That pool is kept,
 and extended if it is short. Studies are then drawn from it with replacement, so the pool's own slope is their truth.
@@ -30,6 +30,7 @@ def extend(path, n_seeds):
     for seed in range(n_done, n_seeds):
         specs = [TrialSpec("profile", n, Sizes(h, 1, 3, 2048, 128), seed) for n, heads in HEADS.items() for h in heads]
         rows = pd.DataFrame([runner.run(spec).result.model_dump() for spec in specs])
+        assert (rows.status == "complete").all(), set(rows.note)
         rows[["n_samples", "h", "seed", "root_l2", "excess_risk"]].to_csv(path, mode="a", header=not seed, index=False)
 
 
@@ -49,7 +50,7 @@ def slopes(pool, best, seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--pool", type=Path, default=Path("runs/coverage.csv"))
+    parser.add_argument("--pool", type=Path, default=Path("runs/intervals.csv"))
     parser.add_argument("--seeds", type=int, default=100)
     arguments = parser.parse_args()
     arguments.pool.parent.mkdir(exist_ok=True)
