@@ -16,10 +16,9 @@ def risks(f: Estimates, data: Dataset) -> dict[str, float]:
 
     That takes the labels' noise out, which at large n is far larger than the excess risk itself.
     """
-    if not np.isfinite(f).all():
-        raise FloatingPointError("the fit diverged: its output is not finite")
     if data.posterior is None:
-        return {name: float(losses.mean()) for name, losses in row_losses(f, data).items()}
+        return means_of(row_losses(f, data))
+    _refuse_divergence(f)
     m = data.posterior
     probability, says_one = f.clip(0, 1), f >= 0.5
     losses = {"misclassification_risk": np.where(says_one, 1 - m, m), "brier": (probability - m) ** 2 + m * (1 - m)}
@@ -27,7 +26,7 @@ def risks(f: Estimates, data: Dataset) -> dict[str, float]:
     losses |= {"excess_risk": excess, "squared_l2": (probability - m) ** 2, "bayes_risk": np.minimum(m, 1 - m)}
     losses["log_loss"] = _cross_entropy(m, probability)
     losses["excess_log_loss"] = (losses["log_loss"] - _cross_entropy(m, m)).clip(min=0)
-    means = {name: float(loss.mean()) for name, loss in losses.items()}
+    means = means_of(losses)
     assert means["excess_risk"] <= 2 * means["squared_l2"] ** 0.5 + 1e-12, "the plug-in bound holds on any sample"
     return means | {"excess_risk_se": float(excess.std() / len(excess) ** 0.5)}
 
@@ -51,6 +50,7 @@ def in_blocks(losses: Float[np.ndarray, " sample"]) -> tuple[float, ...]:
 
 def row_losses(f: Estimates, data: Dataset) -> dict[str, Float[np.ndarray, " sample"]]:
     """Against the labels. The Brier score is half the sum over the classes, which for two is the second's term."""
+    _refuse_divergence(f)
     each = probabilities(f)
     of_the_label = each[np.arange(len(f)), data.y.astype(np.intp)].astype(float)
     return {
@@ -58,6 +58,15 @@ def row_losses(f: Estimates, data: Dataset) -> dict[str, Float[np.ndarray, " sam
         "brier": (f.clip(0, 1) - data.y) ** 2 if f.ndim == 1 else ((each - _targets(f, data)) ** 2).sum(axis=1) / 2,
         "log_loss": -np.log(of_the_label.clip(min=_LEAST_PROBABILITY)),
     }
+
+
+def means_of(losses: dict[str, np.ndarray]) -> dict[str, float]:
+    return {name: float(loss.mean()) for name, loss in losses.items()}
+
+
+def _refuse_divergence(f: Estimates) -> None:
+    if not np.isfinite(f).all():
+        raise FloatingPointError("the fit diverged: its output is not finite")
 
 
 def _cross_entropy(m: np.ndarray, probability: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from pipeline.tasks import Task
 from pipeline.trial._hardware import LostDevice, device_works
 from pipeline.trial._pruning import Curve, Pruner
 from pipeline.trial._records import BLOCKS, Finished, TrialResult, TrialSpec
-from pipeline.trial._risks import confusion, in_blocks, risks, row_losses, squared_error
+from pipeline.trial._risks import confusion, in_blocks, means_of, risks, row_losses, squared_error
 
 INSTALL_ADVICE = "install hardmax's dependencies, and those of your own files, on every node"
 
@@ -175,16 +175,15 @@ def _score(model: Model, spec: TrialSpec, split: _Split) -> _Scored:
     held_out = _head(split.source.test(), most) if spec.is_fresh else split.validation  # the only use of the test data
     assert held_out
     f = model.decision_function(held_out)
-    losses = risks(f, held_out)
+    by_row = row_losses(f, held_out) if held_out.posterior is None else {}
+    losses = means_of(by_row) if by_row else risks(f, held_out)
     if not spec.baseline:
         if validation := split.validation:
             on_validation = risks(model.decision_function(validation), validation) if spec.is_fresh else losses
             losses = losses | {"validation_brier": on_validation["brier"]}
         losses |= _of_training(model, split.training)
-    if held_out.posterior is not None:
-        return _Scored(split.replicate, model, losses, len(held_out), {}, ())
-    counts = confusion(f, held_out) if spec.is_fresh else ()
-    return _Scored(split.replicate, model, losses, len(held_out), row_losses(f, held_out), counts)
+    counts = confusion(f, held_out) if by_row and spec.is_fresh else ()
+    return _Scored(split.replicate, model, losses, len(held_out), by_row, counts)
 
 
 def _of_training(model: Model, training: Dataset) -> dict[str, float]:

@@ -45,7 +45,10 @@ def errors(name: str, findings: Findings) -> Drawn:
     if (name in summary.slopes) != findings.is_known:
         return None
     curves = summary.curves()
-    is_linear = not findings.is_known and 0 in curves.get(f"best_{name}", {}).values()  # no power is read from it
+    # No power is read from a test error, and a log scale would lose a zero.
+    is_linear = name == "misclassification_risk" or (
+        not findings.is_known and 0 in curves.get("best_brier", {}).values()
+    )
     axes = over_n(label, findings.study.sample_sizes, log="x" if is_linear else "xy")
     measuring(name, axes.yaxis)
     by_key, has_zeros = {result.key: result for result in findings.results}, False
@@ -57,16 +60,20 @@ def errors(name: str, findings: Findings) -> Drawn:
         line(axes, curves.get(f"{setting}_{name}", {}), **STYLES[setting])
     if opened := curves.get(f"open_{name}"):
         line(axes, opened, ls="--", **STYLES["open"])
-    for baseline in findings.study.config.baselines or ():
+    # On real data the constant would flatten a curve that ends on a floor.
+    baselines = [one for one in findings.study.config.baselines or () if findings.is_known or one != "constant"]
+    for baseline in baselines:
         means = {row.n_samples: getattr(row.baselines.get(baseline), name, None) for row in summary.sizes}
-        if findings.is_known or baseline != "constant":  # it would flatten a curve that ends on a floor
-            line(axes, means, **STYLES[baseline])
+        line(axes, means, **STYLES[baseline])
     caption = (
         f"The {label} against n, on test data; lower is better. Small dots are single draws of the training data, and "
         "lines join their means."
     )
-    caption += " The thin lines are baselines." * any(row.baselines for row in summary.sizes)
-    caption += _guides(axes, name, findings) if findings.is_known else _learning_curve(axes, name, findings)
+    caption += " The thin lines are baselines." * bool(baselines)
+    if findings.is_known:
+        caption += _guides(axes, name, findings)
+    else:
+        caption += _learning_curve(axes, findings) if name == "brier" else _test_intervals(axes, findings)
     caption += " Values of exactly zero have no place on a log scale, and are left out." * has_zeros
     return finished(axes, caption) or (f"The {label} is exactly zero throughout, and is not drawn." * has_zeros or None)
 
@@ -92,9 +99,16 @@ def _anchored(axes: Axes, data: Mapping[int, float], shape: Mapping[int, float],
     line(axes, {n: level * shape[n] for n in data}, color=GUIDE, lw=1, ls=ls, label=notation(label))
 
 
-def _learning_curve(axes: Axes, name: str, findings: Findings) -> str:
+def _test_intervals(axes: Axes, findings: Findings) -> str:
+    rows = findings.summary.sizes
+    whiskers(axes, [(row.n_samples, row.test_errors["best"]) for row in rows if "best" in row.test_errors], BEST)
+    axes.set_ylim(bottom=0)
+    return " Bars are the best setting's 95% intervals."
+
+
+def _learning_curve(axes: Axes, findings: Findings) -> str:
     curve, sizes = findings.summary.learning_curve, findings.study.sample_sizes
-    if name != "brier" or not curve or curve.obstacle:
+    if not curve or curve.obstacle:
         return ""
     floor, power, scale = curve.floor.estimate or 0, curve.exponent.estimate or 0, curve.scale or 0
     fit = {n: floor + scale * n**power for n in np.geomspace(sizes[0], sizes[-1], 50)}
