@@ -15,10 +15,11 @@ from pipeline.analysis._bootstrap import (
 )
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._series import Figure, figure, mean_error
-from pipeline.analysis._verdicts import FEWEST_SEEDS, Verdict, in_words, judge, shortfall, tolerance
+from pipeline.analysis._verdicts import FEWEST_SEEDS, MARGIN, Verdict, in_words, judge, shortfall, tolerance
 from pipeline.study import Study
 
 _LOG_POWERS = {"h": 0, "L_n": 2, "root_l2": 3, "excess_risk": 3}  # of ln n, in Theorem 1
+_NEAR, _FAR = 2, 10  # the places of t = 0.01 and t = 0.05 in a task's margin
 
 
 class Judged(Interval):
@@ -32,6 +33,11 @@ class LocalSlope(Interval):
     between: tuple[int, int]
 
 
+class AgainstMargin(Judged):
+    theory: float
+    tolerance: float
+
+
 class Slope(Judged):
     theory: float | None
     tolerance: float
@@ -39,6 +45,8 @@ class Slope(Judged):
     """The slope of the theorem's whole expression over these sizes."""
     verdict_with_logs: str
     verdict_with_logs_code: Verdict
+    against_margin: AgainstMargin | None
+    """For the excess risk. Hardly anything fails to be faster than an upper bound, while this test is sharp."""
     without_smallest: Judged
     values: dict[int, Interval]
     """What was fitted, by n."""
@@ -77,10 +85,26 @@ def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
         theory_with_logs=with_logs,
         verdict_with_logs=against_logs.verdict,
         verdict_with_logs_code=against_logs.verdict_code,
+        against_margin=_against_margin(study, figures, theory) if name == "excess_risk" and theory else None,
         without_smallest=_judged(name, study, dict(list(figures.items())[1:]), theory),
         values={n: _level(one) for n, one in fitted.items()},
         local=[LocalSlope(between=pair, **dict(_fit(fitted, pair))) for pair in pairwise(fitted)],
     )
+
+
+def _against_margin(study: Study, figures: Mapping[int, Figure], theory: float) -> AgainstMargin | None:
+    """If P(|m - 1/2| <= t) rises like t, an error of e in m costs about e² in risk. Other margins get no verdict."""
+    shares = study.facts.margin
+    if (
+        not shares
+        or not shares[_NEAR]
+        or not 0.75 <= np.log(shares[_FAR] / shares[_NEAR]) / np.log(_FAR / _NEAR) <= 1.25
+    ):
+        return None
+    judged = _judged(MARGIN, study, figures, 2 * theory)
+    if judged.verdict_code.has_no_theory:
+        return None
+    return AgainstMargin(**dict(judged), theory=2 * theory, tolerance=tolerance(MARGIN))
 
 
 def _fit(figures: Mapping[int, Figure], over: Sequence[int] = ()) -> Interval:
@@ -110,6 +134,8 @@ def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: floa
         code = Verdict.unknown_smoothness
     elif study.config.space.departs_from_the_paper:
         code = Verdict.other_variant
+    elif study.config.task.kind == "worst_case":
+        code = Verdict.task_sets_rate
     elif not study.config.task.exact:
         code = Verdict.smoother_task
     else:

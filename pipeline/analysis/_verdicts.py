@@ -9,6 +9,9 @@ from pipeline.analysis._bootstrap import Interval
 SIZE_TOLERANCE = 0.06
 ERROR_TOLERANCE = 0.035
 
+MARGIN = "margin"
+"""In place of a quantity's name: the excess risk against twice the bound's exponent, with twice the tolerance."""
+
 FEWEST_SEEDS = 5
 _FEWEST_SIZES = 5
 _NARROWEST_SPAN = 16
@@ -30,10 +33,16 @@ class Verdict(StrEnum):
     unknown_smoothness = auto()
     other_variant = auto()
     smoother_task = auto()
+    task_sets_rate = auto()
 
     @property
     def has_no_theory(self) -> bool:
-        return self in (Verdict.unknown_smoothness, Verdict.other_variant, Verdict.smoother_task)
+        return self in (
+            Verdict.unknown_smoothness,
+            Verdict.other_variant,
+            Verdict.smoother_task,
+            Verdict.task_sets_rate,
+        )
 
     @property
     def is_withheld(self) -> bool:
@@ -51,11 +60,16 @@ _WORDS = {
     Verdict.unknown_smoothness: "No verdict: p and K are unknown",
     Verdict.other_variant: "No verdict: the theorem is about the paper's variant alone",
     Verdict.smoother_task: "No verdict: the task is smoother than its (p, K), or may be",
+    Verdict.task_sets_rate: "No verdict: the task shrinks with n, so that even a constant shows the bound's power",
+}
+_AGAINST_THE_MARGIN = {
+    Verdict.decays_faster: "Decays faster than the margin suggests",
+    Verdict.decays_slower: "Decays more slowly than the margin suggests",
 }
 
 
 def tolerance(name: str) -> float:
-    return SIZE_TOLERANCE if name in _SIZES else ERROR_TOLERANCE
+    return SIZE_TOLERANCE if name in _SIZES else 2 * ERROR_TOLERANCE if name == MARGIN else ERROR_TOLERANCE
 
 
 def side(slope: Interval, target: float, tolerance: float) -> int | None:
@@ -82,7 +96,8 @@ def judge(name: str, slope: Interval, theory: float) -> Verdict:
 def in_words(verdict: Verdict, name: str, sample_sizes: Sequence[int], obstacle: str | None = None) -> str:
     """As summary.json has it. `name` is the quantity, and `sample_sizes` those at which it was fitted."""
     ends = [*sample_sizes[:1], *sample_sizes[-1:]]
-    return _WORDS[verdict].format(tolerance=tolerance(name), sizes=ends, subject=_SIZES.get(name), obstacle=obstacle)
+    words = _WORDS | _AGAINST_THE_MARGIN if name == MARGIN else _WORDS
+    return words[verdict].format(tolerance=tolerance(name), sizes=ends, subject=_SIZES.get(name), obstacle=obstacle)
 
 
 def shortfall(sample_sizes: Sequence[int], n_units: int) -> str | None:

@@ -95,7 +95,8 @@ def power(
         Weakness.weak_signal: signal and signal < LEAST_SIGNAL,
         Weakness.small_optimum: optima and optima[0] < LEAST_OPTIMUM,
     }
-    found = [weakness for weakness, applies in weaknesses.items() if applies and study.config.task.exact]
+    gets_verdicts = study.config.task.exact and study.config.task.kind != "worst_case"
+    found = [weakness for weakness, applies in weaknesses.items() if applies and gets_verdicts]
     return Power(has_pilot=bool(pilot), slopes=slopes, signal=signal, weaknesses=found)
 
 

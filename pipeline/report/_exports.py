@@ -123,7 +123,10 @@ def _confusion(summary: Summary) -> Iterator[_Record]:
 
 def _slopes(summary: Summary) -> Iterator[_Record]:
     for name, slope in summary.slopes.items():
-        yield {"quantity": name, **_flat(slope.model_dump(exclude={"values", "local"}))}
+        yield {
+            "quantity": name,
+            **_flat(slope.model_dump(exclude={"values", "local", *["against_margin"] * (not slope.against_margin)})),
+        }
 
 
 def _flat(record: Mapping[str, Any]) -> _Record:

@@ -25,10 +25,12 @@ def slopes(findings: Findings) -> Rows:
             variants.append(("with logarithms", slope, slope.theory_with_logs, slope.verdict_with_logs))
         if (shorter := slope.without_smallest).estimate is not None and findings.study.sample_sizes[0] in slope.values:
             variants.append(("without least n", shorter, slope.theory, shorter.verdict))
+        if slope.estimate is not None and (margin := slope.against_margin):
+            variants.append(("by the margin", margin, margin.theory, margin.verdict))
         for place, (variant, fit, theory, verdict) in enumerate(variants):
             figures = [phrases.exponent(fit.estimate), phrases.span(fit), phrases.exponent(theory)]
             quantity = "" if place else phrases.quantity(name, findings.summary)
-            rows.append([quantity, variant, *figures, f"±{slope.tolerance}", verdict])
+            rows.append([quantity, variant, *figures, f"±{getattr(fit, 'tolerance', slope.tolerance)}", verdict])
     return rows
 
 

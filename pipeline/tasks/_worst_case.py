@@ -1,6 +1,7 @@
 """Posteriors that change with n, so that the excess risk falls no faster than the bound's power.
 
 At each n the bumps are as high as smoothness p allows, and so narrow that the data barely tells their signs.
+So the power is written into the task: a constant classifier shows it too, and a study gets no verdict.
 """
 
 import math

@@ -71,7 +71,15 @@ def _of_slopes(study: Study, summary: Summary) -> Iterator[Statement]:
             said = f"{'No verdict' if code.has_no_theory else 'Not identifiable'}, for the same reason."
         if code is Verdict.inconclusive:
             said = f"Inconclusive: the exponent may or may not be within ±{slopes[name].tolerance} of that."
-        yield Statement(_scaling(name, summary), "" if is_shared else said, _with_logarithms(slopes[name]))
+        asides = filter(None, (_with_logarithms(slopes[name]), _by_the_margin(slopes[name])))
+        yield Statement(_scaling(name, summary), "" if is_shared else said, " ".join(asides))
+
+
+def _by_the_margin(slope: Slope) -> str:
+    if not (margin := slope.against_margin) or margin.verdict_code.is_withheld:
+        return ""
+    verdict = margin.verdict[0].lower() + margin.verdict[1:]
+    return f"The margin, or how few inputs are near the class boundary, suggests n^{margin.theory:z.3f}: {verdict}."
 
 
 def _with_logarithms(slope: Slope) -> str:

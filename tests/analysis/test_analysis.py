@@ -46,6 +46,17 @@ def test_the_logarithms_are_judged_apart(exact):
     assert exact.slopes["L_n"].verdict_with_logs.endswith("grows more slowly than the prescription")
 
 
+def test_the_excess_risk_is_also_judged_against_the_margin(exact):
+    margin = exact.slopes["excess_risk"].against_margin
+    assert (margin.theory, margin.verdict) == (-2 / 3, "Matches the exponent within ±0.07 for n in [250, 64,000]")
+    as_the_bound = findings(lambda spec: train(spec).model_copy(update={"excess_risk": train(spec).root_l2}))
+    assert as_the_bound.slopes["excess_risk"].verdict_code is Verdict.matches
+    assert as_the_bound.slopes["excess_risk"].against_margin.verdict == "Decays more slowly than the margin suggests"
+    study = rate_study()
+    with_a_gap = replace(study, facts=replace(study.facts, margin=[0.0] * 20 + study.facts.margin[20:]))
+    assert summarize(with_a_gap, simulate(study)).slopes["excess_risk"].against_margin is None
+
+
 def test_a_smoother_function_does_not_match():
     slopes = findings(partial(train, p=2)).slopes
     assert slopes["h"].verdict == "Best h grows more slowly than the prescription"
@@ -76,6 +87,7 @@ def test_an_interval_that_holds_the_exponent_is_not_yet_a_match():
             "Not identifiable: a costly or failed setting cuts off the profile of h at n = 64",
         ),
         ({"task": {"kind": "cross"}}, "No verdict: the task is smoother"),
+        ({"task": {"kind": "worst_case"}}, "No verdict: the task shrinks with n, so that even a constant"),
     ],
 )
 def test_no_verdict_without_its_preconditions(changes, verdict):
