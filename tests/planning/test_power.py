@@ -67,7 +67,7 @@ def test_a_pilot_foretells_the_interval_of_best_h():
     [
         ({}, []),
         ({"sizes": [1000, 64_000]}, ["too_small"]),
-        ({"task": {"kind": "rough", "draws": 3}}, ["too_small"]),
+        ({"task": {"kind": "rough", "draws": 3}}, ["too_small", "too_wide"]),
         ({"seeds": 5}, ["too_wide"]),
         ({"task": {"kind": "rough", "K": 2}}, ["weak_signal"]),
         ({"task": {"kind": "cross"}, "seeds": 1}, []),
