@@ -13,6 +13,7 @@ from pipeline.data import TableSource
 from pipeline.files import Layout, Samples
 from pipeline.model import fit_model
 from pipeline.trial import TrialSpec, data_seed, risks
+from pipeline.trial._risks import row_losses
 
 pytest_plugins = ["stores"]
 
@@ -144,7 +145,10 @@ def test_keys_for_real_data_are_refused_on_a_synthetic_task(changes, key):
 def test_a_fit_is_validated_on_no_more_rows_than_it_needs_and_tested_on_all(rows, n_samples, scored, monkeypatch):
     _, runner = tiny(task=task(3000), search={"folds": 1, "validation_rows": rows})
     counts = []
-    monkeypatch.setattr("pipeline.trial._runner.risks", lambda f, data: counts.append(len(data)) or risks(f, data))
+    for module in ("_runner", "_risks"):
+        monkeypatch.setattr(
+            f"pipeline.trial.{module}.row_losses", lambda f, data: counts.append(len(data)) or row_losses(f, data)
+        )
     for phase, seed in (("search", None), ("refit", 0)):
         runner.run(TrialSpec(phase, n_samples, Sizes(2, 1, 1, 20, 4), seed))
     assert counts == [scored, 600, scored]
