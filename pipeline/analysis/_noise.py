@@ -19,7 +19,7 @@ class Noise(NamedTuple):
 
     variance: float  # with one seed
     shared_error: float  # an SD that no number of seeds reduces
-    estimate: float | None = None  # of the quantity itself
+    estimate: float  # of the quantity itself
 
 
 def measured_noise(study: Study, results: Sequence[TrialResult]) -> dict[str, dict[int, Noise]]:

@@ -151,7 +151,7 @@ def _sizes_shown(setting: Setting, trials: Sequence[TrialResult]) -> Sizes:
 
 
 def _outcome(sizes: Sizes, fresh: Sequence[TrialResult]) -> Outcome:
-    recorded = [name for name in _AVERAGED if fresh and all(name in result.metrics for result in fresh)]
+    recorded = [name for name in _AVERAGED if fresh and all(getattr(one, name) is not None for one in fresh)]
     means = {name: mean_of(name, fresh) for name in recorded}
     return Outcome.model_validate({**sizes.by_symbol(), **means, "trials": [result.key for result in fresh]})
 

@@ -37,6 +37,11 @@ class Summary(BaseModel):
     """For real data, as is the next."""
     winning_model: WinningModel | None
 
+    @property
+    def largest_tested(self) -> Comparison | None:
+        """For real data, the largest n at which the best setting has a test error."""
+        return next((row for row in reversed(self.sizes) if "best" in row.test_errors), None)
+
     def curves(self) -> dict[str, dict[int, float]]:
         """Each figure of the best, prescribed and open settings, by n: `best_nnz`, `theorem_root_l2` and so on.
 

@@ -28,8 +28,8 @@ from pipeline.events import (
 from pipeline.report import Findings
 from pipeline.search import Search, check_sampler, chooser, worth_retrying
 from pipeline.study import (
-    BUILT_IN_SAMPLERS,
     Executor,
+    SamplerClass,
     Study,
     StudyFolder,
     Suite,
@@ -96,7 +96,7 @@ def _checked(request: Request) -> dict[StudyFolder, tuple[Study, TrialRunner]]:
         folder = StudyFolder(request.root / member)
         studies[folder] = prepare(folder.continuing(config), request.copies.get(member))
         folder.check(study := studies[folder][0])
-        if study.config.search.sampler not in BUILT_IN_SAMPLERS and _has_searches_left(study, folder):
+        if isinstance(study.config.search.sampler, SamplerClass) and _has_searches_left(study, folder):
             check_sampler(study, request.samplers)
     # A finished study may only be here for its report or for MLflow, and then needs no GPU.
     if request.executor.address or not all(folder.manifest.exists() for folder in studies):

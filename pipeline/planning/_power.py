@@ -86,7 +86,7 @@ def power(
     slopes = {name: _Slope(name, study, replayed, pilot).precision(wanted.get(name)) for name in names}
     mode = getattr(study.config.task, "strongest_mode", None)
     signal = mode and sizes[0] * mode
-    optima = [one.estimate or 0 for one in pilot.noise["h"].values()] if pilot else []
+    optima = [one.estimate for one in pilot.noise["h"].values()] if pilot else []
     n_units = Bootstrap.of(study).count(range(min(map(study.n_seeds, sizes))))
     judged = [slopes[name] for name in ("h", "root_l2") if name in slopes]
     weaknesses = {

@@ -52,13 +52,11 @@ class Findings:
 
     @cached_property
     def tested(self) -> Tested | None:
-        """At the largest n that has a test error."""
-        for row in reversed(self.summary.sizes):
-            if row.best and "best" in row.test_errors:
-                trials = [result for result in self.results if result.key in row.best.trials]
-                nnz, seconds = row.nnz_total.get("best", row.best.nnz or 0), fmean(one.seconds for one in trials)
-                return Tested(row.n_samples, len(trials), row.test_errors["best"], nnz, seconds)
-        return None
+        if not (row := self.summary.largest_tested) or not row.best:
+            return None
+        trials = [result for result in self.results if result.key in row.best.trials]
+        nnz, seconds = row.nnz_total.get("best", row.best.nnz or 0), fmean(one.seconds for one in trials)
+        return Tested(row.n_samples, len(trials), row.test_errors["best"], nnz, seconds)
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,7 @@ def task_parameters(study: Study) -> dict[str, Any]:
     )
     if embedding := study.config.embedding:
         parameters |= {"embedding": embedding.model, "states": embedding.states}
-    if study.facts.bayes_risk is not None:
-        constraint = study.constraint or study.config.task.constraint
+    if study.facts.bayes_risk is not None and (constraint := study.compared_with):
         parameters["p"] = " ".join(f"{p:g}" for p, _ in constraint.pairs)
         parameters["K"] = " ".join(str(K) for _, K in constraint.pairs)
     return parameters

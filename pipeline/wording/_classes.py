@@ -9,8 +9,7 @@ from pipeline.wording._phrases import CLASSIFIERS, Rows, Verbatim, error, percen
 
 
 def error_table(summary: Summary) -> Rows:
-    """At the largest n at which the best setting has a test error."""
-    if not (row := next((row for row in reversed(summary.sizes) if "best" in row.test_errors), None)):
+    if not (row := summary.largest_tested):
         return [[]]
     outcomes = {"best": row.best, "theorem": row.theorem, "open": row.open, **row.baselines}
     rows = [[f"n = {row.n_samples:,}", "test error", "95% interval", "Brier"]]

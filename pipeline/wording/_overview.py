@@ -41,10 +41,8 @@ def overview(
 
 
 def _test_error(summary: Summary) -> str:
-    tested = [row for row in summary.sizes if "best" in row.test_errors]
-    return (
-        f"{percent(tested[-1].test_errors['best'].estimate)} at n = {tested[-1].n_samples:,}" if tested else "No result"
-    )
+    row = summary.largest_tested
+    return f"{percent(row.test_errors['best'].estimate)} at n = {row.n_samples:,}" if row else "No result"
 
 
 def _of_a_control(control: Summary, others: Mapping[int, Summary]) -> str:

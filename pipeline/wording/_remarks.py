@@ -54,7 +54,8 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         )
         if study.constraint:
             yield "Theorem 1 is about two classes. Here each class's encoder is given its setting."
-    fresh = "from one fresh seed" if seeds(study) == "1" else f"means over {seeds(study)} fresh seeds"
+    most = max(map(study.n_seeds, study.sample_sizes))
+    fresh = "from one fresh seed" if most == 1 else f"means over {seeds(study)} fresh seeds"
     samples = f"{facts.n_test:,} test samples" if facts.n_test else "test samples"
     yield f"Errors are {fresh}, on {samples} that chose nothing."
     if _has_one_seed(study):

@@ -51,8 +51,7 @@ def pairs(findings: Findings) -> dict[str, Pair]:
 
 
 def landscape(pair: Pair, findings: Findings) -> Drawn:
-    rows = {row.n_samples: row for row in findings.summary.sizes}
-    panels = [panel for row in rows.values() if (panel := _Panel(pair, row, findings)).searched]
+    panels = [panel for row in findings.summary.sizes if (panel := _Panel(pair, row, findings)).searched]
     if not panels:
         return None
     if panels[_MOST_PANELS:]:
@@ -69,6 +68,7 @@ class _Scale:
         low, high = self.place(values[0]), self.place(values[-1])
         half = (high - low) / 2 / min(len(values) - 1, 10) if values[1:] else 0.5
         self.ends = low - half, high + half
+        self._margin = _MARGIN * (self.ends[1] - self.ends[0]) / 2
 
     def place(self, value: float) -> float:
         if value == NO_LIMIT:
@@ -81,10 +81,9 @@ class _Scale:
 
     def mark(self, value: int) -> float:
         """A value outside the range goes into the margin, wherever it is."""
-        margin = _MARGIN * (self.ends[1] - self.ends[0]) / 2
         if value < self.values[0]:
-            return self.ends[0] - margin
-        return self.ends[1] + margin if value > self.values[-1] else self.place(value)
+            return self.ends[0] - self._margin
+        return self.ends[1] + self._margin if value > self.values[-1] else self.place(value)
 
     def dress(self, axis: Axis, marks: Sequence[float]) -> tuple[float, float]:
         """Gives the axis's limits."""
@@ -94,8 +93,7 @@ class _Scale:
             ticks = thinned(sorted({ticks[0], *(power for power in powers if power in ticks), ticks[-1]}), 5)
         axis.set_ticks([self.place(tick) for tick in ticks], [phrases.size(tick) for tick in ticks])
         axis.set_label_text(notation(f"cap on {self.symbol}"))
-        margin = _MARGIN * (self.ends[1] - self.ends[0]) / 2
-        return min(self.ends[0], min(marks) - margin), max(self.ends[1], max(marks) + margin)
+        return min(self.ends[0], min(marks) - self._margin), max(self.ends[1], max(marks) + self._margin)
 
 
 class _Panel:
