@@ -168,9 +168,10 @@ def _selection(findings: Findings) -> str:
         scales = " and ".join(f"{penalty:g}" for penalty in findings.study.config.learner.open_penalties)
         leader = f"Open sizes are also tried with {scales} times the usual penalty. " * bool(scales)
         leader += "The open-size fit leads unless another trial is shown to be better"
+    unless = ", unless a setting with no more nonzeros scores lower" * (objective.measure != "brier")
     return (
         f"{folds}{leader}. Among the settings that are shown to be as good as the leader, the one with the fewest "
-        "nonzeros wins."
+        f"nonzeros wins{unless}."
     )
 
 

@@ -146,6 +146,7 @@ def test_a_real_study_gives_optunas_front_and_may_change_its_objective():
     again = pd.read_csv("study/tables/ranking.csv")
     assert (len(again), set(ranked.key) < set(again.key)) == (len(ranked) + 1, True)
     assert again.misclassification_risk.is_monotonic_increasing
+    assert "wins, unless a setting with no more nonzeros scores lower." in Path("study/report.html").read_text()
     assert len(optuna_studies("study")["n=100, by misclassification_risk"].trials) == 1
 
 
