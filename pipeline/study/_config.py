@@ -88,6 +88,7 @@ Seeds = Annotated[
 class Profiling(Schema):
     seeds: Seeds | None = None  # None is as many as the fresh seeds
     widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may exceed the space
+    per_doubling: Annotated[Count, Field(le=8)] = 2  # points of the grids from which slopes are read
     reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
 
 

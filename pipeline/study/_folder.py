@@ -127,7 +127,7 @@ class StudyFolder:
         unsaid = {"tracking.runs": "trial", "search.validation_rows": "all", "search.objective": study.usual_measure}
         before = unsaid | (_GROW_UP_TO_FORMAT_5 if last["learner"]["kind"] == "grow" else {}) | _by_key(last)
         if isinstance(before["profile"], dict):
-            before["profile"] = {"seeds": None} | before["profile"]
+            before["profile"] = {"seeds": None, "per_doubling": 2} | before["profile"]
         return _differences(before, _by_key(study.config.model_dump(mode="json")), json.dumps)
 
     def read_study(self) -> Study:

@@ -178,8 +178,8 @@ class Profiles:
 
 def ladders(study: Study, n_samples: int) -> dict[str, list[int]]:
     """Each size's grid: powers of 2 or of its root, which owe nothing to the theorem, and the ends of the range."""
-    axes, widen = study.space_at(n_samples).axes(), study.profiling.widen
-    return {symbol: _ladder(axes[symbol], widen, 2 if symbol in _FITTED else 1) for symbol in SYMBOLS}
+    axes, widen, fine = study.space_at(n_samples).axes(), study.profiling.widen, study.profiling.per_doubling
+    return {symbol: _ladder(axes[symbol], widen, fine if symbol in _FITTED else 1) for symbol in SYMBOLS}
 
 
 def usual_profile_trials(study: Study, n_samples: int) -> int:
