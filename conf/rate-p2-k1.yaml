@@ -1,7 +1,8 @@
 # The exponents for (p, K) = (2, 1), with another rough function on each seed.
+# The seeds are planned from a pilot with seed 100, as docs/power.md describes.
 name: rate-p2-k1
-task: {kind: rough, p: 2, K: 1, draws: 10}
-sizes: [250, 750, 2300, 7000, 21000, 64000]
+task: {kind: rough, p: 2, K: 1, draws: 100}
+sizes: [2000, 4000, 8000, 16000, 64000, 256000]
 space:
   h: {low: 1, high: 128, log: true}
   # The proof's constants: Remark 1's I, and Theorem 2's N for it. Held, so that h means the same at every n.
@@ -9,9 +10,11 @@ space:
   N: 5
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
-search: {trials: 10, warm_start: false}
-profile: {widen: 4}
+search: {trials: 8, warm_start: false}
+profile: {widen: 4, per_doubling: 4, seeds: [80, 48, 24, 16, 16, 16]}
 baselines: [constant, spline, proof]
-seeds: 10
-limits: {seconds: 15}
+seeds: [300, 200, 100, 24, 48, 48]
+rival_seeds: 5
+seed: 1
+limits: {seconds: 40}
 tracking: {runs: setting}
