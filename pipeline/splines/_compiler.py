@@ -18,6 +18,9 @@ A power of a hinge takes more layers but no more heads: adding (y - 1) times a s
 
 That is the proof's layout, in which h counts terms. The packed one moves the same weights into as few heads as the
 fullest layer has, lets the lone hinges of a position share a slot, and may begin with pooled terms.
+
+The heads layout is the packed one without hidden units. A first hinge is then a head whose value is 1. It cannot
+read what its own layer publishes, so publishing takes a layer to itself.
 """
 
 from collections import Counter, defaultdict
@@ -37,6 +40,8 @@ class Packing(NamedTuple):
     pooling: Pooling
     n_heads: int = NO_LIMIT
     """Those whose blocks may hold values. With more, a smaller I suffices."""
+    has_units: bool = True
+    """Without them it is the heads layout, and `pooling` must have no terms."""
 
 
 class _Value(NamedTuple):
@@ -68,16 +73,21 @@ class _Layout:
         self.depth = max(map(self.depth_of, terms), default=1)
         self.n_positions = len(set(map(position, terms))) or 1
         self.n_heads = len(terms) + sum(not _is_variable(product) for product in beginnings if product not in stage)
-        self.n_units = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
+        self.n_first_hinges = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
+        self.has_units = not packing or packing.has_units
+        self.n_units = self.n_first_hinges if self.has_units else 0
         lone = (product for product in terms if len(product) == 1 and product not in beginnings) if packing else ()
         self.lone_hinges: dict[Product, int] = {
             product: position(product) for product in lone if not _is_variable(product)
         }
-        self.n_spared_slots = len(self.lone_hinges) - len(set(self.lone_hinges.values()))
+        # A head writes only to its own slots, so only units can share one.
+        self.shared_positions = set(self.lone_hinges.values()) if self.has_units else set()
+        self.n_spared_slots = len(self.lone_hinges) - len(self.shared_positions) if self.has_units else 0
 
     def heads_by_layer(self) -> Counter[int]:
         """From the stage's first layer on, with those that publish it. Hinges have no powers here."""
-        waits = [len(product) - 1 for product in self.alone if len(product) > 1]
+        waits = [0] * (self.n_first_hinges - self.n_units)
+        waits += [len(product) - 1 for product in self.alone if len(product) > 1]
         waits += [max(map(len, products)) - 1 for products in self.together]
         return Counter(waits) + Counter({self.depth: self.n_positions})
 
@@ -127,23 +137,26 @@ def _packed_footprint(unpacked: Sizes, layouts: list[_Layout], packing: Packing)
     pooling, spared = packing.pooling, sum(layout.n_spared_slots for layout in layouts)
     heads = [[1] * count for layout in layouts for _, count in sorted(layout.heads_by_layer().items())]
     by_units = sum(layout.n_units for layout in layouts) - spared
+    ones = sum(layout.n_first_hinges - layout.n_units for layout in layouts)  # the values of first hinges' heads
     # The last stage is read out, and so lacks its publishing heads.
     writes = Writes([*pooling.writes.by_heads, *heads[:-1]], pooling.writes.by_units + by_units)
     return Sizes(
         n_heads=max(1, writes.n_heads),
         n_copies=writes.n_copies(packing.n_heads),
-        n_layers=pooling.last_layer + unpacked.n_layers,
-        max_nonzeros=len(pooling.entries) + unpacked.max_nonzeros - spared,
+        n_layers=pooling.last_layer + unpacked.n_layers + (0 if packing.has_units else len(layouts) - 1),
+        max_nonzeros=len(pooling.entries) + unpacked.max_nonzeros + ones - spared,
         d_ff=max([unpacked.d_ff, *pooling.n_units.values()]),
     )
 
 
-def compile_weights(model: Composition, sizes: Sizes, pooling: Pooling | None = None) -> SparseWeights:
+def compile_weights(
+    model: Composition, sizes: Sizes, pooling: Pooling | None = None, has_units: bool = True
+) -> SparseWeights:
     """An encoder of these sizes whose f is the model. A lone token gets a second, which nothing reads.
 
-    With `pooling`, even one without terms, the layout is packed.
+    With `pooling`, even one without terms, the layout is packed, or without `has_units` that of heads.
     """
-    packing = Packing(pooling, sizes.n_heads) if pooling else None
+    packing = Packing(pooling, sizes.n_heads, has_units) if pooling else None
     if not (needed := footprint(model, packing)).within(sizes):
         raise ValueError(f"the model needs {needed}, which is not within {sizes}")
     block = pooling.block if pooling else Block(max(model.seq_len, 2), model.d_token)
@@ -177,15 +190,23 @@ class _Writer:
         heads, units = iter(range(self.architecture.n_heads)), iter(range(self.architecture.d_ff))
         built: dict[Product, _Value] = {}
         sums: dict[int, Form] = defaultdict(dict)
-        shared = {place: next(heads) * self.architecture.d_v + slot for place in set(layout.lone_hinges.values())}
+        shared = {place: next(heads) * self.architecture.d_v + slot for place in layout.shared_positions}
+
+        def first_hinge(hinge: Factor, coefficient: float) -> _Value:
+            if not layout.has_units:
+                return self._times(0, next(heads), slot, hinge, _Value({self.block.one: coefficient}, 0))
+            place = layout.lone_hinges.get((hinge,))
+            column = next(heads) * self.architecture.d_v + slot if place is None else shared[place]
+            return self._unit(next(units), column, hinge, coefficient)
+
         for product in layout.alone:
             if (place := layout.lone_hinges.get(product)) is not None:
-                sums[place] |= self._unit(next(units), shared[place], product[0], stage[product]).form
+                sums[place] |= first_hinge(product[0], stage[product]).form
                 continue
             if _is_variable(product):
                 built[product] = self.variables[product[0].variable]
             elif len(product) == 1:
-                built[product] = self._unit(next(units), next(heads) * self.architecture.d_v + slot, product[0])
+                built[product] = first_hinge(product[0], 1.0)
             else:
                 base = built[product[:-1]]
                 built[product] = self._times(layout.depth_of(product[:-1]), next(heads), slot, product[-1], base)
@@ -204,7 +225,7 @@ class _Writer:
         return sums
 
     def publish(self, sums: dict[int, Form], name: int) -> None:
-        """Copy a stage to all positions, in the layer whose feedforward half starts the next stage."""
+        """Copy a stage to all positions. The hidden units of that layer, if there are any, start the next stage."""
         sums = sums or {0: {}}
         add(sums[min(sums)], {self.block.one: self.model.stages[name][()]})
         slot = self._first_slot(name) + self.block.c
@@ -212,6 +233,8 @@ class _Writer:
         for head, (position, form) in enumerate(sums.items()):
             published |= self._head(self.layer, head, slot, {self.block.one: 1.0}, _Value(form, position))
         self.variables[name] = _Value(published, 0)
+        if self.packing and not self.packing.has_units:
+            self.layer += 1
 
     def read_out(self, sums: dict[int, Form]) -> None:
         for position, form in sums.items():
@@ -227,7 +250,7 @@ class _Writer:
         form = {column: sign * weight for column, weight in self.variables[hinge.variable].form.items()}
         return add(form, {self.block.one: -sign * hinge.knot})
 
-    def _unit(self, unit: int, column: int, hinge: Factor, coefficient: float = 1.0) -> _Value:
+    def _unit(self, unit: int, column: int, hinge: Factor, coefficient: float) -> _Value:
         argument = self._argument(hinge)
         self.entries["b_1", (self.layer, unit)] = argument.pop(self.block.one)
         self._write("W_1", (self.layer, unit), argument)

@@ -16,7 +16,7 @@ from pipeline.learners._grow._quadratic import Quadratic
 from pipeline.learners._grow._ranking import RankedCandidates
 from pipeline.learners._grow._sample import Sample
 from pipeline.learners._grow._scan import BEND, Scan
-from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, footprint
+from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Factor, Pooling, footprint
 
 BUDGET = SizeBudget(Sizes(99, 9, 99, 9999, 99))
 X = [(Factor(variable),) for variable in range(4)]
@@ -112,10 +112,13 @@ def test_a_column_is_the_derivative_by_the_term_in_its_new_stage(seed):
 
 
 @pytest.mark.parametrize("seed", range(100))
-def test_the_budget_allows_a_model_exactly_when_its_footprint_fits(seed):
+@pytest.mark.parametrize("layout", ["proof", "heads"])
+def test_the_budget_allows_a_model_exactly_when_its_footprint_fits(seed, layout):
     model, _ = random_model(seed, steps=True)
-    budget = SizeBudget(Sizes(*np.random.default_rng(seed).integers([6, 1, 2, 72, 6], [90, 12, 16, 900, 90]).tolist()))
-    needed = footprint(budget.encodable(model))
+    limits = Sizes(*np.random.default_rng(seed).integers([6, 1, 2, 72, 6], [90, 12, 16, 900, 90]).tolist())
+    pooling = Pooling(model.seq_len, model.d_token) if layout == "heads" else None
+    budget = SizeBudget(limits, pooling, has_units=layout != "heads")
+    needed = footprint(budget.encodable(model), budget.packing)
     assert needed.within(budget._bound(model))
     assert budget.allows(model) == needed.within(budget.limits)
 

@@ -1,4 +1,4 @@
-"""The packed layout and pooled terms, under the dense reference."""
+"""The packed layout, that of heads and pooled terms, under the dense reference."""
 
 from dataclasses import replace
 
@@ -18,9 +18,9 @@ def by_the_reference(weights, x):
     return dense_forward(dense, torch.tensor(x)).numpy()
 
 
-def tightest(model, pooling, spare_heads):
-    n_heads = footprint(model, Packing(pooling)).n_heads + spare_heads
-    return footprint(model, Packing(pooling, n_heads))._replace(n_heads=n_heads)
+def tightest(model, pooling, spare_heads, has_units=True):
+    n_heads = footprint(model, Packing(pooling, has_units=has_units)).n_heads + spare_heads
+    return footprint(model, Packing(pooling, n_heads, has_units))._replace(n_heads=n_heads)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -39,6 +39,25 @@ def test_hinges_alone_need_no_head():
     assert footprint(model).n_heads == 23
     weights = compile_weights(model, Sizes(1, 1, 1, 100, 23), Pooling(2, 1))
     assert (weights.heads_needed, weights.units_needed, weights.nnz) == (0, 23, 3 * 23 + 2)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_heads_alone_compute_the_model_and_use_just_its_footprint(seed):
+    model, x = random_model(seed)
+    pooling, x = Pooling(model.seq_len, model.d_token), x * (1, 30)[seed % 2]
+    sizes = tightest(model, pooling, spare_heads=seed % 3, has_units=False)
+    weights = compile_weights(model, sizes, pooling, has_units=False)
+    np.testing.assert_allclose(by_the_reference(weights, x), direct(model, x), rtol=1e-7, atol=1e-9)
+    assert weights.sizes == sizes
+    assert (max(1, weights.heads_needed), sizes.d_ff) == (sizes.n_heads - seed % 3, 1)
+    assert not any(len(weights.indices[name]) for name in ("W_1", "b_1", "W_2", "b_2"))
+
+
+def test_without_units_each_hinge_is_a_head_and_publishing_takes_a_layer():
+    hinges = summed(((Factor(0, RISE, k / 30),), 2.0) for k in range(1, 24)) | {(): 0.5}
+    model, packing = Composition(2, 1, {2: hinges}), Packing(Pooling(2, 1), has_units=False)
+    assert footprint(model, packing) == Sizes(23, 1, 1, 5 * 23 + 1, 1)
+    assert footprint(model.with_stage(3, {(): 0.5, (Factor(2, RISE, 1.0),): 1.0}), packing).n_layers == 3
 
 
 @pytest.mark.parametrize("seed", range(80))

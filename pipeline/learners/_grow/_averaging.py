@@ -29,9 +29,8 @@ def best_average(fit: Fit, search: StructureSearch, is_h_open: bool) -> tuple[Co
     model = averaged_with_low_penalty_fits(mallows_average(optima, search.budget), search)
     limits, score = search.budget.limits, min(optimum.score for optimum in optima)
     # The ridge has a term for each input, so an open h does not limit it.
-    budget = FinalSizeBudget(
-        limits._replace(n_heads=limits.max_nonzeros) if is_h_open else limits, search.budget.pooling
-    )
+    limits = limits._replace(n_heads=limits.max_nonzeros) if is_h_open else limits
+    budget = FinalSizeBudget(limits, search.budget.pooling, search.budget.has_units)
     if linear := ridge(search.sample, budget):
         model = mallows_average([Fit(model, search.sample).scored(score), linear], budget)
     return model, budget, min(score, linear.score) if linear else score

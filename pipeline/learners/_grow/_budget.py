@@ -18,14 +18,18 @@ class SizeBudget:
     """Upper limits on h, I, N, L_n and d_ff, as tests that the search applies to models and moves.
 
     With `pooling`, even one without terms, the layout is packed. Its weights are then taken off the limits.
+    Without `has_units` it is the heads layout, which d_ff does not limit.
     """
 
-    def __init__(self, limits: Sizes, pooling: Pooling | None = None) -> None:
-        self.limits, self.pooling = limits, pooling
-        self.packing = Packing(pooling, limits.n_heads) if pooling else None
+    def __init__(self, limits: Sizes, pooling: Pooling | None = None, has_units: bool = True) -> None:
+        self.limits = limits if has_units else limits._replace(d_ff=NO_LIMIT)
+        self.pooling, self.has_units = pooling, has_units
+        self.packing = Packing(pooling, limits.n_heads, has_units) if pooling else None
+        self._publishing = 0 if has_units else 1  # the layers between two stages
         self._most_terms, self._most_stages = (NO_LIMIT, MOST_STAGES) if pooling else (limits.n_heads, limits.n_copies)
         self._taken = footprint(Composition.constant(1, 1, 0.0), self.packing) if pooling else None
-        n_knots = min(_MOST_KNOTS, self._most_terms, limits.d_ff, limits.max_nonzeros // _NONZEROS_PER_KNOT)
+        most_hinges = min(self._most_terms, limits.d_ff) if has_units else limits.n_heads
+        n_knots = min(_MOST_KNOTS, most_hinges, limits.max_nonzeros // _NONZEROS_PER_KNOT)
         self.n_knots = n_knots if n_knots >= _FEWEST_KNOTS else 0
         """The hinges in which a step is spelled out, or 0 if the sizes are too small for steps."""
 
@@ -46,7 +50,7 @@ class SizeBudget:
         steps = _n_steps(model)
         factors = 1 + steps * self.n_knots + sum(sum(map(len, stage)) for stage in model.stages.values())
         stages = len(model.stages) + steps
-        layers = sum(map(_depth, model.stages.values())) + steps
+        layers = sum(map(_depth, model.stages.values())) + steps + self._publishing * (stages - 1)
         width = min(model.seq_len, factors)
         if self.pooling:
             width = max([width, *map(len, self.pooling.forms.values())])
@@ -62,7 +66,7 @@ class SizeBudget:
         return len(model.stages[name]) <= self._most_terms
 
     def allows_stage(self, model: Composition) -> bool:
-        return len(model.stages) + model.logistic < self._most_stages and self._spare_layers(model) > 0
+        return len(model.stages) + model.logistic < self._most_stages and self._spare_layers(model) > self._publishing
 
     def depths(self, model: Composition) -> dict[int, int]:
         """The most factors in a product of each stage."""
@@ -71,7 +75,8 @@ class SizeBudget:
 
     def _spare_layers(self, model: Composition) -> int:
         pooled = self.pooling.last_layer if self.pooling else 0
-        return self.limits.n_layers - pooled - model.logistic - sum(map(_depth, model.stages.values()))
+        between = self._publishing * (len(model.stages) + model.logistic - 1)
+        return self.limits.n_layers - pooled - between - model.logistic - sum(map(_depth, model.stages.values()))
 
 
 class FinalSizeBudget(SizeBudget):

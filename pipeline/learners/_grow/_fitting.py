@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Scored(NamedTuple):
 class Fitting:
     sizes: Sizes
     mode: Mode
-    is_packed: bool
+    layout: Literal["heads", "packed", "proof"]
     penalty_scale: float
     seed: int
     device: str
@@ -105,7 +105,7 @@ class Fitting:
 
             data = replace(data, x=_as_further_tokens(data.x, pooled_values(terms, data.x, self.device)))
             penalty = sum(map(penalty_of, terms))
-        budget = SizeBudget(limits, _pooling(terms, l, d) if self.is_packed else None)
+        budget = SizeBudget(limits, None if self.layout == "proof" else _pooling(terms, l, d), self.layout != "heads")
         with fitting_threads(allowed_threads()) as threads:
             sample = Sample.of(data, np.random.default_rng(self.seed), self.device, threads)
             sample = replace(sample, penalty_scale=self.penalty_scale)
@@ -158,7 +158,7 @@ class Fitting:
 
     def _limits(self, n_positions: int) -> Sizes:
         """Packed, I only gives room for values. Windows and sums need two nonzeros for each position."""
-        usual = _OPEN_SIZES._replace(n_copies=NO_LIMIT) if self.is_packed else _OPEN_SIZES
+        usual = _OPEN_SIZES if self.layout == "proof" else _OPEN_SIZES._replace(n_copies=NO_LIMIT)
         return usual._replace(max_nonzeros=usual.max_nonzeros + 2 * n_positions)._replace(**self._given)
 
     def _compiled(self, model: Composition, budget: SizeBudget) -> EncoderClassifier:
@@ -167,9 +167,13 @@ class Fitting:
         if pooling:
             pooling = pooling.only({factor.variable for stage in model.stages.values() for factor in factors_of(stage)})
             n_terms += len(pooling.terms)
-        used = footprint(model, Packing(pooling) if pooling else None)
+
+        def needed(n_heads: int) -> Sizes:
+            return footprint(model, Packing(pooling, n_heads, budget.has_units) if pooling else None)
+
+        used = needed(NO_LIMIT)
         sizes = used._replace(**self._given)
-        while pooling and (n_copies := footprint(model, Packing(pooling, sizes.n_heads)).n_copies) > limits.n_copies:
+        while pooling and (n_copies := needed(sizes.n_heads).n_copies) > limits.n_copies:
             sizes = sizes._replace(n_heads=sizes.n_heads + 1)
         if pooling and "n_copies" not in self._given:
             sizes = sizes._replace(n_copies=n_copies)
@@ -177,7 +181,8 @@ class Fitting:
             is_full = limits.max_nonzeros <= used.max_nonzeros
             reason = f"L_n = {limits.max_nonzeros} is too small for any term" if is_full else "no term is worth adding"
             note = f"constant classifier: {reason}"
-        return EncoderClassifier(compile_weights(model, sizes, pooling), used.n_heads, note, self.device, n_terms)
+        weights = compile_weights(model, sizes, pooling, budget.has_units)
+        return EncoderClassifier(weights, used.n_heads, note, self.device, n_terms)
 
 
 def _deviance_of_constants(data: Dataset) -> float:

@@ -26,11 +26,20 @@ _USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that i
 _FEWEST_POOLED = 3  # tokens
 _BETWEEN_POOLINGS = 0.3  # the seconds in which a search for pooled terms lists its moves and solves its equations
 
+_LAYOUTS = {
+    "heads": "Every hinge is an attention head. h limits the heads of a layer, and no hidden unit has weights.",
+    "packed": "They are packed, so h and d_ff limit the heads and the hidden units that a layer really has.",
+    "proof": "h is the number of terms in a stage, as in the proof, whether or not they take a head.",
+}
+
 
 class Grow(TwoClassLearner, EncoderLearner):
     kind: Literal["grow"] = "grow"
-    layout: Literal["packed", "proof"] | None = None
-    """Whether h and d_ff limit real heads and units, or h counts terms. None is packed if h, I and d_ff are open."""
+    layout: Literal["heads", "packed", "proof"] | None = None
+    """Packed, h and d_ff limit real heads and units; `heads` is that without units; in the proof's, h counts terms.
+
+    None is packed if h, I and d_ff are open.
+    """
     pooling: StrictBool | None = None
     """Whether it looks for pooled terms in sequences. None is wherever the layout is packed."""
 
@@ -43,11 +52,13 @@ class Grow(TwoClassLearner, EncoderLearner):
     def _pools_only_when_packed(self) -> Self:
         if self.pooling and self.layout == "proof":
             raise ValueError("the proof's layout has no pooled terms; set layout to packed, or pooling to false")
+        if self.pooling and self.layout == "heads":
+            raise ValueError("the heads layout has no pooled terms; set layout to packed, or pooling to false")
         return self
 
     @property
     def h_counts(self) -> Literal["head", "term"]:
-        return "head" if self.layout == "packed" else "term"
+        return "head" if self.layout in ("heads", "packed") else "term"
 
     def for_study(self, tests_the_proof: bool, seq_len: int) -> Self:
         layout = self.layout or ("proof" if tests_the_proof and not self.pooling else "packed")
@@ -55,11 +66,11 @@ class Grow(TwoClassLearner, EncoderLearner):
         return self.model_copy(update={"layout": layout, "pooling": pooling})
 
     def shares_weights(self, sizes: Sizes, seq_len: int) -> bool:
-        return self.pooling is not False and self._is_packed(sizes) and seq_len >= _FEWEST_POOLED
+        return self.pooling is not False and self._layout(sizes) == "packed" and seq_len >= _FEWEST_POOLED
 
-    def _is_packed(self, sizes: Sizes) -> bool:
+    def _layout(self, sizes: Sizes) -> Literal["heads", "packed", "proof"]:
         is_open = not sizes.given.keys() & {"n_heads", "n_copies", "d_ff"}
-        return self.layout == "packed" or (not self.layout and (is_open or bool(self.pooling)))
+        return self.layout or ("packed" if is_open or self.pooling else "proof")
 
     def with_setting(self, setting: Setting) -> Self:
         learner = self.model_copy()
@@ -68,9 +79,7 @@ class Grow(TwoClassLearner, EncoderLearner):
 
     def describe(self) -> str:
         pooled = ", which may read sums, maxima and selections over the positions" * bool(self.pooling)
-        layout = "h is the number of terms in a stage, as in the proof, whether or not they take a head."
-        if self.layout == "packed":
-            layout = "They are packed, so h and d_ff limit the heads and the hidden units that a layer really has."
+        layout = _LAYOUTS[self.layout or "proof"]
         return (
             f"grow: stages of hinge products{pooled}, compiled into encoder weights, with no early stopping. {layout}"
         )
@@ -99,7 +108,7 @@ class Grow(TwoClassLearner, EncoderLearner):
         # Imported late: a config names its learner, and checking a config should not wait for Numba.
         from pipeline.learners._grow._fitting import Fitting
 
-        return Fitting(sizes, mode, self._is_packed(sizes), self._penalty_scale, seed, device)
+        return Fitting(sizes, mode, self._layout(sizes), self._penalty_scale, seed, device)
 
     def warm_up(self, device: str) -> None:
         super().warm_up(device)
@@ -133,6 +142,8 @@ class Grow(TwoClassLearner, EncoderLearner):
         room = sizes.n_heads * min(sizes.n_copies, sizes.n_layers)
         if self.layout == "packed":
             room = sizes.n_layers * (sizes.n_heads + sizes.d_ff)
+        if self.layout == "heads":  # each head writes one of the 2 h I slots
+            room = sizes.n_heads * min(sizes.n_layers, 2 * sizes.n_copies)
         terms = min(room, sizes.max_nonzeros / NONZEROS_PER_TERM)
         return min(terms, _USUAL_TERMS * workload.n_samples ** (1 / 3)) if mode is Mode.at_most else terms
 
