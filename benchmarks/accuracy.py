@@ -9,15 +9,18 @@ Tuning takes a quarter of an hour; with --tuned its outcome is kept in that fold
 
 import argparse
 import time
+import warnings
+from dataclasses import replace
 from statistics import geometric_mean
 
 import numpy as np
 from joblib import Memory
 from posteriors import FAMILIAR, FURTHER
-from rivals import fitted, flat, tuned_boosting, tuned_mlp
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from pipeline import SparseEncoderClassifier
+from pipeline.baselines import tuned_boosting, tuned_mlp
 
 N = 4000
 SEEDS = range(1000, 1005)
@@ -25,8 +28,17 @@ SEEDS = range(1000, 1005)
 
 def tuned(name):
     posterior = (FAMILIAR | FURTHER)[name]
-    training, validation = posterior.draw(N, 100), posterior.draw(N, 101)
+    training, validation = posterior.draw(N, 100), replace(posterior.draw(N, 101), posterior=None)
     return tuned_boosting(training, validation), tuned_mlp(training, validation)
+
+
+def flat(data):
+    return data.x.reshape(len(data), -1)
+
+
+def fitted(model, training):
+    with warnings.catch_warnings(action="ignore"):  # the perceptron stops at its tuned epoch, before it converges
+        return clone(model).fit(flat(training), training.y)
 
 
 def measure(posterior, rivals):

@@ -3,6 +3,7 @@
 from pipeline.analysis._bands import ProfileReading
 from pipeline.analysis._bootstrap import Bootstrap, Interval, error_of_slope
 from pipeline.analysis._contrast import Contrast, contrast, difference
+from pipeline.analysis._controls import ControlCheck, control_checks
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._learning_curve import LearningCurve
 from pipeline.analysis._noise import PHASES, Noise, measured_noise
@@ -11,8 +12,10 @@ from pipeline.analysis._ranking import Ranked, ranking
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
 from pipeline.analysis._test_errors import Assessment, assess
+from pipeline.analysis._thresholds import Threshold, thresholds
 from pipeline.analysis._verdicts import Verdict, shortfall, tolerance
 from pipeline.analysis._winner import load_model, winning_model, winning_trial
+from pipeline.analysis._worst_case import WorstCase
 
 __all__ = [
     "PHASES",
@@ -20,6 +23,7 @@ __all__ = [
     "Bootstrap",
     "Comparison",
     "Contrast",
+    "ControlCheck",
     "Evidence",
     "Interval",
     "LearningCurve",
@@ -30,9 +34,12 @@ __all__ = [
     "Skipped",
     "Slope",
     "Summary",
+    "Threshold",
     "Verdict",
+    "WorstCase",
     "assess",
     "contrast",
+    "control_checks",
     "difference",
     "error_of_slope",
     "load_model",
@@ -40,6 +47,7 @@ __all__ = [
     "ranking",
     "shortfall",
     "summarize",
+    "thresholds",
     "tolerance",
     "winning_model",
     "winning_trial",

@@ -36,13 +36,13 @@ class ProfilePoint(BaseModel):
 class ProfileReading(BaseModel):
     points: list[ProfilePoint]
     estimate: float | None = None
-    """For h the band's centroid, and for a cap the smallest sufficient value."""
+    """For h or `profile.along` the band's centroid, and for a cap the smallest sufficient value."""
     band: tuple[float, float] | None = None
     flaw: Flaw | None
 
 
-def read(symbol: str, profile: Profile) -> ProfileReading:
-    rungs = profile.measured
+def read(profile: Profile) -> ProfileReading:
+    symbol, rungs = profile.symbol, profile.measured
     points = [
         ProfilePoint(
             value=rung.size(symbol),
@@ -58,38 +58,40 @@ def read(symbol: str, profile: Profile) -> ProfileReading:
         return ProfileReading(points=points, flaw="unfinished")
     ratios = _as_measured(rungs)
     near = [point.used for point, ratio in zip(points, ratios, strict=True) if ratio <= NEAR_OPTIMAL]
-    flaw = _flaw_of_band(rungs, ratios) if symbol == "h" else _flaw_of_cap(symbol, rungs, ratios)
-    is_cut = len(rungs) < len(profile.rungs) or (symbol == "h" and profile.skipped)
+    flaw = _flaw_of_band(symbol, rungs, ratios) if profile.has_optimum else _flaw_of_cap(symbol, rungs, ratios)
+    is_cut = len(rungs) < len(profile.rungs) or (profile.has_optimum and profile.skipped)
     return ProfileReading(
         points=points,
-        estimate=float(_estimate(symbol, rungs, ratios[None])[0]),
-        band=(min(near), max(near)) if symbol == "h" else None,
+        estimate=float(_estimate(symbol, profile, ratios[None])[0]),
+        band=(min(near), max(near)) if profile.has_optimum else None,
         flaw="cut" if flaw == "edge" and is_cut else flaw,
     )
 
 
-def resampled_estimate(symbol: str, rungs: Sequence[Rung], bootstrap: Bootstrap) -> Resampled:
-    return _estimate(symbol, rungs, _resampled(rungs, bootstrap))
+def resampled_estimate(name: str, profile: Profile, bootstrap: Bootstrap) -> Resampled:
+    """`name` is the profile's own size, or anything else that its fits record, such as their terms."""
+    return _estimate(name, profile, _resampled(profile.measured, bootstrap))
 
 
-def _estimate(symbol: str, rungs: Sequence[Rung], ratios: _Ratios) -> Resampled:
-    used = np.array([rung.used(symbol) for rung in rungs])
-    if symbol == "h":
-        return _centroid(used, ratios)
-    return _crossing(used, ratios) if symbol == "L_n" else used[(ratios <= SUFFICIENT).argmax(axis=1)]
+def _estimate(name: str, profile: Profile, ratios: _Ratios) -> Resampled:
+    used, walked = (np.array([rung.used(one) for rung in profile.measured]) for one in (name, profile.symbol))
+    if profile.has_optimum:
+        return _centroid(walked, used, ratios)
+    return _crossing(used, ratios) if name == "L_n" else used[(ratios <= SUFFICIENT).argmax(axis=1)]
 
 
-def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
+def grid_error(name: str, profile: Profile) -> float:
     """The SD of an estimate's logarithm that comes from where the grid's points happen to lie. No resample shows it.
 
     The truth is taken as uniform over a step of the grid, of which each further point in a band resolves a part.
     A band that holds the first point may go on to 1, and one that holds the last without end, unless that is idle.
     """
-    ratios, used = _as_measured(rungs), [rung.used(symbol) for rung in rungs]
+    rungs = profile.measured
+    ratios, used = _as_measured(rungs), [rung.used(name) for rung in rungs]
     x = np.log([1, *used, used[-1]])
-    if symbol == "h":
+    if profile.has_optimum:
         near, least = ratios <= NEAR_OPTIMAL, int(ratios.argmin())
-        if near[-1] and not rungs[-1].leaves_idle(symbol):
+        if near[-1] and not rungs[-1].leaves_idle(profile.symbol):
             return math.inf
         within = abs(x[least + 2] - x[least]) / 2 / near.sum() ** _RESOLVING
         return math.hypot(within, near[0] * x[1] / 2) / math.sqrt(12)
@@ -100,11 +102,24 @@ def grid_error(symbol: str, rungs: Sequence[Rung]) -> float:
 
 def resampled_regret(candidates: Sequence[Rung], bootstrap: Bootstrap) -> Resampled:
     """The squared L2 error of the setting that each resample would choose, as a multiple of the chosen one's."""
+    if candidates[0].members:
+        return _regret_of_a_worst_case(candidates, bootstrap)
     keys = _resampled(candidates, bootstrap)
     if second := candidates[0].objective.second:
         keys = np.where(keys <= NEAR_OPTIMAL, [rung.mean(second) for rung in candidates], math.inf)
     squares = np.array([rung.mean("root_l2") ** 2 for rung in candidates]).clip(min=1e-100)[keys.argmin(axis=1)]
     return squares / squares[0]
+
+
+def _regret_of_a_worst_case(candidates: Sequence[Rung], bootstrap: Bootstrap) -> Resampled:
+    """A resample chooses the member too, and what is compared is the excess risk."""
+    resampled, measured = [], []
+    for rung in candidates:
+        risks = np.column_stack([bootstrap.mean(dict(enumerate(member.risks))) for member in rung.members])
+        resampled.append(risks.max(axis=1))
+        measured.append(risks[0, risks.argmax(axis=1)].clip(min=1e-100))
+    chosen = np.take_along_axis(np.array(measured), np.argmin(resampled, axis=0)[None], axis=0)[0]
+    return chosen / chosen[0]
 
 
 def _as_measured(rungs: Sequence[Rung]) -> Float[np.ndarray, " rung"]:
@@ -121,13 +136,13 @@ def _over_the_least(risks: np.ndarray) -> np.ndarray:
     return risks / risks.min(axis=-1, keepdims=True)
 
 
-def _centroid(used: np.ndarray, ratios: _Ratios) -> Resampled:
+def _centroid(walked: np.ndarray, used: np.ndarray, ratios: _Ratios) -> Resampled:
     """The optimum is flat, so its argmin is noisy. Each point weighs by its depth in the band and its width."""
-    order = np.argsort(used)
-    x = np.log(used[order])
+    order = np.argsort(walked)
+    x = np.log(walked[order])
     widths = np.gradient(x) if np.ptp(x) else np.ones(len(x))
     weights = (NEAR_OPTIMAL - ratios[:, order]).clip(min=0) * widths.clip(min=1e-9)
-    return np.exp(weights @ x / weights.sum(axis=1))
+    return np.exp(weights @ np.log(used[order]) / weights.sum(axis=1))
 
 
 def _crossing(used: np.ndarray, ratios: _Ratios) -> Resampled:
@@ -140,16 +155,18 @@ def _crossing(used: np.ndarray, ratios: _Ratios) -> Resampled:
     return np.exp(x[before] + share * (x[first] - x[before]))
 
 
-def _flaw_of_band(rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:
-    near = ratios <= NEAR_OPTIMAL
+def _flaw_of_band(symbol: str, rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:
+    """Of a worst case only the least is read, so its band is that one point."""
+    is_worst_case = bool(rungs[0].members)
+    near = ratios <= (1 if is_worst_case else NEAR_OPTIMAL)
     if len(rungs) == 1:
         return "fixed"
     if near[-1]:
-        return "idle" if rungs[-1].leaves_idle("h") else "flat" if near.all() else "edge"
+        return "idle" if rungs[-1].leaves_idle(symbol) else "flat" if near.all() else "edge"
     if near[0]:
-        return "floor" if rungs[0].size("h") == 1 else "edge"
+        return "floor" if rungs[0].size(symbol) == 1 or rungs[0].size("h") == 1 < rungs[-1].size("h") else "edge"
     steps = (pair for place, pair in enumerate(pairwise(rungs)) if near[place] or near[place + 1])
-    return "coarse" if any(_is_coarse("h", *pair) for pair in steps) else None
+    return "coarse" if not is_worst_case and any(_is_coarse(symbol, *pair) for pair in steps) else None
 
 
 def _flaw_of_cap(symbol: str, rungs: Sequence[Rung], ratios: np.ndarray) -> Flaw | None:

@@ -73,6 +73,8 @@ class Comparison(BaseModel):
     baselines: dict[str, Outcome]
     test_errors: dict[str, Interval]
     """For real data: of `best`, `theorem`, `open` and each baseline."""
+    error_ratios: dict[str, Interval] = Field(default_factory=dict)
+    """For a known posterior: the root L2 error of `theorem` and of each baseline, over that of `best`."""
     nnz_total: dict[str, float]
     """For several classes: of all the encoders of `best`, `theorem` and `open`, whose own nnz is the largest one's."""
     profiles: dict[str, ProfileReading]
@@ -88,11 +90,11 @@ class Comparison(BaseModel):
         return getattr(self, name) if setting == "best" or is_shared else None
 
 
-def compare(evidence: Evidence) -> Comparison:
+def compare(evidence: Evidence, error_ratios: dict[str, Interval]) -> Comparison:
     winner, best, prescribed, profiles = evidence.winner, evidence.best, evidence.prescribed, evidence.profiles
     config, skipped = evidence.study.config, list(_skipped(evidence))
     stopped = [trial for trial in evidence.searched if trial.status == "stopped" and not trial.is_skipped]
-    baselines = {str(name): evidence.of_baseline(name) for name in config.baselines or ()}
+    baselines = {name: trials for name, trials in evidence.rivals.items() if name != "theorem"}
     fresh = {"best": evidence.refits, "theorem": evidence.fresh("theorem", prescribed), "open": evidence.open_fits}
     fresh |= baselines
     facts, fresh = evidence.study.facts, {name: trials for name, trials in fresh.items() if trials}
@@ -113,16 +115,15 @@ def compare(evidence: Evidence) -> Comparison:
         theorem=_outcome(prescribed.sizes, evidence.fresh("theorem", prescribed)) if prescribed else None,
         open=_outcome(_sizes_shown(Setting(OPEN_SIZES), fresh["open"]), fresh["open"]) if "open" in fresh else None,
         best_is_open=bool(winner and winner.open_sizes),
-        baselines={
-            name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items() if trials
-        },
+        baselines={name: _outcome(max(t.sizes for t in trials), trials) for name, trials in baselines.items()},
         test_errors={
             name: mean_test_error(trials, facts) for name, trials in fresh.items() if facts.bayes_risk is None
         },
+        error_ratios=error_ratios,
         nnz_total={
             name: fmean(t.nnz_total or 0 for t in trials) for name, trials in fresh.items() if trials[0].nnz_total
         },
-        profiles={symbol: read(symbol, profile) for symbol, profile in profiles.of.items()} if profiles else {},
+        profiles={symbol: read(profile) for symbol, profile in profiles.of.items()} if profiles else {},
         edges=edges(evidence),
         theorem_outside=evidence.study.prescribed_outside(evidence.n_samples),
         skipped=skipped,
@@ -136,10 +137,12 @@ def edges(evidence: Evidence) -> list[str]:
     for symbol, used in (("h", winner.h_used), ("L_n", winner.nnz)) if evidence.study.config.learner.has_sizes else ():
         axis, chosen = axes[symbol], getattr(winner, symbol)
         if evidence.profiles:
-            is_held = symbol in evidence.profiles.of and read(symbol, evidence.profiles.of[symbol]).flaw == "edge"
+            is_held = symbol in evidence.profiles.of and read(evidence.profiles.of[symbol]).flaw == "edge"
         else:  # an idle cap holds nothing back
             is_held = (used or 0) >= USED_UP * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1)
         found += [symbol] * is_held
+    if evidence.profiles and evidence.profiles.optimum.symbol == "d_ff":
+        found += ["d_ff"] * (read(evidence.profiles.optimum).flaw == "edge")
     rates = winner.setting.rates.items()
     return found + [name for name, rate in rates if axes[name][2:] and rate in (axes[name][0], axes[name][-1])]
 

@@ -10,9 +10,10 @@ from pipeline.analysis._bootstrap import Bootstrap, Resampled
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._outcomes import edges
 from pipeline.study import SUFFICIENT, Profiles
+from pipeline.tasks import MOST_BUMPS
 from pipeline.trial import TrialResult
 
-_USED = {"h": "h_used", "L_n": "nnz"}
+_USED = {"h": "h_used", "L_n": "nnz", "terms": "terms", "d_ff": "units_needed"}
 _FLAWS: dict[Flaw, str] = {
     "unfinished": "the profile of {} is unfinished",
     "fixed": "{} has one value only",
@@ -55,25 +56,26 @@ def mean_error(
     return Figure(value, n_units, other_error=of_the_inputs)
 
 
-def _size(symbol: str, evidence: Evidence) -> Figure:
+def _size(name: str, evidence: Evidence) -> Figure:
     bootstrap = evidence.bootstrap
     n_units = bootstrap.count(range(evidence.study.n_seeds(evidence.n_samples, "profile")))
     if not evidence.profiles:
-        used = mean_error(_USED[symbol], evidence.refits, bootstrap)
+        used = mean_error(_USED[name], evidence.refits, bootstrap)
         obstacle = "without profiles, a search does not show how flat the optimum is"
         return used._replace(obstacle=obstacle, other_error=math.inf)
-    if not (profile := evidence.profiles.of.get(symbol)):
-        return Figure(None, 0, _FLAWS["unfinished" if evidence.profiles.owed else "fixed"].format(symbol))
-    flaw = read(symbol, profile).flaw
-    obstacle = _FLAWS[flaw].format(symbol) if flaw else _flaw_of_the_best_h(evidence.profiles)
+    if not (profile := evidence.profiles.of.get("L_n") if name == "L_n" else evidence.profiles.optimum):
+        return Figure(None, 0, _FLAWS["unfinished" if evidence.profiles.owed else "fixed"].format(name))
+    flaw = read(profile).flaw
+    if name == "h" and evidence.study.profiling.along == "d_ff":
+        return Figure(None, n_units, "h is held, and d_ff is profiled in its place")
+    obstacle = _FLAWS[flaw].format(profile.symbol) if flaw else _flaw_of_the_optimum(evidence.profiles)
     if flaw in _UNFIT:
         return Figure(None, n_units, obstacle)
     # A profile holds the winner's I and N. With a flaw it sticks to a value of its grid, whatever the seeds.
-    axes, rungs = evidence.study.space_at(evidence.n_samples).axes(), profile.measured
+    axes = evidence.study.space_at(evidence.n_samples).axes()
     holds_luck = bool(obstacle or axes["I"][1:] or axes["N"][1:])
-    return Figure(
-        resampled_estimate(symbol, rungs, bootstrap), n_units, obstacle, holds_luck, grid_error(symbol, rungs)
-    )
+    estimate = resampled_estimate(name, profile, bootstrap)
+    return Figure(estimate, n_units, obstacle, holds_luck, grid_error(name, profile))
 
 
 def _error(name: str, evidence: Evidence) -> Figure:
@@ -89,15 +91,28 @@ def _doubt(evidence: Evidence) -> str:
     """Why the refitted setting may not stand for the best at this n."""
     if not (profiles := evidence.profiles):
         return "a winner is at the edge of the space" if edges(evidence) else ""
-    if flaw := _flaw_of_the_best_h(profiles):
+    if flaw := _flaw_of_the_optimum(profiles):
         return flaw
+    if profiles.chosen.n_bumps in (2, MOST_BUMPS):
+        return "the worst number of bumps is at the edge of its ladder"
     risks = {rung.setting: rung.risk for rung in profiles.candidates}
     if risks.get(profiles.best, math.inf) > SUFFICIENT * min(risks.values()):
         return "profile.reselect is off, and the winner is far from the profiles' best"
     return ""
 
 
-def _flaw_of_the_best_h(profiles: Profiles) -> str:
+def _flaw_of_the_optimum(profiles: Profiles) -> str:
     """The errors and the caps are measured there."""
-    flaw = read("h", profiles.of["h"]).flaw
-    return _FLAWS[flaw].format("h") if flaw else ""
+    flaw = read(profiles.optimum).flaw
+    return _FLAWS[flaw].format(profiles.optimum.symbol) if flaw else ""
+
+
+def error_ratio(trials: Sequence[TrialResult], reference: Sequence[TrialResult], bootstrap: Bootstrap) -> Figure:
+    """Of their root L2 errors, paired on the seeds that both have."""
+    seeds = {one.seed for one in trials} & {one.seed for one in reference}
+    ours, theirs = (
+        mean_error("root_l2", [one for one in some if one.seed in seeds], bootstrap) for some in (trials, reference)
+    )
+    if ours.value is None or theirs.value is None or not theirs.value.all():
+        return Figure(None, 0)
+    return ours._replace(value=ours.value / theirs.value)

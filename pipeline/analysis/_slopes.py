@@ -1,12 +1,12 @@
 """Log-log slopes over n, beside the theorem's exponents."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from pipeline.analysis._bootstrap import (
-    Bootstrap,
     Interval,
     error_of_slope,
     half_width_from_scatter,
@@ -14,11 +14,21 @@ from pipeline.analysis._bootstrap import (
     t_interval,
 )
 from pipeline.analysis._evidence import Evidence
-from pipeline.analysis._series import Figure, figure, mean_error
-from pipeline.analysis._verdicts import FEWEST_SEEDS, MARGIN, Verdict, in_words, judge, shortfall, tolerance
+from pipeline.analysis._series import Figure, error_ratio, figure, mean_error
+from pipeline.analysis._verdicts import (
+    FEWEST_SEEDS,
+    MARGIN,
+    SIZES,
+    Verdict,
+    in_words,
+    judge,
+    shortfall,
+    side,
+    tolerance,
+)
 from pipeline.study import Study
 
-_LOG_POWERS = {"h": 0, "L_n": 2, "root_l2": 3, "excess_risk": 3}  # of ln n, in Theorem 1
+_LOG_POWERS = {"h": 0, "d_ff": 0, "terms": 0, "L_n": 2, "root_l2": 3, "excess_risk": 3}  # of ln n, in Theorem 1
 _NEAR, _FAR = 2, 10  # the places of t = 0.01 and t = 0.05 in a task's margin
 
 
@@ -54,19 +64,40 @@ class Slope(Judged):
 
 
 def slopes(study: Study, evidence: Sequence[Evidence]) -> dict[str, Slope]:
-    return {name: _slope(name, study, {one.n_samples: figure(name, one) for one in evidence}) for name in _LOG_POWERS}
+    figures = {name: {one.n_samples: figure(name, one) for one in evidence} for name in _quantities(study, evidence)}
+    if study.takes_worst_case and (doubt := _doubt_about_the_family(study, evidence)):
+        worst = figures["excess_risk"]
+        worst |= {n: one._replace(obstacle=one.obstacle or doubt) for n, one in worst.items()}
+    return {name: _slope(name, study, by_size) for name, by_size in figures.items()}
 
 
-def rival_slopes(study: Study, evidence: Sequence[Evidence]) -> dict[str, Interval]:
-    """Of the root L2 error of the theorem's setting and of each baseline, over the sizes at which they ran."""
-    rivals = {"theorem": [one.fresh("theorem", one.prescribed) for one in evidence]}
-    rivals |= {name: [one.of_baseline(name) for one in evidence] for name in study.config.baselines or ()}
-    bootstrap = Bootstrap.of(study)
-    fits = {
-        name: _fit({some[0].n_samples: mean_error("root_l2", some, bootstrap) for some in trials if some})
-        for name, trials in rivals.items()
-    }
-    return {name: fit for name, fit in fits.items() if fit.estimate is not None}
+def _quantities(study: Study, evidence: Sequence[Evidence]) -> list[str]:
+    """Where h counts real heads, the terms are what the proof's h stands for."""
+    has_terms = any(one.profiles and one.winner and one.winner.terms is not None for one in evidence)
+    applies = {"d_ff": study.profiling.along != "h", "terms": has_terms and study.config.learner.h_counts == "head"}
+    return [name for name in _LOG_POWERS if applies.get(name, True)]
+
+
+def _doubt_about_the_family(study: Study, evidence: Sequence[Evidence]) -> str:
+    constant = rival_slopes("excess_risk", evidence).get("constant", Interval())
+    where = side(constant, study.config.task.constraint.rate_exponent, tolerance("excess_risk"))
+    return "" if where else "the constant is not shown to fail on this family"
+
+
+def rival_slopes(name: str, evidence: Sequence[Evidence]) -> dict[str, Interval]:
+    """Of this error of the theorem's setting and of each baseline, over the sizes at which they ran."""
+    figures: dict[str, dict[int, Figure]] = defaultdict(dict)
+    for one in evidence:
+        for rival, trials in one.rivals.items():
+            figures[rival][one.n_samples] = mean_error(name, trials, one.bootstrap)
+    return {rival: fit for rival, by_size in figures.items() if (fit := fitted_slope(by_size)).estimate is not None}
+
+
+def error_ratios(evidence: Evidence) -> dict[str, Interval]:
+    """Each rival's root L2 error over the best setting's. In a worst case they have different posteriors."""
+    rivals = {} if evidence.study.takes_worst_case else evidence.rivals
+    ratios = {name: error_ratio(trials, evidence.refits, evidence.bootstrap) for name, trials in rivals.items()}
+    return {name: level(ratio) for name, ratio in ratios.items() if ratio.value is not None}
 
 
 def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
@@ -74,7 +105,7 @@ def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
     theory = with_logs = None
     if study.facts.bayes_risk is not None:
         constraint = study.config.task.constraint
-        theory = constraint.growth_exponent if name in ("h", "L_n") else constraint.rate_exponent
+        theory = constraint.growth_exponent if name in SIZES else constraint.rate_exponent
         if len(sizes := list(fitted) if fitted else list(figures)) > 1:
             with_logs = theory + _LOG_POWERS[name] * float(log_slope({n: np.log([n]) for n in sizes})[0])
     against_logs = _judged(name, study, figures, with_logs or theory)
@@ -87,8 +118,8 @@ def _slope(name: str, study: Study, figures: Mapping[int, Figure]) -> Slope:
         verdict_with_logs_code=against_logs.verdict_code,
         against_margin=_against_margin(study, figures, theory) if name == "excess_risk" and theory else None,
         without_smallest=_judged(name, study, dict(list(figures.items())[1:]), theory),
-        values={n: _level(one) for n, one in fitted.items()},
-        local=[LocalSlope(between=pair, **dict(_fit(fitted, pair))) for pair in pairwise(fitted)],
+        values={n: level(one) for n, one in fitted.items()},
+        local=[LocalSlope(between=pair, **dict(fitted_slope(fitted, pair))) for pair in pairwise(fitted)],
     )
 
 
@@ -97,6 +128,7 @@ def _against_margin(study: Study, figures: Mapping[int, Figure], theory: float) 
     shares = study.facts.margin
     if (
         not shares
+        or study.takes_worst_case
         or not shares[_NEAR]
         or not 0.75 <= np.log(shares[_FAR] / shares[_NEAR]) / np.log(_FAR / _NEAR) <= 1.25
     ):
@@ -107,7 +139,7 @@ def _against_margin(study: Study, figures: Mapping[int, Figure], theory: float) 
     return AgainstMargin(**dict(judged), theory=2 * theory, tolerance=tolerance(MARGIN))
 
 
-def _fit(figures: Mapping[int, Figure], over: Sequence[int] = ()) -> Interval:
+def fitted_slope(figures: Mapping[int, Figure], over: Sequence[int] = ()) -> Interval:
     """Over these sizes, or else over all."""
     known = {n: one.value for n, one in figures.items() if one.value is not None}
     values = {n: known[n] for n in over or known}
@@ -118,7 +150,7 @@ def _fit(figures: Mapping[int, Figure], over: Sequence[int] = ()) -> Interval:
     return t_interval(log_slope(values), min(figures[n].n_units for n in values), least_half, other_error)
 
 
-def _level(one: Figure) -> Interval:
+def level(one: Figure) -> Interval:
     """Symmetric on the log scale, as the plots are."""
     assert one.value is not None
     with np.errstate(divide="ignore"):
@@ -128,14 +160,16 @@ def _level(one: Figure) -> Interval:
 
 
 def _judged(name: str, study: Study, figures: Mapping[int, Figure], theory: float | None) -> Judged:
-    slope = _fit(figures)
+    slope = fitted_slope(figures)
     obstacle = _obstacle(figures, slope)
     if theory is None or not study.config.task.within_constraint:
         code = Verdict.unknown_smoothness
     elif study.config.space.departs_from_the_paper:
         code = Verdict.other_variant
-    elif study.config.task.kind == "worst_case":
+    elif study.config.task.sets_its_rate:
         code = Verdict.task_sets_rate
+    elif study.takes_worst_case and name != "excess_risk":
+        code = Verdict.other_quantity
     elif not study.config.task.exact:
         code = Verdict.smoother_task
     else:

@@ -8,8 +8,9 @@ from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
 from pipeline.analysis._learning_curve import LearningCurve, learning_curve
 from pipeline.analysis._outcomes import Comparison, compare
-from pipeline.analysis._slopes import Slope, rival_slopes, slopes
+from pipeline.analysis._slopes import Slope, error_ratios, rival_slopes, slopes
 from pipeline.analysis._winner import WinningModel, describe_winner
+from pipeline.analysis._worst_case import WorstCase, worst_case
 from pipeline.core import RATES, Mode
 from pipeline.study import Study
 from pipeline.trial import TrialResult
@@ -33,6 +34,8 @@ class Summary(BaseModel):
     slopes: dict[str, Slope]
     rival_slopes: dict[str, Interval]
     """Of the root L2 error of `theorem` and of each baseline."""
+    worst_case: WorstCase | None = None
+    """For a family of posteriors. Every error in `sizes` is then that on its worst member."""
     learning_curve: LearningCurve | None
     """For real data, as is the next."""
     winning_model: WinningModel | None
@@ -41,6 +44,11 @@ class Summary(BaseModel):
     def largest_tested(self) -> Comparison | None:
         """For real data, the largest n at which the best setting has a test error."""
         return next((row for row in reversed(self.sizes) if "best" in row.test_errors), None)
+
+    @property
+    def judged(self) -> dict[str, Slope]:
+        """The slopes that are worth showing. A worst case has one."""
+        return {name: slope for name, slope in self.slopes.items() if not self.worst_case or name == "excess_risk"}
 
     def curves(self) -> dict[str, dict[int, float]]:
         """Each figure of the best, prescribed and open settings, by n: `best_nnz`, `theorem_root_l2` and so on.
@@ -76,9 +84,10 @@ def summarize(study: Study, results: Sequence[TrialResult]) -> Summary:
         objective=list(study.objective.goals),
         trials={status: statuses[status] for status in ("complete", "failed", "stopped")},
         versions=dict(sorted(Counter(result.version for result in results).items())),
-        sizes=[compare(one) for one in evidence],
+        sizes=[compare(one, error_ratios(one)) for one in evidence],
         slopes=slopes(study, evidence),
-        rival_slopes=rival_slopes(study, evidence),
+        rival_slopes={} if study.takes_worst_case else rival_slopes("root_l2", evidence),
+        worst_case=worst_case(evidence, rival_slopes("excess_risk", evidence)) if study.takes_worst_case else None,
         learning_curve=learning_curve(evidence) if study.facts.bayes_risk is None else None,
         winning_model=describe_winner(study, results) if study.facts.bayes_risk is None else None,
     )

@@ -16,7 +16,7 @@ FEWEST_SEEDS = 5
 _FEWEST_SIZES = 5
 _NARROWEST_SPAN = 16
 
-_SIZES = {"h": "Best h", "L_n": "The smallest sufficient L_n"}
+SIZES = {"h": "Best h", "d_ff": "Best d_ff", "terms": "The best number of terms", "L_n": "The smallest sufficient L_n"}
 
 
 class Verdict(StrEnum):
@@ -34,6 +34,7 @@ class Verdict(StrEnum):
     other_variant = auto()
     smoother_task = auto()
     task_sets_rate = auto()
+    other_quantity = auto()
 
     @property
     def has_no_theory(self) -> bool:
@@ -42,6 +43,7 @@ class Verdict(StrEnum):
             Verdict.other_variant,
             Verdict.smoother_task,
             Verdict.task_sets_rate,
+            Verdict.other_quantity,
         )
 
     @property
@@ -61,6 +63,7 @@ _WORDS = {
     Verdict.other_variant: "No verdict: the theorem is about the paper's variant alone",
     Verdict.smoother_task: "No verdict: the task is smoother than its (p, K), or may be",
     Verdict.task_sets_rate: "No verdict: the task shrinks with n, so that even a constant shows the bound's power",
+    Verdict.other_quantity: "No verdict: the worst case is that of the excess risk alone",
 }
 _AGAINST_THE_MARGIN = {
     Verdict.decays_faster: "Decays faster than the margin suggests",
@@ -69,7 +72,7 @@ _AGAINST_THE_MARGIN = {
 
 
 def tolerance(name: str) -> float:
-    return SIZE_TOLERANCE if name in _SIZES else 2 * ERROR_TOLERANCE if name == MARGIN else ERROR_TOLERANCE
+    return SIZE_TOLERANCE if name in SIZES else 2 * ERROR_TOLERANCE if name == MARGIN else ERROR_TOLERANCE
 
 
 def side(slope: Interval, target: float, tolerance: float) -> int | None:
@@ -88,7 +91,7 @@ def judge(name: str, slope: Interval, theory: float) -> Verdict:
     where = side(slope, theory, tolerance(name))
     if not where:
         return Verdict.inconclusive if where is None else Verdict.matches
-    if name in _SIZES:
+    if name in SIZES:
         return Verdict.grows_faster if where > 0 else Verdict.grows_slower
     return Verdict.decays_faster if where < 0 else Verdict.decays_slower
 
@@ -97,7 +100,7 @@ def in_words(verdict: Verdict, name: str, sample_sizes: Sequence[int], obstacle:
     """As summary.json has it. `name` is the quantity, and `sample_sizes` those at which it was fitted."""
     ends = [*sample_sizes[:1], *sample_sizes[-1:]]
     words = _WORDS | _AGAINST_THE_MARGIN if name == MARGIN else _WORDS
-    return words[verdict].format(tolerance=tolerance(name), sizes=ends, subject=_SIZES.get(name), obstacle=obstacle)
+    return words[verdict].format(tolerance=tolerance(name), sizes=ends, subject=SIZES.get(name), obstacle=obstacle)
 
 
 def shortfall(sample_sizes: Sequence[int], n_units: int) -> str | None:

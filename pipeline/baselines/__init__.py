@@ -9,5 +9,19 @@ from pipeline.baselines._baselines import (
     most_test_samples,
     obstacle,
 )
+from pipeline.baselines._by_labels import BY_LABELS, fit_by_labels
+from pipeline.baselines._tuned import tuned_boosting, tuned_mlp
 
-__all__ = ["STANDARD", "Baseline", "baseline_seconds", "fit_baseline", "fit_standard", "most_test_samples", "obstacle"]
+__all__ = [
+    "BY_LABELS",
+    "STANDARD",
+    "Baseline",
+    "baseline_seconds",
+    "fit_baseline",
+    "fit_by_labels",
+    "fit_standard",
+    "most_test_samples",
+    "obstacle",
+    "tuned_boosting",
+    "tuned_mlp",
+]

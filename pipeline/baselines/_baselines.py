@@ -1,14 +1,17 @@
 from typing import Literal
 
+from pipeline.baselines._by_labels import BY_LABELS
 from pipeline.baselines._choice import best_spline
 from pipeline.baselines._simple import Constant, Neighbours
-from pipeline.baselines._standard import boosting, logistic
+from pipeline.baselines._standard import boosting, logistic, tuned
 from pipeline.core import Dataset, InputError
 from pipeline.data import Facts
 from pipeline.learners import Classifier, EncoderClassifier, Spline, spline_obstacle
 from pipeline.tasks import Task
 
-Baseline = Literal["constant", "spline", "neighbours", "proof", "logistic", "boosting"]
+Baseline = Literal[
+    "constant", "spline", "neighbours", "proof", "logistic", "boosting", "tuned_boosting", "mlp", "holdout", "penalized"
+]
 
 STANDARD: tuple[Baseline, ...] = ("constant", "logistic", "boosting")
 """Those for a user's own data. They need no validation rows."""
@@ -22,6 +25,8 @@ def obstacle(name: Baseline, task: Task, facts: Facts) -> str | None:
         return spline_obstacle(facts.active_inputs)
     if name == "proof" and task.hierarchy(_ANY_SIZE, 0) is None:
         return "the task does not give its posterior as a composition"
+    if name in BY_LABELS and facts.bayes_risk is None:
+        return "on real data the search itself chooses from labels"
     return None
 
 
@@ -38,9 +43,13 @@ def baseline_seconds(name: Baseline, facts: Facts, n_samples: int) -> float:
         "neighbours": 7e-5,
         "logistic": 1e-7 * n_inputs,
         "boosting": 5e-7 * n_inputs,
+        "tuned_boosting": 2e-5 * n_inputs,
+        "mlp": 3e-3,
+        "holdout": 3e-4,
+        "penalized": 4e-5,
     }
-    histograms = 0.1 + 2e-3 * n_inputs if name == "boosting" else 0
-    return 0.05 + facts.n_encoders * (histograms + n_samples * (1e-6 + per_row.get(name, 0)))
+    fixed = {"boosting": 0.1 + 2e-3 * n_inputs, "tuned_boosting": 10, "mlp": 4, "holdout": 1}.get(name, 0)
+    return 0.05 + facts.n_encoders * (fixed + n_samples * (1e-6 + per_row.get(name, 0)))
 
 
 def fit_baseline(
@@ -52,6 +61,8 @@ def fit_baseline(
         return best_spline(Spline.model_validate({"inputs": facts.active_inputs}), training, validation)
     if name == "neighbours":
         return Neighbours.fit(training, validation, len(facts.classes))
+    if name in ("tuned_boosting", "mlp"):
+        return tuned(name, training, validation, len(facts.classes), replicate)
     if name == "proof":
         return _proof(task, facts, len(training), replicate)
     return fit_standard(name, training, len(facts.classes), replicate)

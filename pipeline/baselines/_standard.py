@@ -1,4 +1,4 @@
-"""What a user would try first on a table: scikit-learn's logistic regression and gradient boosting, untuned."""
+"""scikit-learn's classifiers as baselines. A user would first try logistic regression and boosting, untuned."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from pipeline.baselines._simple import Constant
+from pipeline.baselines._tuned import tuned_boosting, tuned_mlp
 from pipeline.core import Dataset, Tokens
 from pipeline.learners import Classifier
 
@@ -51,5 +52,19 @@ def boosting(training: Dataset, n_classes: int, seed: int) -> Classifier:
         return Constant.fit(training, n_classes)
     # Early stopping begins with a stratified split, which a class of one row makes impossible.
     estimator = HistGradientBoostingClassifier(random_state=seed, early_stopping="auto" if counts.min() > 1 else False)
-    fitted = estimator.fit(training.x.reshape(len(training), -1), training.y)
+    return _of_trees(estimator.fit(training.x.reshape(len(training), -1), training.y), n_classes)
+
+
+def tuned(name: str, training: Dataset, validation: Dataset, n_classes: int, seed: int) -> Classifier:
+    """The perceptron's heads are counted in hidden units."""
+    if not np.ptp(training.y):
+        return Constant.fit(training, n_classes)
+    if name == "tuned_boosting":
+        return _of_trees(tuned_boosting(training, validation, seed), n_classes)
+    fitted = tuned_mlp(training, validation, seed)
+    nnz = sum(map(np.count_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
+    return _Estimator(fitted, n_classes, int(nnz), sum(fitted.hidden_layer_sizes))
+
+
+def _of_trees(fitted: Any, n_classes: int) -> Classifier:
     return _Estimator(fitted, n_classes, fitted.n_iter_ * fitted.n_trees_per_iteration_, fitted.n_iter_)

@@ -13,9 +13,11 @@ from pipeline.wording import (
     answer,
     assessment_tables,
     comparison_table,
+    conclusion,
     confusion_table,
     contrast_table,
     error_table,
+    on_a_threshold,
     on_the_confusion,
     on_the_intervals,
     phrases,
@@ -55,6 +57,12 @@ def print_study(findings: Findings, report: Path) -> None:
     _print_scaling(findings)
     for remark in remarks(study, summary, findings.results):
         _fold(remark, hanging="  ")
+    if sentences := conclusion(summary):
+        _print("")
+        _print("What was found", "bold")
+        for sentence in sentences:
+            _fold(sentence, indent="- ", hanging="  ")
+        _print("")
     _print(f"Report: {report}")
 
 
@@ -72,6 +80,8 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
         header, *rows = contrast_table(lineup.contrasts)
         numbers = {label: str(number) for number, label in enumerate(lineup.labelled, 1)}
         _print_with_verdicts([header, *([numbers[label], *cells] for label, *cells in rows)])
+    for threshold in lineup.thresholds:
+        _fold(on_a_threshold(threshold), hanging="  ")
     _print(f"Report: {report}")
 
 

@@ -64,6 +64,8 @@ def _as_data(lineup: Lineup) -> dict[str, Any]:
     return {
         "studies": [member.summary.model_dump(mode="json") for member in lineup.members],
         "contrasts": [contrasts.get(label) for label in lineup.labelled],
+        "controls": [check.model_dump(mode="json") for check in lineup.control_checks],
+        "thresholds": [threshold.model_dump(mode="json") for threshold in lineup.thresholds],
     }
 
 

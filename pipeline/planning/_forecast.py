@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from pipeline.core import OPEN_SIZES, Setting, Sizes
 from pipeline.search import Durations, History, Replay, any_untried, replay
 from pipeline.study import Dimension, Range, Sampler, Space, Study
+from pipeline.tasks import bump_ladder
 from pipeline.trial import TrialResult, TrialSpec
 
 _SECONDS_TO_START = 20  # for Ray and the report
@@ -75,6 +76,8 @@ def replay_of_estimates(study: Study, workers: int, error: Callable[[TrialSpec],
         if spec.skip_note:
             return TrialResult.skipped(spec, "cpu")
         figures = _made_up(spec.sizes, likely_best[study.size_of(spec)])
+        if study.takes_worst_case:
+            figures |= _of_a_member(spec, figures["excess_risk"], study.config.task.constraint.growth_exponent)
         return TrialResult.of(spec, status="complete", seconds=durations.of(spec) * error(spec), **figures)
 
     return replay(study, workers, train, lambda study, n: partial(_draw_untried, study, n))
@@ -106,3 +109,10 @@ def _made_up(given: Sizes, best: Sizes) -> dict[str, float]:
     risk = (ratio + 1 / ratio) * (1.2 if (sizes.n_copies, sizes.n_layers) != (best.n_copies, best.n_layers) else 1)
     errors = dict.fromkeys(("misclassification_risk", "excess_risk", "brier", "log_loss", "excess_log_loss"), risk)
     return errors | {"root_l2": math.sqrt(risk), "h_used": terms, "nnz": _NONZEROS_PER_TERM * terms}
+
+
+def _of_a_member(spec: TrialSpec, risk: float, growth: float) -> dict[str, float]:
+    """The worst is taken to have as many bumps as the theorem has heads."""
+    worst = min(bump_ladder(per_doubling=2), key=lambda M: abs(M - spec.n_samples**growth))
+    ratio = (spec.n_bumps or worst) / worst
+    return {"M": spec.n_bumps or worst, "excess_risk": risk * min(ratio, 1 / ratio)}

@@ -95,7 +95,7 @@ def power(
         Weakness.weak_signal: signal and signal < LEAST_SIGNAL,
         Weakness.small_optimum: optima and optima[0] < LEAST_OPTIMUM,
     }
-    gets_verdicts = study.config.task.exact and study.config.task.kind != "worst_case"
+    gets_verdicts = study.config.task.exact and not study.config.task.sets_its_rate
     found = [weakness for weakness, applies in weaknesses.items() if applies and gets_verdicts]
     return Power(has_pilot=bool(pilot), slopes=slopes, signal=signal, weaknesses=found)
 

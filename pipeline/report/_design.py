@@ -1,12 +1,12 @@
 """How a study was set up, and where that departs from the paper."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pipeline.core import NO_LIMIT, Mode
 from pipeline.data import N_FOLDS
 from pipeline.report._findings import Findings
 from pipeline.study import Dimension, Range, RateRange, Relative
-from pipeline.wording import on_the_front, phrases
+from pipeline.wording import on_the_front, on_the_walk, phrases
 
 _MOST_INPUTS_NAMED = 12
 _OF_THE_PAPER = (
@@ -23,6 +23,10 @@ _BASELINES = {
     "proof": "The proof is Theorem 2's encoder, built from the true posterior with no training.",
     "logistic": "Logistic is scikit-learn's logistic regression, with its default penalty.",
     "boosting": "Boosting is scikit-learn's HistGradientBoostingClassifier, untuned.",
+    "tuned_boosting": "Tuned boosting is that classifier at the best of 12 settings and of up to 500 trees.",
+    "mlp": "The mlp is scikit-learn's multilayer perceptron, at the best of 9 settings and of up to 150 epochs.",
+    "holdout": "Holdout is the study's learner, with the h whose Brier score is least on a quarter of its labels.",
+    "penalized": "Penalized is the study's learner, choosing all its sizes by its own complexity penalty.",
 }
 
 
@@ -128,7 +132,7 @@ def _seeds(findings: Findings) -> str:
     )
 
 
-def _per_size(seeds: int | tuple[int, ...]) -> str:
+def _per_size(seeds: int | Iterable[int]) -> str:
     return (
         f"{seeds} for each n" if isinstance(seeds, int) else f"{phrases.listed(map(str, seeds))}, from the least n up"
     )
@@ -183,10 +187,12 @@ def _profiles(findings: Findings) -> str:
     text = "Each size is varied around the winner on a fixed log grid, or on its listed values, with seeds of its own."
     text += f" Those are {_per_size(study.profiling.seeds)}." if study.profiling.seeds else ""
     text += f" A profile may exceed its range by a factor of {widen:g}, and go down to 1." * (widen > 1)
+    text += f" {on_the_walk(study)}."
     if not reselect:
         return f"{text} The best setting is the search's winner."
     rule = "by the search's rule" if study.objective.second else "by its mean score"
-    return f"{text} The best setting is chosen {rule}, among the winner and the profiles of h and L_n."
+    walked = study.profiling.symbol
+    return f"{text} The best setting is chosen {rule}, among the winner and the profiles of {walked} and L_n."
 
 
 def _in_words(dimension: Dimension) -> str:

@@ -57,6 +57,7 @@ def of_a_study(findings: Findings) -> dict[str, Table]:
         "prescriptions": Table(_tables.prescriptions(findings)),
         "ranking": Table(_tables.ranking(findings), [one.record(findings.study) for one in findings.ranking], 2),
         "baselines": Table(_tables.baselines(findings)),
+        "error-ratios": Table(_tables.error_ratios(findings), list(_error_ratios(summary))),
         "profiles": Table(_tables.profiles(findings)),
         "winners": Table(_tables.selection(findings)),
         "trial-counts": Table(_tables.trials(findings)),
@@ -86,6 +87,7 @@ def of_several(lineup: Lineup) -> dict[str, Table]:
         "slopes": Table(slopes_side_by_side(lineup.summaries), slopes, n_labels=2),
         "test-errors": Table(_tables.errors_side_by_side(lineup), tested),
         "contrasts": Table(contrast_table(lineup.contrasts), contrasts),
+        "thresholds": Table(_tables.thresholds(lineup), list(_thresholds(lineup)), n_labels=2),
         "baseline-slopes": Table(_tables.rivals(lineup)),
         "studies": Table(_tables.members(lineup)),
     }
@@ -114,6 +116,20 @@ def _test_errors(summary: Summary) -> Iterator[_Record]:
             yield {"n_samples": row.n_samples, "setting": setting, **dict(interval)}
 
 
+def _error_ratios(summary: Summary) -> Iterator[_Record]:
+    for row in summary.sizes:
+        for setting, interval in row.error_ratios.items():
+            yield {"n_samples": row.n_samples, "setting": setting, **dict(interval)}
+
+
+def _thresholds(lineup: Lineup) -> Iterator[_Record]:
+    for threshold in lineup.thresholds:
+        for value, ratios in threshold.ratios.items():
+            for n, ratio in ratios.items():
+                record = {"size": threshold.symbol, "value": value, "n_samples": n, "ratio": dict(ratio)}
+                yield _flat(record | {"slope": dict(threshold.growth[value])})
+
+
 def _confusion(summary: Summary) -> Iterator[_Record]:
     if (model := summary.winning_model) and model.confusion:
         for true, row in zip(model.classes, model.confusion, strict=True):
@@ -122,7 +138,7 @@ def _confusion(summary: Summary) -> Iterator[_Record]:
 
 
 def _slopes(summary: Summary) -> Iterator[_Record]:
-    for name, slope in summary.slopes.items():
+    for name, slope in summary.judged.items():
         yield {
             "quantity": name,
             **_flat(slope.model_dump(exclude={"values", "local", *["against_margin"] * (not slope.against_margin)})),

@@ -7,7 +7,18 @@ from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
-from pipeline.analysis import Contrast, Interval, Ranked, Summary, contrast, ranking
+from pipeline.analysis import (
+    Contrast,
+    ControlCheck,
+    Interval,
+    Ranked,
+    Summary,
+    Threshold,
+    contrast,
+    control_checks,
+    ranking,
+    thresholds,
+)
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
@@ -117,3 +128,11 @@ class Lineup:
     @cached_property
     def contrasts(self) -> dict[str, Contrast]:
         return {label: contrast(self.summaries[label], self.summaries[other]) for label, other in self.against.items()}
+
+    @cached_property
+    def control_checks(self) -> list[ControlCheck]:
+        return control_checks([member.study for member in self.members], list(self.summaries.values()))
+
+    @cached_property
+    def thresholds(self) -> list[Threshold]:
+        return thresholds([(member.study, member.results) for member in self.members])

@@ -63,10 +63,11 @@ def side_by_side_page(
         terms=terms(*(one.study for one in lineup.members)),
         by_task=[name for name in plots if name.startswith("task-")],
         overview=overview(
-            [one.study for one in lineup.members],
             [*lineup.summaries.values()],
             [lineup.contrasts.get(label) for label in lineup.labelled],
             lineup.reference,
+            lineup.control_checks,
+            lineup.thresholds,
         ),
         links=dict(zip(lineup.labelled, links, strict=True)),
         answers={label: answer(one.study, one.summary) for label, one in labelled},

@@ -19,7 +19,7 @@ RANKS_SHOWN = 5
 
 def slopes(findings: Findings) -> Rows:
     rows = [["against n", "comparison", "slope", "95% interval", "theory", "tolerance", "verdict"]]
-    for name, slope in findings.summary.slopes.items():
+    for name, slope in findings.summary.judged.items():
         variants: list[tuple[str, Interval, float | None, str]] = [("pure power", slope, slope.theory, slope.verdict)]
         if slope.estimate is not None and slope.theory_with_logs not in (None, slope.theory):
             variants.append(("with logarithms", slope, slope.theory_with_logs, slope.verdict_with_logs))
@@ -60,12 +60,15 @@ def prescriptions(findings: Findings) -> Rows:
 
 def profiles(findings: Findings) -> Rows:
     profiled = [row for row in findings.summary.sizes if row.profiles]
-    caps = [symbol for symbol in SYMBOLS[1:] if any(symbol in row.profiles for row in profiled)]
-    rows = [["n", "prescribed h", "best h", "band", *(f"sufficient {symbol}" for symbol in caps), "flags"]]
+    walked = findings.study.profiling.symbol
+    caps = [symbol for symbol in SYMBOLS[1:] if symbol != walked and any(symbol in row.profiles for row in profiled)]
+    rows = [
+        ["n", f"prescribed {walked}", f"best {walked}", "band", *(f"sufficient {symbol}" for symbol in caps), "flags"]
+    ]
     for row in profiled:
-        heads, constraint = row.profiles["h"], findings.study.compared_with
+        heads, constraint = row.profiles[walked], findings.study.compared_with
         band = " to ".join(dict.fromkeys(map(phrases.number, heads.band or [None])))
-        prescribed = phrases.number(constraint.prescribe(row.n_samples).n_heads if constraint else None)
+        prescribed = phrases.number(constraint.prescribe(row.n_samples).by_symbol()[walked] if constraint else None)
         sufficient = [_sufficient(row.profiles.get(symbol)) for symbol in caps]
         rows.append(
             [
@@ -177,6 +180,33 @@ def baselines(findings: Findings) -> Rows:
         fit = {"best": summary.slopes["root_l2"], **summary.rival_slopes}.get(name, Interval())
         rows.append([name, *scores, *[phrases.exponent(fit.estimate), phrases.span(fit)] * has_slopes])
     return rows
+
+
+def error_ratios(findings: Findings) -> Rows:
+    sizes = findings.summary.sizes
+    names = dict.fromkeys(name for row in sizes for name in row.error_ratios)
+    return [["classifier", *(f"n = {row.n_samples:,}" for row in sizes)]] + [
+        [name, *(_ratio(row.error_ratios.get(name, Interval())) for row in sizes)] for name in names
+    ]
+
+
+def thresholds(lineup: Lineup) -> Rows:
+    rows = [["size", "n", "ratio", "95% interval", "the ratio's slope"]]
+    for threshold in lineup.thresholds:
+        for value, ratios in threshold.ratios.items():
+            for place, (n, ratio) in enumerate(ratios.items()):
+                figures = phrases.number(n), _two_places(ratio.estimate), phrases.span(ratio, _two_places)
+                growth = "" if place else phrases.with_span(threshold.growth[value])
+                rows.append(["" if place else f"{threshold.symbol} = {value}", *figures, growth])
+    return rows
+
+
+def _ratio(ratio: Interval) -> str:
+    return phrases.with_span(ratio, _two_places)
+
+
+def _two_places(value: float | None) -> str:
+    return phrases.number(value, ",.2f")
 
 
 def trials(findings: Findings) -> Rows:

@@ -205,22 +205,23 @@ class Cell:
         if not self._n_profile_trials:
             final = study.final_trial(self.best.setting) if n == study.sample_sizes[-1] else None
             yield [final] if final and not study.skip(final.n_samples, final.sizes) else [], 0
-            yield on_seeds("refit", n, self.best.setting, study.n_seeds(n)), 0
+            yield on_seeds(TrialSpec.of("refit", n, self.best.setting), study.n_seeds(n)), 0
         elif (profiles := Profiles(study, self.best, self.results)).owed:
-            for symbol, profile in profiles.of.items():
-                yield profile.owed, _AFTER_THE_HEADS if symbol == "h" else _AFTER_A_CAP
+            for profile in profiles.of.values():
+                yield profile.owed, _AFTER_THE_HEADS if profile is profiles.optimum else _AFTER_A_CAP
             yield profiles.winner.owed, _AFTER_A_CAP
         else:
-            yield on_seeds("refit", n, profiles.best, study.n_seeds(n)), 0
+            refit = replace(TrialSpec.of("refit", n, profiles.best), n_bumps=profiles.chosen.n_bumps)
+            yield on_seeds(refit, study.n_seeds(n)), 0
 
     def _for_the_rivals(self) -> Iterator[Iterable[TrialSpec]]:
-        study, n, seeds = self.study, self.n_samples, self.study.n_seeds(self.n_samples)
+        study, n = self.study, self.n_samples
         theorem = None if self._theorem_waits else study.theorem_setting(n, None if self.searches_left else self.best)
         rivals: dict[Phase, Setting | None] = {"theorem": theorem, "open": study.open_setting}
         for phase, setting in rivals.items():
             if setting and not study.skip(n, setting.sizes):
-                yield on_seeds(phase, n, setting, seeds)
-        yield [spec for name in study.config.baselines or () for spec in on_seeds("baseline", n, name, seeds)]
+                yield study.rival_trials(n, phase, setting)
+        yield [spec for name in study.config.baselines or () for spec in study.rival_trials(n, "baseline", name)]
 
     @property
     def _theorem_waits(self) -> bool:

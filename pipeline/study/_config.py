@@ -79,17 +79,26 @@ class Limits(Schema):
 
 _SeedCount = Annotated[Count, Field(le=MAX_SEEDS)]
 Seeds = Annotated[
-    Annotated[_SeedCount, Tag("<value>")] | Annotated[tuple[_SeedCount, ...], Tag("<list>")],
-    Discriminator(lambda given: "<list>" if isinstance(given, list | tuple) else "<value>"),
+    Annotated[_SeedCount, Tag("<value>")]
+    | Annotated[tuple[_SeedCount, ...], Tag("<list>")]
+    | Annotated[dict[Count, _SeedCount], Field(min_length=1), Tag("<by size>")],
+    Discriminator(lambda given: {list: "<list>", tuple: "<list>", dict: "<by size>"}.get(type(given), "<value>")),
 ]
-"""One number, or one for each of `sizes`."""
+"""One number; one for each of `sizes`; or numbers at some n, between which they are interpolated."""
 
 
 class Profiling(Schema):
     seeds: Seeds | None = None  # None is as many as the fresh seeds
     widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may exceed the space
+    along: Literal["h", "d_ff", "both"] = "h"  # the size whose optimum is sought; in `both`, d_ff is 2h + 2
+    scouts: Annotated[Whole, Field(le=MAX_SEEDS)] = 0  # seeds that find the optimum before the others are spent on it
     per_doubling: Annotated[Count, Field(le=8)] = 2  # points of the grids from which slopes are read
     reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
+
+    @property
+    def symbol(self) -> str:
+        """Of the size that the first profile walks."""
+        return "h" if self.along == "h" else "d_ff"
 
 
 class TrackingConfig(Schema):
@@ -153,6 +162,7 @@ class StudyConfig(Schema):
     baselines: _Baselines | None = None  # None leaves them to the task
     final_fit: StrictBool | None = None  # of the winner, on all rows but the test rows; None is true for real data
     seeds: Seeds = 5
+    rival_seeds: _SeedCount | None = None  # the most on which the theorem's setting and the baselines run
     seed: Whole = 0
     resources: Resources = Resources()
     limits: Limits = Limits()

@@ -19,7 +19,7 @@ from ruamel.yaml import YAML
 from pipeline.core import InputError, __version__, write_atomically
 from pipeline.data import Facts
 from pipeline.learners import Cost
-from pipeline.study._config import StudyConfig
+from pipeline.study._config import Profiling, StudyConfig
 from pipeline.study._loading import load_config
 from pipeline.study._resolving import resolve
 from pipeline.study._study import Study
@@ -127,7 +127,7 @@ class StudyFolder:
         unsaid = {"tracking.runs": "trial", "search.validation_rows": "all", "search.objective": study.usual_measure}
         before = unsaid | (_GROW_UP_TO_FORMAT_5 if last["learner"]["kind"] == "grow" else {}) | _by_key(last)
         if isinstance(before["profile"], dict):
-            before["profile"] = {"seeds": None, "per_doubling": 2} | before["profile"]
+            before["profile"] = Profiling().model_dump() | before["profile"]
         return _differences(before, _by_key(study.config.model_dump(mode="json")), json.dumps)
 
     def read_study(self) -> Study:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pipeline.baselines import STANDARD, Baseline, obstacle
 from pipeline.core import CHOICES, PAPER, SYMBOLS, InputError, Mode, Sizes
 from pipeline.data import N_FOLDS, Facts
@@ -41,6 +43,7 @@ def resolve(config: StudyConfig, facts: Facts) -> Study:
     _refuse_what_needs_steps(config)
     _refuse_what_needs_sizes(config, facts)
     _refuse_what_needs_rows(config, facts)
+    config = _for_a_worst_case(config) if Study(config, facts).takes_worst_case else config
     tests_the_proof = not is_real and config.task.kind != "pooled"
     mode = config.mode or ("use_up" if tests_the_proof else "at_most")
     sizes, profile = _sizes(config, facts), _profile(config, facts)
@@ -60,8 +63,28 @@ def resolve(config: StudyConfig, facts: Facts) -> Study:
         "baselines": _baselines(config, facts),
         "final_fit": is_real and learner.saves_model if config.final_fit is None else config.final_fit,
     }
-    search = _search(Study(StudyConfig.model_validate(resolved), facts))
-    return Study(StudyConfig.model_validate(resolved | {"search": search}), facts)
+    study = Study(StudyConfig.model_validate(resolved), facts)
+    _refuse_what_needs_units(study)
+    return Study(StudyConfig.model_validate(resolved | {"search": _search(study)}), facts)
+
+
+def _for_a_worst_case(config: StudyConfig) -> StudyConfig:
+    """The constant always runs, since a family on which it has the bound's power tests nothing."""
+    if config.search.objective not in (None, ("excess_risk",)):
+        raise InputError("search.objective: a worst case is taken of the excess risk; remove the key, or set task.M")
+    if config.profile is False:
+        raise InputError("profile: the worst member of a family is found by a profile; remove the key, or set task.M")
+    baselines = tuple(dict.fromkeys(["constant", *(config.baselines or ())]))
+    usual = {"profile": config.profile or True, "theorem": config.theorem or False, "baselines": baselines}
+    return config.model_copy(update=usual)
+
+
+def _refuse_what_needs_units(study: Study) -> None:
+    if study.profiling.along != "h" and getattr(study.config.learner, "layout", "packed") != "packed":
+        raise InputError(
+            "profile.along: d_ff sets the capacity only where h counts real heads and there are hidden units; "
+            "set learner.layout to packed, or remove the key"
+        )
 
 
 def _search(study: Study) -> dict[str, Any]:
@@ -140,6 +163,11 @@ def _baselines(config: StudyConfig, facts: Facts) -> tuple[Baseline, ...]:
     for name in config.baselines:
         if reason := obstacle(name, config.task, facts):
             raise InputError(f"baselines: {name} cannot run, as {reason}; remove it from the list")
+    if "penalized" in config.baselines and not config.learner.chooses_sizes:
+        raise InputError(
+            f"baselines: penalized cannot run, as the {config.learner.kind} learner cannot choose its own sizes; "
+            "remove it from the list"
+        )
     return config.baselines
 
 
@@ -196,6 +224,9 @@ def _trials(study: Study) -> int:
 def _ascending_by_size(seeds: Seeds, sizes: list[int], key: str) -> Seeds:
     if isinstance(seeds, int):
         return seeds
+    if isinstance(seeds, dict):  # on the log-log scale, and level beyond the ends
+        counts = np.interp(np.log(sorted(set(sizes))), *np.log(sorted(seeds.items())).T)
+        return tuple(round(math.exp(count)) for count in counts)
     if len(seeds) != len(sizes):
         raise InputError(
             f"{key}: got {len(seeds)} numbers for the {len(sizes)} sizes {sizes}; give one number, or one for each size"

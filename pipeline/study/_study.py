@@ -1,9 +1,10 @@
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from pipeline.baselines import Baseline
 from pipeline.core import NO_SIZES, OPEN_SIZES, PAPER, SYMBOLS, Mode, Setting, Sizes
 from pipeline.data import Facts
 from pipeline.learners import Cost, Workload
@@ -11,12 +12,14 @@ from pipeline.study._config import FILE_KEYS, Assumption, Profiling, StudyConfig
 from pipeline.study._objective import Objective
 from pipeline.study._selection import select
 from pipeline.study._space import Space
+from pipeline.tasks import BumpsTask, bump_ladder
 from pipeline.theory import Constraint
-from pipeline.trial import Measure, Phase, TrialResult, TrialSpec
+from pipeline.trial import Measure, Phase, TrialResult, TrialSpec, on_seeds
 
 DEFAULT_TRIALS = 20
 
 _VALIDATION_ROWS = 20_000  # of a synthetic task
+_USUAL_MEMBERS = 8  # of a family, that a search trial goes through
 
 
 class Limit(StrEnum):
@@ -55,7 +58,26 @@ class Study:
     def n_seeds(self, n_samples: int, phase: Phase = "refit") -> int:
         """On how many data sets a setting is trained in this phase. The search has its `repeats` instead."""
         seeds = (self.profiling.seeds if phase == "profile" else None) or self.config.seeds
-        return seeds if isinstance(seeds, int) else dict(zip(self.sample_sizes, seeds, strict=True)).get(n_samples, 0)
+        if not isinstance(seeds, int):
+            seeds = dict(zip(self.sample_sizes, seeds, strict=True)).get(n_samples, 0)
+        return min(seeds, self.config.rival_seeds or seeds) if phase in ("theorem", "baseline") else seeds
+
+    @property
+    def takes_worst_case(self) -> bool:
+        """Whether a setting's risk is its largest over a family of posteriors."""
+        return isinstance(self.config.task, BumpsTask) and not self.config.task.n_bumps
+
+    def rival_trials(self, n_samples: int, phase: Phase, rival: Setting | Baseline) -> list[TrialSpec]:
+        """On the fresh seeds. Nothing has shown which member of a family is a rival's worst, so it gets them all."""
+        if isinstance(rival, Setting):
+            spec = TrialSpec.of(phase, n_samples, rival)
+        else:
+            spec = TrialSpec.of_baseline(rival, n_samples, seed=0)
+        if rival == "holdout":
+            axes = self.space_at(n_samples).axes()
+            spec = replace(spec, sizes=Sizes.from_symbols({symbol: axis[-1] for symbol, axis in axes.items()}))
+        members = bump_ladder(per_doubling=2) if self.takes_worst_case else [None]
+        return [one for M in members for one in on_seeds(replace(spec, n_bumps=M), self.n_seeds(n_samples, phase))]
 
     @property
     def mode(self) -> Mode:
@@ -77,16 +99,18 @@ class Study:
 
     @property
     def fits_per_search_trial(self) -> int:
-        return self.config.search.repeats * (self.config.search.folds or 1)
+        n_members = _USUAL_MEMBERS if self.takes_worst_case else 1
+        return self.config.search.repeats * (self.config.search.folds or 1) * n_members
 
     @property
     def profiling(self) -> Profiling:
         return self.config.profile if isinstance(self.config.profile, Profiling) else Profiling()
 
     def is_profiled(self, n_samples: int) -> bool:
-        """Not where no size may move."""
+        """Not where no size may move, and there is no worst case to be found."""
         axes = self.space_at(n_samples).axes()
-        return bool(self.config.profile) and (self.profiling.widen > 1 or any(axes[symbol][1:] for symbol in SYMBOLS))
+        may_move = self.takes_worst_case or self.profiling.widen > 1 or any(axes[symbol][1:] for symbol in SYMBOLS)
+        return bool(self.config.profile) and may_move
 
     def workload(self, n_samples: int) -> Workload:
         facts = self.facts
@@ -128,7 +152,8 @@ class Study:
 
     @cached_property
     def objective(self) -> Objective:
-        return Objective(*self.config.search.objective or [self.usual_measure])
+        usual: Measure = "excess_risk" if self.takes_worst_case else self.usual_measure
+        return Objective(*self.config.search.objective or [usual])
 
     @property
     def constraint(self) -> Constraint | None:

@@ -1,4 +1,4 @@
-"""Four posteriors with a short formula, each a different test of a learner."""
+"""Posteriors with a short formula, each a different test of a learner."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
@@ -36,6 +36,14 @@ def _nested(x: Tokens) -> Probabilities:
     return 0.5 + 0.45 * np.sin(2.5 * (inner - 0.8))
 
 
+def _ridge(x: Tokens) -> Probabilities:
+    return 0.5 + 0.45 * np.sin(2 * (x[:, 0, 0] + x[:, 1, 1] + x[:, 2, 0] + x[:, 3, 0]))
+
+
+def _triple(x: Tokens) -> Probabilities:
+    return 0.5 + 0.45 * np.tanh(3 * x[:, :3, 0]).prod(axis=1)
+
+
 class _Formula(NamedTuple):
     posterior: Callable[[Tokens], Probabilities]
     summary: str
@@ -66,11 +74,23 @@ _FORMULAS = {
         "0.5 + 0.45 sin(2.5 (x[0,0] x[1,1] + 0.5 x[2,0] + |x[2,1]| + x[3,0]^2 - 0.8))",
         [(0, 0), (1, 1), (2, 0), (2, 1), (3, 0)],
     ),
+    "ridge": _Formula(
+        _ridge,
+        "a sine of a sum of four inputs, which takes one stage after another",
+        "0.5 + 0.45 sin(2 (x[0,0] + x[1,1] + x[2,0] + x[3,0]))",
+        [(0, 0), (1, 1), (2, 0), (3, 0)],
+    ),
+    "triple": _Formula(
+        _triple,
+        "a product of three soft signs, which takes a layer for each factor",
+        "0.5 + 0.45 tanh(3 x[0,0]) tanh(3 x[1,0]) tanh(3 x[2,0])",
+        [(0, 0), (1, 0), (2, 0)],
+    ),
 }
 
 
 class FormulaTask(SyntheticTask):
-    kind: Literal["cross", "additive", "friedman", "nested"]
+    kind: Literal["cross", "additive", "friedman", "nested", "ridge", "triple"]
     seq_len: Annotated[Count, Field(ge=4, le=128)] = Field(4, alias="l")
     d_token: Annotated[Count, Field(ge=2)] = Field(2, alias="d")
 
@@ -80,7 +100,7 @@ class FormulaTask(SyntheticTask):
 
     @property
     def constraint(self) -> Constraint:
-        """One class that holds all four: smooth functions of two arguments, and a Lipschitz kink."""
+        """One class that holds them all: smooth functions of two arguments, and a Lipschitz kink."""
         return Constraint(((1, 1), (2, 2)))
 
     @property

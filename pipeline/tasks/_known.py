@@ -67,9 +67,9 @@ class Inputs(Protocol):
 class _Member:
     """The data of one posterior in a family. The held-out inputs are the same arrays for all members."""
 
-    def __init__(self, origin: "KnownSource", n_samples: int, replicate: int) -> None:
+    def __init__(self, origin: "KnownSource", family: Family, n_samples: int, replicate: int) -> None:
         self._origin = origin
-        self._posterior = partial(origin.family.posterior, n_samples=n_samples, replicate=replicate)
+        self._posterior = partial(family.posterior, n_samples=n_samples, replicate=replicate)
         self._validation: Dataset | None = None
 
     @property
@@ -103,13 +103,18 @@ class KnownSource(_Member):
         self.family = family
         self.inputs = inputs
         self._others: dict[str, _Member] = {}
-        super().__init__(self, REFERENCE_SIZE, 0)
+        super().__init__(self, family, REFERENCE_SIZE, 0)
 
     def at(self, n_samples: int, replicate: int) -> _Member:
-        name = self.family.function_id(n_samples, replicate)
+        return self.member_of(self.family, n_samples, replicate)
+
+    def member_of(self, family: Family, n_samples: int, replicate: int) -> _Member:
+        """On the same inputs. The family's function ids must be comparable with this one's."""
+        name = family.function_id(n_samples, replicate)
         if name == self.family.function_id(REFERENCE_SIZE, 0):
             return self
-        self._others[name] = self._others.pop(name) if name in self._others else _Member(self, n_samples, replicate)
+        kept = self._others.pop(name, None)
+        self._others[name] = kept or _Member(self, family, n_samples, replicate)
         if len(self._others) > _KEPT_FUNCTIONS:
             del self._others[next(iter(self._others))]
         return self._others[name]

@@ -24,6 +24,7 @@ class RealTask(Schema):
     scaled: ClassVar[bool] = True
     exact: ClassVar[bool] = False
     control: ClassVar[bool] = False
+    sets_its_rate: ClassVar[bool] = False
     within_constraint: ClassVar[bool] = True  # by assumption
 
     @property

@@ -44,6 +44,7 @@ class SemiSyntheticTask(Reading, InAFile):
     """Real inputs may be discrete or crowd into a corner, where the posterior is easier than its pairs say."""
 
     control: ClassVar[bool] = False
+    sets_its_rate: ClassVar[bool] = False
     within_constraint: ClassVar[bool] = True
 
     @property

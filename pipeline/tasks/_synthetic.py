@@ -64,6 +64,9 @@ class UniformTask(Schema):
     control: ClassVar[bool] = False
     """Whether `constraint` is wrong on purpose, so that the exponents should not match."""
 
+    sets_its_rate: ClassVar[bool] = False
+    """Whether the posterior shrinks with n, so that the bound's power shows whatever is learnt."""
+
     @property
     def exact(self) -> bool:
         """Whether the posterior is as rough as `constraint` allows, so that the exponents can be compared."""

@@ -24,7 +24,8 @@ _ENDINGS = {"estimate": ""} | {field: f"/{field}" for field in ("low", "high", "
 
 def trial_name(spec: TrialSpec) -> str:
     seed = "" if spec.seed is None else f" seed={spec.seed}"
-    return f"{spec.phase} n={spec.n_samples} {spec.baseline or spec.setting}{seed}"
+    member = f" M={spec.n_bumps}" if spec.n_bumps else ""
+    return f"{spec.phase} n={spec.n_samples} {spec.baseline or spec.setting}{member}{seed}"
 
 
 def task_parameters(study: Study) -> dict[str, Any]:
@@ -59,6 +60,8 @@ def trial_parameters(study: Study, spec: TrialSpec) -> dict[str, Any]:
         "function_id": of_each(lambda replicate: config.task.function_id(spec.n_samples, replicate)),
         "data_seed": of_each(lambda replicate: data_seed(config.seed, spec, replicate)),
     }
+    if study.takes_worst_case:  # each number of bumps has functions of its own
+        parameters |= {"M": spec.n_bumps, "function_id": None}
     if spec.variant:
         parameters["variant"] = str(spec.variant)
     if not spec.baseline and config.learner.is_random:

@@ -48,6 +48,8 @@ class TrialSpec:
     """With one, a search's choice is recorded without being run."""
     variant: Variant | None = None
     penalty: float | None = None
+    n_bumps: int | None = None
+    """Which member of a family of bumps. A search trial goes through them all, and has none."""
 
     @classmethod
     def of_baseline(cls, baseline: Baseline, n_samples: int, seed: int) -> "TrialSpec":
@@ -78,22 +80,21 @@ class TrialSpec:
     @cached_property
     def key(self) -> str:
         """Unique in a study, and fit to name a file."""
+        member = f"-M{self.n_bumps}" if self.n_bumps else ""
         if self.baseline:
-            return f"baseline-n{self.n_samples}-{self.baseline}-seed{self.seed}"
+            return f"baseline-n{self.n_samples}-{self.baseline}{member}-seed{self.seed}"
         h, I, N, L_n, d_ff = self.sizes
         sizes = {NO_SIZES: "", OPEN_SIZES: "-open"}.get(self.sizes, f"-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}")
         rates = "".join(f"-{RATES[name]}{rate}" for name, rate in self.setting.rates.items())
         variant = f"-{self.variant}" if self.variant else ""
         seed = "" if self.seed is None else f"-seed{self.seed}"
         skipped = _SKIPPED if self.skip_note else ""  # a higher limit may let it run after all
-        return f"{self.phase}-n{self.n_samples}{sizes}{rates}{variant}{seed}{skipped}"
+        return f"{self.phase}-n{self.n_samples}{sizes}{rates}{variant}{member}{seed}{skipped}"
 
 
 @lru_cache(maxsize=256)  # a profile asks for the same ones at each of its steps
-def on_seeds(phase: Phase, n_samples: int, what: Setting | Baseline, n_seeds: int) -> tuple[TrialSpec, ...]:
-    if isinstance(what, Setting):
-        return tuple(TrialSpec.of(phase, n_samples, what, seed) for seed in range(n_seeds))
-    return tuple(TrialSpec.of_baseline(what, n_samples, seed) for seed in range(n_seeds))
+def on_seeds(spec: TrialSpec, n_seeds: int) -> tuple[TrialSpec, ...]:
+    return tuple(replace(spec, seed=seed) for seed in range(n_seeds))
 
 
 class TrialResult(BaseModel):
@@ -151,6 +152,7 @@ class TrialResult(BaseModel):
     excess_log_loss: float | None = None
     error_blocks: _InOneCell[float] = ()
     log_loss_blocks: _InOneCell[float] = ()
+    M: int | None = None
     curve: Curve = ()
 
     @classmethod
@@ -167,7 +169,7 @@ class TrialResult(BaseModel):
             version=__version__,
             baseline=spec.baseline,
             evaluated_on="test" if spec.is_fresh else "validation",
-            **spec.sizes.by_symbol() | fields,
+            **spec.sizes.by_symbol() | {"M": spec.n_bumps} | fields,
         )
 
     @classmethod
@@ -190,6 +192,7 @@ class TrialResult(BaseModel):
     @property
     def spec(self) -> TrialSpec:
         spec = TrialSpec.of(self.phase, self.n_samples, self.setting, self.seed)
+        spec = replace(spec, n_bumps=None if self.phase == "search" else self.M)
         return replace(spec, baseline=self.baseline, skip_note=self.note if self.is_skipped else "")
 
     @property

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from socket import gethostname
 from statistics import fmean
@@ -15,12 +15,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from pipeline.baselines import fit_baseline, most_test_samples
+from pipeline.baselines import BY_LABELS, fit_baseline, fit_by_labels, most_test_samples
 from pipeline.core import OPEN_SIZES, Dataset, Mode, Sizes, WorkerError, derive_seed, one_line, output_to, redact
 from pipeline.data import Source, TableSource
 from pipeline.learners import Learner
 from pipeline.model import Model, ModelMonitor, Preprocessor, fit_model
-from pipeline.tasks import Task
+from pipeline.tasks import BumpsTask, KnownSource, Task, bump_ladder
 from pipeline.trial._hardware import LostDevice, device_works
 from pipeline.trial._pruning import Curve, Pruner
 from pipeline.trial._records import BLOCKS, Finished, TrialResult, TrialSpec
@@ -103,6 +103,8 @@ class TrialRunner:
 
     def _run(self, spec: TrialSpec, pruner: Pruner) -> tuple[dict[str, Any], bytes | None]:
         """A search trial's first fit has the curve, and decides whether it goes on to the others."""
+        if isinstance(self.task, BumpsTask) and not (self.task.n_bumps or spec.n_bumps):
+            return self._worst_member(self.task, spec, pruner), None
         fits: list[_Scored] = []
         for split in self._splits(spec):
             monitor = None
@@ -117,10 +119,28 @@ class TrialRunner:
         is_kept = spec.is_fresh and not spec.baseline and fits[0].model.encoders
         return fields, fits[0].model.serialize() if is_kept else None
 
+    def _worst_member(self, family: BumpsTask, spec: TrialSpec, pruner: Pruner) -> dict[str, Any]:
+        """No excess risk is above the bumps' height, so members that are lower than the worst so far are left out."""
+        members: list[dict[str, Any]] = []
+        for n_bumps in bump_ladder(per_doubling=2):
+            if pruner.stopped or any(one["excess_risk"] >= family.height(n_bumps) for one in members):
+                break
+            own = Pruner((), lambda curve: None) if members else pruner
+            members.append(self._run(replace(spec, n_bumps=n_bumps), own)[0] | {"M": n_bumps})
+        return max(members, key=lambda one: one["excess_risk"])
+
+    def _task(self, spec: TrialSpec) -> Task:
+        return self.task.member(spec.n_bumps) if isinstance(self.task, BumpsTask) and spec.n_bumps else self.task
+
+    def _source(self, spec: TrialSpec, replicate: int) -> Source:
+        if isinstance(task := self._task(spec), BumpsTask) and isinstance(self.source, KnownSource):
+            return self.source.member_of(task, spec.n_samples, replicate)
+        return self.source.at(spec.n_samples, replicate)
+
     def _splits(self, spec: TrialSpec) -> Iterator[_Split]:
         most = self.validation_rows and max(self.validation_rows, spec.n_samples)
         for replicate in range(self.repeats) if spec.seed is None else [spec.seed]:
-            source, draw = self.source.at(spec.n_samples, replicate), data_seed(self.seed, spec, replicate)
+            source, draw = self._source(spec, replicate), data_seed(self.seed, spec, replicate)
             split = partial(_Split, replicate, source, seed=learner_seed(self.seed, spec, replicate))
             if spec.phase == "final":
                 assert isinstance(source, TableSource)
@@ -141,7 +161,11 @@ class TrialRunner:
         preprocessor, facts = Preprocessor.of(split.training), self.source.facts
         training, validation = map(preprocessor.transform, (split.training, split.validation))
         labelled = Dataset(training.x, training.y, n_classes=training.n_classes)
-        baseline = fit_baseline(spec.baseline, self.task, facts, labelled, validation, split.replicate)
+        if spec.baseline in BY_LABELS:
+            fit = partial(fit_by_labels, spec.baseline, self.learner, labelled, spec.sizes, self.mode)
+            baseline = fit(split.seed, self.device)
+        else:
+            baseline = fit_baseline(spec.baseline, self._task(spec), facts, labelled, validation, split.replicate)
         return Model(baseline, preprocessor, facts.classes)
 
 

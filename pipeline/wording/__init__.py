@@ -9,10 +9,11 @@ from pipeline.wording._classes import (
     on_the_confusion,
     on_the_intervals,
 )
+from pipeline.wording._conclusion import conclusion
 from pipeline.wording._events import EventLines, time_left, trials_done
 from pipeline.wording._idling import on_idling
-from pipeline.wording._overview import overview
-from pipeline.wording._remarks import as_good, on_the_front, remarks
+from pipeline.wording._overview import on_a_threshold, overview
+from pipeline.wording._remarks import as_good, on_the_front, on_the_walk, remarks
 from pipeline.wording._tables import CAPS, comparison_table, contrast_table, slope_table, slopes_side_by_side
 from pipeline.wording._terms import terms
 
@@ -24,13 +25,16 @@ __all__ = [
     "as_good",
     "assessment_tables",
     "comparison_table",
+    "conclusion",
     "confusion_table",
     "contrast_table",
     "error_table",
+    "on_a_threshold",
     "on_idling",
     "on_the_confusion",
     "on_the_front",
     "on_the_intervals",
+    "on_the_walk",
     "overview",
     "phrases",
     "remarks",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pipeline.analysis import Comparison, Interval, LearningCurve, Outcome, Slope, Summary, Verdict
 from pipeline.core import PAPER
 from pipeline.study import Study
-from pipeline.wording._phrases import CLASSIFIERS, at, counted, number, percent, quantity, span
+from pipeline.wording._phrases import CLASSIFIERS, at, counted, number, percent, quantity, span, times
 from pipeline.wording._terms import MEANINGS
 
 _SUBJECTS = {
@@ -14,9 +14,14 @@ _SUBJECTS = {
     "sufficient L_n": f"The sufficient L_n, {MEANINGS['L_n']},",
     "root L2 error": f"The root L2 error, {MEANINGS['root_l2']},",
     "excess risk": "The excess risk",
+    "worst excess risk": "The excess risk in the worst case",
+    "best d_ff": "The best number of hidden units, d_ff,",
+    "best terms": "The number of spline terms at the best size",
 }
 _THEORY = {
     "h": "Theorem 1 prescribes {}",
+    "d_ff": "Theorem 1 prescribes {}",
+    "terms": "the proof has {}",
     "L_n": "without its logarithms, Theorem 1 prescribes {}",
     "root_l2": "without its logarithms, the proof's bound is {}",
     "excess_risk": "without its logarithms, Theorem 1's bound is {}",
@@ -41,7 +46,38 @@ def answer(study: Study, summary: Summary) -> list[Statement]:
         statements.append(Statement(_where_both_ran(paired[-1])))
     if summary.learning_curve:
         return [*statements, *_of_the_final_fit(summary), *_of_real_data(summary.learning_curve)]
-    return [*statements, *_of_slopes(study, summary)]
+    if summary.worst_case:
+        return [*statements, *_of_the_worst_case(summary)]
+    return [*statements, *_of_slopes(study, summary), *_of_the_regret(refitted[-1])]
+
+
+def _of_the_worst_case(summary: Summary) -> Iterator[Statement]:
+    assert summary.worst_case
+    slope, constant = summary.slopes["excess_risk"], summary.worst_case.rival_slopes.get("constant")
+    yield Statement(
+        "Theorem 1 bounds the excess risk on the worst posterior of a class. So at each n the best setting is that "
+        "whose largest excess risk over the family is least, and every error here is on its worst member."
+    )
+    yield Statement(_scaling("excess_risk", summary), _verdict(slope), _with_logarithms(slope))
+    if constant:
+        yield Statement(f"A constant classifier's worst case scales like {_power(constant)}.")
+
+
+def _of_the_regret(row: Comparison) -> Iterator[Statement]:
+    ways = {"holdout": "h is chosen on held-out labels", "penalized": "the learner chooses its own sizes"}
+    if regrets := [
+        f"{times(row.error_ratios[name])} if {way}" for name, way in ways.items() if name in row.error_ratios
+    ]:
+        yield Statement(
+            f"The best setting was chosen with the true posterior. Without it, the root L2 error at n = "
+            f"{row.n_samples:,} is multiplied {', and '.join(regrets)}."
+        )
+
+
+def _verdict(slope: Slope) -> str:
+    if slope.verdict_code is Verdict.inconclusive:
+        return f"Inconclusive: the exponent may or may not be within ±{slope.tolerance} of that."
+    return f"{slope.verdict}."
 
 
 def _why_no_result(summary: Summary) -> str:
@@ -64,13 +100,11 @@ def _of_slopes(study: Study, summary: Summary) -> Iterator[Statement]:
     if is_shared:
         yield Statement(f"{verdicts.pop()}. So any exponent here only describes these runs.")
     previous = None
-    for name in ("excess_risk", "root_l2", "h", "L_n"):
+    for name in sorted(slopes, key=lambda name: (name != "excess_risk", name != "root_l2")):
         verdict, code = slopes[name].verdict, slopes[name].verdict_code
-        is_repeated, previous, said = verdict == previous and code.is_withheld, verdict, f"{verdict}."
+        is_repeated, previous, said = verdict == previous and code.is_withheld, verdict, _verdict(slopes[name])
         if is_repeated:
             said = f"{'No verdict' if code.has_no_theory else 'Not identifiable'}, for the same reason."
-        if code is Verdict.inconclusive:
-            said = f"Inconclusive: the exponent may or may not be within ±{slopes[name].tolerance} of that."
         asides = filter(None, (_with_logarithms(slopes[name]), _by_the_margin(slopes[name])))
         yield Statement(_scaling(name, summary), "" if is_shared else said, " ".join(asides))
 

@@ -40,6 +40,10 @@ CLASSIFIERS = {
     "constant": "majority class",
     "logistic": "logistic regression",
     "boosting": "gradient boosting",
+    "tuned_boosting": "tuned boosting",
+    "mlp": "tuned perceptron",
+    "holdout": "h from held-out labels",
+    "penalized": "the learner's own sizes",
     "neighbours": "nearest neighbours",
     "tfidf": "TF-IDF",
 }
@@ -65,8 +69,10 @@ def quantity(name: str, summary: Summary) -> str:
     """What a slope is of. Without profiles, nothing shows which h is best or which L_n suffices."""
     is_profiled = any(row.profiles for row in summary.sizes)
     used = {"h": f"{summary.h_counts}s used", "L_n": "nonzeros used"}
-    sizes = {"h": "best h", "L_n": "sufficient L_n"} if is_profiled else used
-    return (sizes | ERRORS)[name]
+    sizes = {"h": "best h", "d_ff": "best d_ff", "terms": "best terms", "L_n": "sufficient L_n"}
+    if summary.worst_case and name == "excess_risk":
+        return "worst excess risk"
+    return (sizes | ({} if is_profiled else used) | ERRORS)[name]
 
 
 def number(value: float | None, spec: str = ",.0f") -> str:
@@ -105,6 +111,11 @@ def span(interval: Interval, spell: Callable[[float | None], str] = exponent) ->
 
 def with_span(interval: Interval, spell: Callable[[float | None], str] = exponent) -> str:
     return spell(interval.estimate) + ("" if interval.low is None else f" ({span(interval, spell)})")
+
+
+def times(ratio: Interval) -> str:
+    interval = f" (95% interval {span(ratio, lambda end: number(end, '.2f'))})" * (ratio.low is not None)
+    return f"{ratio.estimate:.2f} times{interval}"
 
 
 def seeds(study: Study) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from pipeline.analysis import Summary
+from pipeline.analysis import Outcome, Summary
 from pipeline.core import SYMBOLS, Mode
 from pipeline.study import NEAR_OPTIMAL, Study
-from pipeline.trial import ERROR_RATES, TrialResult
+from pipeline.trial import ERROR_RATES, Phase, TrialResult
 from pipeline.wording._phrases import ERRORS, EXCESSES, Verbatim, at, goals, listed, percent, seeds
 
 _WIDENED = "so a slope's interval is at least as wide as the scatter about its line implies, which takes three sizes"
@@ -58,6 +58,8 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
     fresh = "from one fresh seed" if most == 1 else f"means over {seeds(study)} fresh seeds"
     samples = f"{facts.n_test:,} test samples" if facts.n_test else "test samples"
     yield f"Errors are {fresh}, on {samples} that chose nothing."
+    if (config.rival_seeds or most) < most and (config.baselines or study.constraint):
+        yield f"The theorem's setting and any baselines have the first {config.rival_seeds} of those seeds."
     if _has_one_seed(study):
         which = "no intervals" if facts.bayes_risk is not None else "no intervals but those from the test rows"
         yield f"One seed shows no spread, so there are {which}."
@@ -89,6 +91,15 @@ def on_the_front(study: Study) -> str:
     )
 
 
+def on_the_walk(study: Study) -> str:
+    """Which sizes the first profile varies."""
+    return {
+        "h": "h is profiled with L_n and d_ff at their largest",
+        "d_ff": "d_ff is profiled with the winner's h, and with L_n at its largest",
+        "both": "h and d_ff = 2h + 2 are profiled together, with L_n at its largest",
+    }[study.profiling.along]
+
+
 def _has_one_seed(study: Study) -> bool:
     return 1 in map(study.n_seeds, study.sample_sizes)
 
@@ -107,6 +118,12 @@ def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
             sizes = " The slopes of h and L_n have no interval." * study.config.learner.has_sizes
             yield f"Without profiles, no resample repeats the search's luck, {_WIDENED}.{sizes}"
         return
+    if summary.worst_case:
+        members = "; ".join(f"{M} at n = {n:,}" for n, M in summary.worst_case.n_bumps.items())
+        yield from [f"Each best setting is tested on its worst member, whose number of bumps M is {members}."] * bool(
+            members
+        )
+        return
     if study.objective.measure in ERROR_RATES:
         yield (
             "The profiles follow the excess risk. The proof balances h on the L2 error, and the h that is best for "
@@ -114,7 +131,7 @@ def _on_the_profiles(study: Study, summary: Summary) -> Iterator[str]:
         )
     winners = [row.winner for row in summary.sizes if row.winner and row.profiles]
     if winners and study.profiling.reselect:
-        yield "h is profiled with L_n and d_ff at their largest, so a best setting may leave those two caps idle."
+        yield f"{on_the_walk(study)}, so a best setting may leave a cap idle."
     elif winners:
         yield (
             f"The best setting is the search's winner. No resample repeats the search's luck, {_WIDENED}. "
@@ -156,10 +173,11 @@ def _on_what_is_missing(study: Study, summary: Summary, results: Sequence[TrialR
 def _is_short(study: Study, summary: Summary) -> bool:
     for row in summary.sizes:
         is_skipped = any(one.phase == "theorem" for one in row.skipped)
-        outcomes = filter(None, [row.best, None if is_skipped else row.theorem, row.open, *row.baselines.values()])
+        outcomes: list[tuple[Phase, Outcome | None]] = [("refit", row.best), ("open", row.open)]
+        outcomes += [("baseline", one) for one in [None if is_skipped else row.theorem, *row.baselines.values()]]
         if not row.best or row.search_trials < study.n_search_trials(row.n_samples):
             return True
-        if any(len(outcome.trials) < study.n_seeds(row.n_samples) for outcome in outcomes):
+        if any(one and len(one.trials) < study.n_seeds(row.n_samples, phase) for phase, one in outcomes):
             return True
     return False
 

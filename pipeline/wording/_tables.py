@@ -46,7 +46,7 @@ def comparison_table(summary: Summary) -> Rows:
 def slope_table(summary: Summary) -> Rows:
     return [["against n", *_SLOPE_COLUMNS]] + [
         [quantity(name, summary), exponent(slope.estimate), span(slope), exponent(slope.theory), slope.verdict]
-        for name, slope in summary.slopes.items()
+        for name, slope in summary.judged.items()
     ]
 
 

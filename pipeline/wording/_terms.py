@@ -48,6 +48,8 @@ def terms(*studies: Study) -> Rows:
             f"In the profile of h, the centroid of the values in use whose {excess} is within {NEAR_OPTIMAL} times the "
             "least. It is steadier than any one setting's cap on h, so the growth with n is read from it."
         ),
+        "worst case": any(study.takes_worst_case for study in studies)
+        * "A setting's largest mean excess risk over a family of posteriors, whose members have M = 2, 3, ... bumps.",
         "sufficient L_n": is_profiled * f"The fewest nonzeros whose {excess} is within {SUFFICIENT} times the least.",
     }
     return [[term, meaning] for term, meaning in rows.items() if meaning]

@@ -20,6 +20,7 @@ _OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
     "nonzeros": _rates.nonzeros,
     "local-slopes": _rates.local_slopes,
     **{f"profile-{symbol}": partial(_profiles.profile, symbol) for symbol in SYMBOLS},
+    "members": _profiles.members,
     "search-and-fresh": _search.optimism,
     "history": _search.history,
     "importances": _search.importances,

@@ -36,14 +36,26 @@ STYLES: dict[str, dict[str, Any]] = {
     "proof": {"color": "#e69f00", "marker": "P", "label": "proof", "lw": 0.9, "ms": 3.5},
     "logistic": {"color": "#56b4e9", "marker": "<", "label": "logistic regression", "lw": 0.9, "ms": 3.5},
     "boosting": {"color": "#222222", "marker": "X", "label": "gradient boosting", "lw": 0.9, "ms": 3.5},
+    "tuned_boosting": {"color": "#8c6d31", "marker": "x", "label": "tuned boosting", "lw": 0.9, "ms": 3.5},
+    "mlp": {"color": "#7b3294", "marker": ">", "label": "tuned perceptron", "lw": 0.9, "ms": 3.5},
+    "holdout": {"color": "#56b4e9", "marker": "p", "label": "h from labels", "lw": 0.9, "ms": 3.5},
+    "penalized": {"color": "#b2182b", "marker": "*", "label": "own sizes", "lw": 0.9, "ms": 4.5},
 }
-_LOCAL = {"h": (BEST, "o"), "L_n": ("#009e73", "^"), "root_l2": (THEOREM, "s"), "excess_risk": ("#cc79a7", "D")}
+_LOCAL = {
+    "d_ff": ("#56b4e9", "v"),
+    "terms": ("#222222", "X"),
+    "h": (BEST, "o"),
+    "L_n": ("#009e73", "^"),
+    "root_l2": (THEOREM, "s"),
+    "excess_risk": ("#cc79a7", "D"),
+}
 
 
 def errors(name: str, findings: Findings) -> Drawn:
     summary, label = findings.summary, "test error" if name == "misclassification_risk" else phrases.ERRORS[name]
-    if (name in summary.slopes) != findings.is_known:
+    if (name in summary.judged) != findings.is_known:
         return None
+    label = phrases.quantity(name, summary) if findings.is_known else label
     curves = summary.curves()
     # No power is read from a test error, and a log scale would lose a zero.
     is_linear = name == "misclassification_risk" or (
@@ -118,7 +130,7 @@ def _learning_curve(axes: Axes, findings: Findings) -> str:
 
 
 def heads(findings: Findings) -> Drawn:
-    if not findings.study.config.learner.has_sizes:
+    if not findings.study.config.learner.has_sizes or findings.summary.worst_case:
         return None
     if len(findings.summary.slopes["h"].values) < FEWEST_SIZES:
         return f"h is known at fewer than {FEWEST_SIZES} sizes, so it is not plotted against n."
@@ -183,7 +195,7 @@ def local_slopes(findings: Findings) -> Drawn:
     if not findings.is_known or len(sizes) < FEWEST_SIZES:
         return None
     axes = over_n("slope between neighbouring sizes", sizes, log="x")
-    for place, (name, slope) in enumerate(summary.slopes.items()):
+    for place, (name, slope) in enumerate(summary.judged.items()):
         (colour, marker), shift = _LOCAL[name], (sizes[-1] / sizes[0]) ** (0.012 * (place - 1.5))
         local = [(geometric_mean(one.between) * shift, one) for one in slope.local]
         style = {"color": colour, "marker": marker, "label": notation(phrases.quantity(name, summary))}
@@ -191,7 +203,7 @@ def local_slopes(findings: Findings) -> Drawn:
         whiskers(axes, local, colour)
     if not axes.has_data():
         return None
-    for place, theory in enumerate({summary.slopes[name].theory: None for name in ("h", "root_l2")}):
+    for place, theory in enumerate({summary.slopes[name].theory: None for name in summary.judged}):
         line(axes, dict.fromkeys(sizes, theory), color=GUIDE, lw=1, ls="--", label="" if place else "theory")
     caption = (
         "Local slopes, with 95% intervals where there are enough seeds. The dashed lines are the exponents of the "
