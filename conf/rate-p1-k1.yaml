@@ -11,7 +11,7 @@ space:
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
 search: {trials: 8, warm_start: false}
-profile: {widen: 4, per_doubling: 4, seeds: [48, 32, 16, 12, 12, 12]}
+profile: {widen: 4, scouts: 2, per_doubling: 4, seeds: [48, 32, 16, 12, 12, 12]}
 baselines: [constant, spline, proof]
 seeds: [200, 120, 50, 24, 32, 24]
 rival_seeds: 5

@@ -1,7 +1,7 @@
-# The exponents for (p, K) = (1, 2), with another rough function on each seed.
+# The exponents for (p, K) = (1, 2), from the n at which the strongest cosine has 25 noise variances.
 name: rate-p1-k2
-task: {kind: rough, p: 1, K: 2, draws: 10}
-sizes: [250, 750, 2300, 7000, 21000, 64000]
+task: {kind: rough, p: 1, K: 2, draws: 100}
+sizes: [4000, 8000, 16000, 32000, 64000]
 space:
   h: {low: 1, high: 128, log: true}
   # The proof's constants: Remark 1's I, and Theorem 2's N for it. Held, so that h means the same at every n.
@@ -9,9 +9,11 @@ space:
   N: 5
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
-search: {trials: 10, warm_start: false}
-profile: {widen: 4}
+search: {trials: 8, warm_start: false}
+profile: {widen: 4, scouts: 2, seeds: [16, 10, 6, 6, 6]}
 baselines: [constant, spline, proof]
-seeds: 10
-limits: {seconds: 30}
+seeds: [40, 24, 10, 10, 12]
+rival_seeds: 5
+seed: 1
+limits: {seconds: 40}
 tracking: {runs: setting}

@@ -11,7 +11,7 @@ space:
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
 search: {trials: 8, warm_start: false}
-profile: {widen: 4, per_doubling: 4, seeds: [80, 48, 24, 16, 16, 16]}
+profile: {widen: 4, scouts: 2, per_doubling: 4, seeds: [80, 48, 24, 16, 16, 16]}
 baselines: [constant, spline, proof]
 seeds: [300, 200, 100, 24, 48, 48]
 rival_seeds: 5
