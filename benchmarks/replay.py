@@ -23,12 +23,13 @@ from pipeline.study import load_suite, prepare
 from pipeline.trial import TrialSpec
 
 RECORDS = Path(__file__).with_suffix(".csv")
+STUDIES = {"six-sizes": str(RECORDS.with_name("six-sizes.yaml")), "cluster": "cluster"}
 WORKERS = (2, 16, 64, 256, 1024)
 LONGEST_RECORDED = 300  # estimated seconds
 
 
 def opened(name):
-    return prepare(load_suite(name, []).configs[""])
+    return prepare(load_suite(STUDIES[name], []).configs[""])
 
 
 def recorded():
@@ -90,5 +91,5 @@ def replay(name):
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for name in ("rate-p1-k1", "cluster"):
+        for name in STUDIES:
             (record if sys.argv[1:] == ["record"] else replay)(name)

@@ -2,7 +2,7 @@
 
 python benchmarks/throughput.py [stock] [busy] [growth] [search]
 
-The study is `rate-p1-k1` with more seeds, or for `search` one long search, in which the sampler chooses every fit.
+The study is `six-sizes.yaml` with more seeds, or for `search` one long search, in which the sampler chooses every fit.
 Each has a process and a SQLite store of its own. Starting Ray, the store and the first worker is not timed.
 """
 
@@ -82,7 +82,10 @@ def hardmax(store, overrides, workers=CORES, sleep=0.0):
             readings[:] = readings or [Reading.now(len(results))]
             super().append_results(results)
 
-    suite = load_suite("rate-p1-k1", ["tracking.runs=setting", "limits.seconds=100000", *overrides])
+    suite = load_suite(
+        str(Path(__file__).resolve().with_name("six-sizes.yaml")),
+        ["tracking.runs=setting", "limits.seconds=100000", *overrides],
+    )
     (study, runner), folder = prepare(suite.configs[""]), Timed(Path("study"))
     with folder.claimed(study) as study_id, logging_to(LogFile(folder.log("study"))):
         run = _StudyRun(Request(suite, folder.path, store, Cluster()), folder, study, study_id, lambda event: None)

@@ -11,9 +11,13 @@ space:
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
 search: {trials: 8, warm_start: false}
-profile: {widen: 4, scouts: 2, per_doubling: 4, seeds: [48, 32, 16, 12, 12, 12]}
+profile:
+  widen: 4
+  scouts: 2
+  per_doubling: 4
+  seeds: {2000: 48, 4000: 32, 8000: 16, 16000: 12, 64000: 12, 256000: 12}
 baselines: [constant, spline, proof]
-seeds: [200, 120, 50, 24, 32, 24]
+seeds: {2000: 200, 4000: 120, 8000: 50, 16000: 24, 64000: 32, 256000: 24}
 rival_seeds: 5
 seed: 1
 limits: {seconds: 40}

@@ -10,9 +10,12 @@ space:
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
 search: {trials: 8, warm_start: false}
-profile: {widen: 4, scouts: 2, seeds: [16, 10, 6, 6, 6]}
+profile:
+  widen: 4
+  scouts: 2
+  seeds: {4000: 16, 8000: 10, 16000: 6, 32000: 6, 64000: 6}
 baselines: [constant, spline, proof]
-seeds: [40, 24, 10, 10, 12]
+seeds: {4000: 40, 8000: 24, 16000: 10, 32000: 10, 64000: 12}
 rival_seeds: 5
 seed: 1
 limits: {seconds: 40}

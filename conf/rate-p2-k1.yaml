@@ -11,9 +11,13 @@ space:
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
 search: {trials: 8, warm_start: false}
-profile: {widen: 4, scouts: 2, per_doubling: 4, seeds: [80, 48, 24, 16, 16, 16]}
+profile:
+  widen: 4
+  scouts: 2
+  per_doubling: 4
+  seeds: {2000: 80, 4000: 48, 8000: 24, 16000: 16, 64000: 16, 256000: 16}
 baselines: [constant, spline, proof]
-seeds: [300, 200, 100, 24, 48, 48]
+seeds: {2000: 300, 4000: 200, 8000: 100, 16000: 24, 64000: 48, 256000: 48}
 rival_seeds: 5
 seed: 1
 limits: {seconds: 40}

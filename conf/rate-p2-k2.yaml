@@ -10,9 +10,12 @@ space:
   L_n: {low: 8, high: 2048, log: true}
   d_ff: 128
 search: {trials: 8, warm_start: false}
-profile: {widen: 4, scouts: 2, seeds: [24, 16, 10, 8, 8, 8]}
+profile:
+  widen: 4
+  scouts: 2
+  seeds: {2000: 24, 4000: 16, 8000: 10, 16000: 8, 32000: 8, 64000: 8}
 baselines: [constant, spline, proof]
-seeds: [60, 40, 16, 12, 12, 16]
+seeds: {2000: 60, 4000: 40, 8000: 16, 16000: 12, 32000: 12, 64000: 16}
 rival_seeds: 5
 seed: 1
 limits: {seconds: 20}

@@ -9,5 +9,5 @@ theorem: false
 seed: 1
 tracking: {runs: setting}
 studies:
-  labels: {baselines: [holdout, penalized], seeds: [40, 30, 20]}
+  labels: {baselines: [holdout, penalized], seeds: {1000: 40, 4000: 30, 16000: 20}}
   methods: {baselines: [constant, spline, boosting, tuned_boosting, mlp], seeds: 5}

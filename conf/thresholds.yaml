@@ -6,7 +6,7 @@ search: {trials: 2, warm_start: false}
 profile: {widen: 2, per_doubling: 1, seeds: 3}
 theorem: false
 baselines: []
-seeds: [24, 16, 12, 10]
+seeds: {1000: 24, 3000: 16, 10000: 12, 32000: 10}
 seed: 1
 tracking: {runs: setting}
 studies:

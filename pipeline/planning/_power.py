@@ -19,8 +19,9 @@ FEWEST_PLANNED_SEEDS = 16  # squared errors have heavy tails, so a variance from
 LEAST_SIGNAL = 25  # noise variances
 LEAST_OPTIMUM = 6
 
-# Without a pilot, the noise of `rate-p1-k1`: one seed's variance times the prescribed h, and the shared error.
+# Without a pilot, the noise of the rough (1, 1) task: one seed's variance times the prescribed h, and the shared error.
 _USUAL_NOISE = {"h": (1.3, 0.06), "L_n": (1.5, 0.04), "root_l2": (0.6, 0.0), "excess_risk": (12.0, 0.015)}
+_USUAL_NOISE_OF_A_WORST_CASE = 1.5, 0.015
 _MAY_DIFFER = ("seed", "task.draws", "search.")  # between a pilot and its study
 
 
@@ -83,12 +84,13 @@ def power(
     if study.facts.bayes_risk is None or len(sizes) < 2:
         return None
     names = [name for name, phase in PHASES.items() if phase == "refit" or all(map(study.is_profiled, sizes))]
+    names = ["excess_risk"] if study.takes_worst_case else names
     slopes = {name: _Slope(name, study, replayed, pilot).precision(wanted.get(name)) for name in names}
     mode = getattr(study.config.task, "strongest_mode", None)
     signal = mode and sizes[0] * mode
     optima = [one.estimate for one in pilot.noise["h"].values()] if pilot else []
     n_units = Bootstrap.of(study).count(range(min(map(study.n_seeds, sizes))))
-    judged = [slopes[name] for name in ("h", "root_l2") if name in slopes]
+    judged = [slopes[name] for name in _deciding(study) if name in slopes]
     weaknesses = {
         Weakness.too_small: shortfall(sizes, n_units),
         Weakness.too_wide: any((one.half_width or math.inf) > one.tolerance for one in judged),
@@ -100,9 +102,15 @@ def power(
     return Power(has_pilot=bool(pilot), slopes=slopes, signal=signal, weaknesses=found)
 
 
+def _deciding(study: Study) -> tuple[str, ...]:
+    """The slopes that a design has to get narrow enough."""
+    return ("excess_risk",) if study.takes_worst_case else ("h", "root_l2")
+
+
 class _Slope:
     def __init__(self, name: str, study: Study, replayed: Sequence[TrialResult], pilot: Pilot | None) -> None:
         self._name, self._sizes, phase = name, study.sample_sizes, PHASES[name]
+        self._is_deciding = name in _deciding(study)
         self._n_functions = getattr(study.config.task, "draws", None) or 1
         self._seeds = np.array([study.n_seeds(n, phase) for n in self._sizes])
         self._variances, shared = _noise(name, study, pilot)
@@ -113,7 +121,7 @@ class _Slope:
         self._costs = (seconds * (pilot.slowness if pilot else 1) / self._seeds).clip(min=1e-3)
 
     def precision(self, wanted: float | None) -> Precision:
-        if wanted is None and self._name in ("h", "root_l2"):
+        if wanted is None and self._is_deciding:
             wanted = tolerance(self._name) / 2
         needed = self._seeds_for(wanted) if wanted else None
         return Precision(
@@ -149,5 +157,7 @@ def _noise(name: str, study: Study, pilot: Pilot | None) -> tuple[np.ndarray, np
         variances, shared, _ = zip(*measured.values(), strict=True)
         return np.interp(at, known, variances), np.interp(at, known, shared)
     heads = np.array([study.config.task.constraint.prescribe(n).n_heads for n in study.sample_sizes])
-    scale, shared_error = _USUAL_NOISE[name]
+    scale, shared_error = _USUAL_NOISE_OF_A_WORST_CASE if study.takes_worst_case else _USUAL_NOISE[name]
+    if PHASES[name] == "profile":
+        shared_error *= 2 / study.profiling.per_doubling
     return scale / heads, np.full(len(heads), shared_error)

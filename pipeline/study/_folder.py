@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -196,7 +197,11 @@ class StudyFolder:
     def _manifest_for(self, study: Study) -> dict[str, Any]:
         manifest = self._read_manifest() if self.manifest.exists() else self._new_manifest(study)
         if changes := _conflicts(manifest["identity"], study.identity()):
-            raise InputError(f"--out: {self.path} holds a different study ({changes}); choose another --out")
+            going_on = shlex.join(["hardmax", "run", str(self.config), "--out", str(self.path)])
+            raise InputError(
+                f"--out: {self.path} holds a different study ({changes}); choose another --out, "
+                f"or go on with that study: {going_on}"
+            )
         return manifest
 
     def _refuse_unrecorded_objective(self, study: Study) -> None:

@@ -7,11 +7,12 @@ import pytest
 from pydantic import TypeAdapter
 from scipy.interpolate import BSpline
 from sklearn.neighbors import KNeighborsRegressor
+from support import tiny
 
-from pipeline.baselines import fit_baseline, obstacle
-from pipeline.core import Dataset, InputError, Sizes
+from pipeline.baselines import BY_LABELS, fit_baseline, fit_by_labels, obstacle
+from pipeline.core import Dataset, InputError, Mode, Sizes
 from pipeline.data import Facts
-from pipeline.learners import Classifier, LearnerConfig, Spline
+from pipeline.learners import Classifier, Grow, LearnerConfig, Spline
 from pipeline.tasks import Task
 
 CROSS = TypeAdapter(Task).validate_python({"kind": "cross"})
@@ -124,3 +125,32 @@ def test_obstacles():
     assert "5 inputs" in obstacle("spline", CROSS, replace(FACTS, active_inputs=[*INPUTS, [2, 0]]))
     with pytest.raises(InputError, match="which inputs matter"):
         fit_baseline("spline", CROSS, replace(FACTS, active_inputs=[]), wave(9, 0), wave(9, 1), 0)
+
+
+@pytest.mark.parametrize("name", ["tuned_boosting", "mlp"])
+def test_a_tuned_rival_learns_a_posterior_whose_inputs_it_is_not_told(name):
+    training, validation, test = (wave(500, seed) for seed in range(3))
+    ramp = [replace(one, posterior=0.5 + 0.4 * one.x[:, 1, 0]) for one in (training, validation, test)]
+    training = replace(ramp[0], y=(np.random.default_rng(0).random(500) < ramp[0].posterior).astype(float))
+    assert error(fitted(name, training, ramp[1]), ramp[2]) < error(fitted("constant", training, ramp[1]), ramp[2]) / 4
+
+
+@pytest.mark.parametrize("name", BY_LABELS)
+def test_sizes_from_labels_alone_come_near_the_best(name):
+    training, test, learner = replace(wave(3000, 0), posterior=None), wave(5000, 1), Grow(layout="proof")
+    largest = Sizes(64, 1, 1, 1000, 64)
+    chosen = fit_by_labels(name, learner, training, largest, Mode.use_up, 0, "cpu")
+    errors = {h: error(learner.fit(training, largest._replace(n_heads=h), 0), test) for h in (2, 8, 11, 16, 45)}
+    assert error(chosen, test) < min(2 * min(errors.values()), errors[2], errors[45])
+
+
+def test_holdout_runs_in_a_study_with_the_spaces_largest_sizes():
+    study, runner = tiny(baselines=["holdout", "penalized"])
+    specs = [study.rival_trials(240, "baseline", name)[0] for name in BY_LABELS]
+    assert specs[0].sizes == Sizes(8, 1, 2, 60, 8)
+    assert [runner.run(spec).result.status for spec in specs] == ["complete", "complete"]
+
+
+def test_a_learner_that_cannot_choose_its_sizes_has_no_penalized_baseline():
+    with pytest.raises(InputError, match="cannot choose its own sizes"):
+        tiny(baselines=["penalized"], learner={"kind": "gradient"})
