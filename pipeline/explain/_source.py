@@ -157,7 +157,7 @@ class Writer:
         return [text if power == 1 else f"{text} ** {power}" for text, power in powers]
 
     def _factor(self, factor: Factor) -> str:
-        name, shape, knot, end = factor
+        name, shape, knot, end, _ = factor
         text = self._variable(name)
         if shape == RAMP:
             return f"{'above' if knot < end else 'below'}({text}, {', '.join(map(numeral, sorted([knot, end])))})"

@@ -68,14 +68,14 @@ class TermWriter:
             counts, filters = counted(len(term.function), "count"), self._any(term.function)
             text = f"a weighted sum of {counts} of the t at which {filters} is past a threshold"
         else:
-            (((name, _, start, end),),) = term.function
+            (((name, _, start, end, _),),) = term.function
             middle = nearest((start + end) / 2, min(abs(end - start) / 4, 0.05 * self._spread(name)))
             side = "above" if start < end else "below"
             text = f"the number of t at which {self.rough.names[name]} is {side} roughly {numeral(middle)}"
         return text + ", wrapping round the ends" * term.wraps + ", without padding" * bool(term.padding)
 
     def _condition(self, padding: Sum, start: int, writer: Writer) -> str:
-        for ((name, shape, knot, _),) in padding:
+        for ((name, shape, knot, *_),) in padding:
             if self._indicator(name) and 0 < knot < 1:
                 return f" if t == {start} or {'not ' * (shape == RISE)}{writer.names[name]}"
             return f" if t == {start} or {writer.names[name]} {'<' if shape == RISE else '>'} {numeral(knot)}"

@@ -56,7 +56,7 @@ def _of_number(factors: Product, number: Number, alone: bool) -> Sum:
     low, high = number.shown(number.low), number.shown(number.high)
     if any((f.shape == RISE and f.knot >= high) or (f.shape == FALL and f.knot <= low) for f in moved):
         return {}
-    name, shape, knot, _ = moved[0]
+    name, shape, knot, *_ = moved[0]
     if alone and shape == LINE and abs(knot) < _NEAR * spread:
         return {(Factor(name),): 1 / spread, (): -knot / spread}
     return {moved: spread ** -len(moved)}

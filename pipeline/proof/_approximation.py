@@ -33,16 +33,16 @@ def approximate(target: Node, seq_len: int, d_token: int, n_heads: int) -> Appro
             raise InputError(f"there is no input [{token}, {column}] with l = {seq_len} and d = {d_token}; raise them")
         variables[Input(token, column)] = token * d_token + column
 
-    stages, degrees, note = {}, {}, ""
+    stages, note = {}, ""
     for name, node in enumerate(target.nodes(), start=seq_len * d_token):
         # Theorem 2's q. Definition 1's is one less at a whole p, and would leave only constants at p = 1.
-        variables[node], degrees[name] = name, max(1, math.floor(node.smoothness))
+        variables[node], degree = name, max(1, math.floor(node.smoothness))
         shape = tensor_shape(n_heads, len(node.arguments))
         if max(shape) > _MOST_PER_ARGUMENT:
             note = f"h = {n_heads} is not used up: a spline has at most {_MOST_PER_ARGUMENT} functions of one argument"
         if min(shape) == 1:
             note = f"h = {n_heads} is below 2^K for K = {len(shape)}, so a spline ignores some of its arguments"
-        bases = [Basis(min(size, _MOST_PER_ARGUMENT), degrees[name]) for size in shape]
+        bases = [Basis(min(size, _MOST_PER_ARGUMENT), degree) for size in shape]
         coefficients = _projection(node.function, bases)
         if node is not target:
             # The proof widens the next spline's box, but a node's function need not exist beyond [-1, 1].
@@ -50,7 +50,7 @@ def approximate(target: Node, seq_len: int, d_token: int, n_heads: int) -> Appro
             coefficients /= max(1, _largest(coefficients, bases))
         stages[name] = _stage(coefficients, bases, [variables[argument] for argument in node.arguments])
 
-    model = Composition(seq_len, d_token, stages, degrees=degrees)
+    model = Composition(seq_len, d_token, stages)
     sizes = footprint(model)
     return Approximation(compile_weights(model, sizes), sizes, note)
 

@@ -24,9 +24,9 @@ class Basis:
         return np.linspace(-1, 1, self._n_cells + 1)[1:-1]
 
     def products(self, variable: int) -> list[Product]:
-        """For a stage that raises its hinges to `degree`."""
         monomials = [(Factor(variable),) * power for power in range(self._n_monomials)]
-        return monomials + [(Factor(variable, FALL if knot < 0 else RISE, knot),) for knot in self.knots.tolist()]
+        hinges = [Factor(variable, FALL if knot < 0 else RISE, knot, power=self.degree) for knot in self.knots.tolist()]
+        return monomials + [(hinge,) for hinge in hinges]
 
     def __call__(self, points: Float[np.ndarray, " point"]) -> Float[np.ndarray, "point function"]:
         arguments = np.where(self.knots < 0, -1, 1) * (points[:, None] - self.knots)

@@ -17,7 +17,8 @@ sum to every position: one head and one slot c for each position that its terms 
 A power of a hinge takes more layers but no more heads: adding (y - 1) times a slot to itself multiplies it by y.
 
 That is the proof's layout, in which h counts terms. The packed one moves the same weights into as few heads as the
-fullest layer has, lets the lone hinges of a position share a slot, and may begin with pooled terms.
+fullest layer has, lets the lone hinges of a position share a slot, and may begin with pooled terms. It has no
+powers, as their heads must stay with the slot that they multiply.
 
 The heads layout is the packed one without hidden units. A first hinge is then a head whose value is 1. It cannot
 read what its own layer publishes, so publishing takes a layer to itself.
@@ -29,7 +30,7 @@ from typing import NamedTuple
 
 from pipeline.core import NO_LIMIT, Sizes
 from pipeline.encoder import Architecture, Block, Coordinate, SparseWeights
-from pipeline.splines._model import FALL, LINE, STEP, Composition, Factor, Product
+from pipeline.splines._model import FALL, LINE, STEP, Composition, Factor, Product, depth_of, factors_of
 from pipeline.splines._packing import SPARE_D_V, Writes, packed
 from pipeline.splines._pooling import Form, Pooling, add
 
@@ -60,7 +61,7 @@ class _Layout:
             variable = product[-1].variable
             return variable // model.d_token if variable < n_placed else 0
 
-        stage, self.degree = model.stages[name], model.degrees.get(name, 1)
+        stage = model.stages[name]
         terms = [product for product in stage if product]
         beginnings = dict.fromkeys(product[:length] for product in terms for length in range(1, len(product)))
         endings: dict[tuple[Factor, int], list[Product]] = defaultdict(list)
@@ -70,7 +71,7 @@ class _Layout:
 
         self.alone = list(beginnings | dict.fromkeys(product for product in terms if len(product) == 1))
         self.together = list(endings.values())
-        self.depth = max(map(self.depth_of, terms), default=1)
+        self.depth = max(map(depth_of, terms), default=1)
         self.n_positions = len(set(map(position, terms))) or 1
         self.n_heads = len(terms) + sum(not _is_variable(product) for product in beginnings if product not in stage)
         self.n_first_hinges = sum(len(product) == 1 and not _is_variable(product) for product in self.alone)
@@ -91,11 +92,6 @@ class _Layout:
         waits += [max(map(len, products)) - 1 for products in self.together]
         return Counter(waits) + Counter({self.depth: self.n_positions})
 
-    def depth_of(self, product: Product) -> int:
-        if self.degree == 1:
-            return len(product)
-        return sum(1 if factor.shape == LINE else self.degree for factor in product)
-
 
 def _is_variable(product: Product) -> bool:
     return len(product) == 1 and product[0].shape == LINE
@@ -111,18 +107,18 @@ def footprint(model: Composition, packing: Packing | None = None) -> Sizes:
     def columns(product: Product) -> int:
         return widths.get(product[0].variable, 1) if _is_variable(product) else 1
 
-    def factor(product: Product, degree: int) -> int:
+    def factor(product: Product) -> int:
         """With a variable go its knot and a key (or a unit's output weight); a line needs a second pair."""
         width = widths.get(product[-1].variable, 1)
-        return width + 4 if product[-1].shape == LINE else width + 2 + (degree - 1) * (width + 5)
+        return width + 4 if product[-1].shape == LINE else width + 2 + (product[-1].power - 1) * (width + 5)
 
     for name, layout in layouts.items():
         nonzeros += 1 + sum(columns(product) for product in layout.alone if product in model.stages[name])
         for product in layout.alone:
             if not _is_variable(product):
-                nonzeros += factor(product, layout.degree) + (columns(product[:-1]) if len(product) > 1 else 0)
+                nonzeros += factor(product) + (columns(product[:-1]) if len(product) > 1 else 0)
         for products in layout.together:
-            nonzeros += factor(products[0], layout.degree) + sum(columns(product[:-1]) for product in products) + 1
+            nonzeros += factor(products[0]) + sum(columns(product[:-1]) for product in products) + 1
     sizes = Sizes(
         n_heads=max(1, *(layout.n_heads for layout in layouts.values())),
         n_copies=len(layouts),
@@ -157,6 +153,8 @@ def compile_weights(
     With `pooling`, even one without terms, the layout is packed, or without `has_units` that of heads.
     """
     packing = Packing(pooling, sizes.n_heads, has_units) if pooling else None
+    if packing and any(factor.power > 1 for stage in model.stages.values() for factor in factors_of(stage)):
+        raise ValueError("only the proof's layout has powers of hinges")
     if not (needed := footprint(model, packing)).within(sizes):
         raise ValueError(f"the model needs {needed}, which is not within {sizes}")
     block = pooling.block if pooling else Block(max(model.seq_len, 2), model.d_token)
@@ -209,17 +207,17 @@ class _Writer:
                 built[product] = first_hinge(product[0], 1.0)
             else:
                 base = built[product[:-1]]
-                built[product] = self._times(layout.depth_of(product[:-1]), next(heads), slot, product[-1], base)
-            self._raise(built[product], product[-1], layout.depth_of(product[:-1]), layout.degree)
+                built[product] = self._times(depth_of(product[:-1]), next(heads), slot, product[-1], base)
+            self._raise(built[product], product[-1], depth_of(product[:-1]))
             if product in stage:
                 add(sums[built[product].position], built[product].form, stage[product])
         for products in layout.together:
             base = _Value({}, built[products[0][:-1]].position)
             for product in products:
                 add(base.form, built[product[:-1]].form, stage[product])
-            wait = max(layout.depth_of(product[:-1]) for product in products)
+            wait = max(depth_of(product[:-1]) for product in products)
             value = self._times(wait, next(heads), slot, products[0][-1], base)
-            self._raise(value, products[0][-1], wait, layout.degree)
+            self._raise(value, products[0][-1], wait)
             add(sums[value.position], value.form, 1.0)
         self.layer += layout.depth
         return sums
@@ -265,9 +263,9 @@ class _Writer:
         query = {one: 1.0} if factor.shape == LINE else self._argument(factor)
         return _Value(self._head(layer, head, slot, query, base), variable.position)
 
-    def _raise(self, value: _Value, factor: Factor, wait: int, degree: int) -> None:
-        """Multiply a value that ends in a hinge by the hinge's argument, in its own slot, up to that power."""
-        for step in range(1, 1 if factor.shape == LINE else degree):
+    def _raise(self, value: _Value, factor: Factor, wait: int) -> None:
+        """Multiply a value that ends in a hinge by the hinge's argument, in its own slot, up to its power."""
+        for step in range(1, factor.power):
             (column,), argument, one = value.form, self._argument(factor), self.block.one
             layer, (head, slot) = self.layer + wait + step, divmod(column, self.architecture.d_v)
             self._write("W_Q", (layer, head, 1), argument | {one: argument[one] - 2})

@@ -39,13 +39,13 @@ class Plan:
             first = len(numbers)
             numbers += factor[2 : 2 + (factor.shape != LINE) + (factor.shape == STEP)]
             self.own[name, factor] = range(first, len(numbers))
-            factor_rows.append(
-                (self.rows.get(factor.variable, factor.variable), factor.shape, min(first, len(numbers) - 1))
-            )
+            row = self.rows.get(factor.variable, factor.variable)
+            factor_rows.append((row, factor.shape, min(first, len(numbers) - 1), factor.power))
+        self.has_powers = any(factor.power > 1 for _, factor in self.factors)
         self.parameters = np.array(numbers, dtype=np.float64)
         self.tables = (
             np.array(stage_rows, dtype=np.int64),
-            np.array(factor_rows, dtype=np.int64).reshape(-1, 3),
+            np.array(factor_rows, dtype=np.int64).reshape(-1, 4),
             np.array(term_starts, dtype=np.int64),
             np.array(members, dtype=np.int64),
         )
@@ -53,7 +53,10 @@ class Plan:
     def moved(self, parameters: np.ndarray) -> dict[tuple[int, Factor], Factor]:
         """What becomes of each factor."""
         numbers = parameters.tolist()
-        return {key: Factor(*key[1][:2], *numbers[own.start : own.stop]) for key, own in self.own.items()}
+        return {
+            (name, factor): Factor(*factor[:2], *numbers[own.start : own.stop], *factor[2 + len(own) :])
+            for (name, factor), own in self.own.items()
+        }
 
     def model_at(self, parameters: np.ndarray) -> Composition:
         moved, numbers = self.moved(parameters), iter(parameters.tolist())
@@ -87,7 +90,7 @@ class Columns:
         """Of each variable, among the inputs, the stages and the forms."""
         self.rows[[*plan.rows, *forms]] = plan.model.n_inputs + np.arange(len(plan.rows) + len(forms))
         numbers = chain.from_iterable(chain.from_iterable([product for _, product in terms]))
-        self.factors = np.fromiter(numbers, np.float64).reshape(-1, 4)
+        self.factors = np.fromiter(numbers, np.float64).reshape(-1, len(Factor._fields))
         self.factors[:, 0] = self.rows[self.factors[:, 0].astype(int)]
 
         self.form_constants = np.array([form[()] for form in forms.values()], np.float64)
@@ -119,7 +122,7 @@ class Evaluation:
         self.output: Values = stages[-1]
         if plan.model.logistic:
             self.output = np.empty_like(self.output)
-            _kernels.apply(STEP, 0.0, 1.0, stages[-1], self.output)
+            _kernels.apply(STEP, 0.0, 1.0, 1, stages[-1], self.output)
 
     @property
     def jacobian(self) -> Float[np.ndarray, "parameter sample"]:

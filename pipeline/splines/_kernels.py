@@ -1,4 +1,4 @@
-"""Compiled loops over samples. Arrays are [row, sample], and a factor is a shape, a knot and a slope."""
+"""Compiled loops over samples. Arrays are [row, sample], and a factor is a shape, a knot, a slope and a power."""
 
 import numpy as np
 from numba import config, get_num_threads, njit, threading_layer
@@ -30,7 +30,7 @@ def _logistic(t: float) -> float:
 
 
 @_kernel
-def apply(shape: int, knot: float, slope: float, x: Array, out: Array) -> None:
+def apply(shape: int, knot: float, slope: float, power: int, x: Array, out: Array) -> None:
     if shape == LINE:
         for i in range(len(x)):
             out[i] = x[i]
@@ -39,6 +39,9 @@ def apply(shape: int, knot: float, slope: float, x: Array, out: Array) -> None:
         for i in range(len(x)):
             argument = sign * (x[i] - knot)
             out[i] = argument if argument > 0 else 0.0
+        for _ in range(1, power):
+            for i in range(len(x)):
+                out[i] *= sign * (x[i] - knot)
     else:
         for i in range(len(x)):
             out[i] = _logistic(slope * (x[i] - knot))
@@ -77,10 +80,11 @@ def forward(tables: tuple, parameters: Array, inputs: Array) -> tuple[Array, Arr
     for stage in range(len(stage_rows)):
         first_term, last_term, first_factor, last_factor = stage_rows[stage]
         for factor in range(first_factor, last_factor):
-            row, shape, knot = factor_rows[factor]
+            row, shape, knot, power = factor_rows[factor]
             x = _row(inputs, stages, row)
             # For shapes with fewer parameters these are other numbers, which `apply` ignores.
-            apply(shape, parameters[knot], parameters[min(knot + 1, len(parameters) - 1)], x, factors[factor])
+            slope = parameters[min(knot + 1, len(parameters) - 1)]
+            apply(shape, parameters[knot], slope, power, x, factors[factor])
         stages[stage].fill(parameters[first_term])
         for term in range(first_term + 1, last_term):
             own = members[term_starts[term] : term_starts[term + 1]]
@@ -128,23 +132,27 @@ def backward(
                 if left_out == 0:
                     _set_product(jacobian[term], rest, factors[own[0]])
         for factor in range(first_factor, last_factor):
-            row, shape, knot = factor_rows[factor]
+            row, shape, knot, power = factor_rows[factor]
             if shape != LINE:
                 x = _row(inputs, stages, row)
-                _through(shape, parameters[knot:], x, factors[factor], pulls[factor], jacobian[knot:])
+                _through(shape, power, parameters[knot:], x, factors[factor], pulls[factor], jacobian[knot:])
             if row >= len(inputs):
                 add(jacobian[stage_rows[row - len(inputs), 0]], 1.0, pulls[factor])
     return jacobian, pulls
 
 
 @_kernel
-def _through(shape: int, own: Array, x: Array, value: Array, pull: Array, rows: Array) -> None:
+def _through(shape: int, power: int, own: Array, x: Array, value: Array, pull: Array, rows: Array) -> None:
     """Carry an adjoint from a factor's value to its variable, and to its own parameters."""
     by_knot = rows[0]
     if shape in (RISE, FALL):
         sign = 1.0 if shape == RISE else -1.0
+        knot, scale = own[0], sign * power
+        for _ in range(1, power):
+            for i in range(len(x)):
+                pull[i] *= sign * (x[i] - knot)
         for i in range(len(x)):
-            pull[i] *= sign if value[i] > 0 else 0.0
+            pull[i] *= scale if value[i] > 0 else 0.0
             by_knot[i] = -pull[i]
     else:
         knot, slope, by_slope = own[0], own[1], rows[1]
@@ -160,7 +168,7 @@ def with_forms(inputs: Array, stages: Array, constants: Array, terms: Array) -> 
         return stages
     out = np.empty((len(stages) + len(constants), inputs.shape[1]))
     for stage in range(len(stages)):
-        apply(LINE, 0.0, 0.0, stages[stage], out[stage])
+        apply(LINE, 0.0, 0.0, 1, stages[stage], out[stage])
     for form in range(len(constants)):
         out[len(stages) + form].fill(constants[form])
     for term in terms:
@@ -192,7 +200,7 @@ def single_rows(first: Array, second: Array, rows: Array) -> Array:
 def weighted_products(
     weights: Array, inputs: Array, stages: Array, chosen: Array, lengths: Array, factors: Array
 ) -> Array:
-    """Each chosen weight times the next so many factors, which are rows of (variable, shape, knot, slope)."""
+    """Each chosen weight times the next so many factors, which are rows of (variable, shape, knot, slope, power)."""
     out, scratch = np.empty((len(chosen), inputs.shape[1])), np.empty(inputs.shape[1])
     first = 0
     for place in range(len(chosen)):
@@ -200,10 +208,10 @@ def weighted_products(
         for factor in factors[first : first + lengths[place]]:
             value, shape = _row(inputs, stages, int(factor[0])), int(factor[1])
             if shape != LINE:
-                apply(shape, factor[2], factor[3], value, scratch)
+                apply(shape, factor[2], factor[3], int(factor[4]), value, scratch)
             product = _times(out[place], product, value if shape == LINE else scratch)
         if not lengths[place]:
-            apply(LINE, 0.0, 0.0, product, out[place])
+            apply(LINE, 0.0, 0.0, 1, product, out[place])
         first += lengths[place]
     return out
 

@@ -6,12 +6,12 @@ inputs and earlier stages. Equal factors in a stage are one factor: they share a
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 LINE = 0  # the variable itself
-RISE = 1  # max(variable - knot, 0)
-FALL = 2  # max(knot - variable, 0)
+RISE = 1  # max(variable - knot, 0) ** power
+FALL = 2  # max(knot - variable, 0) ** power
 STEP = 3  # logistic(slope * (variable - knot)), which the compiler spells out in hinges
 
 
@@ -20,6 +20,7 @@ class Factor(NamedTuple):
     shape: int = LINE
     knot: float = 0.0
     slope: float = 1.0
+    power: int = 1  # only a hinge has another
 
     def reading(self, variable: int) -> "Factor":
         return Factor(variable, *self[1:])
@@ -30,6 +31,11 @@ Product = tuple[Factor, ...]
 
 Stage = Mapping[Product, float]
 """The coefficient of each term. Every stage has the empty product, its constant."""
+
+
+def depth_of(product: Product) -> int:
+    """The layers that it takes: one for each multiplication, so k for a hinge to the power k."""
+    return sum([factor.power for factor in product])
 
 
 def summed(terms: Iterable[tuple[Product, float]]) -> Stage:
@@ -53,8 +59,6 @@ class Composition:
     d_token: int
     stages: Mapping[int, Stage]  # by name, in the order in which they are computed
     logistic: bool = False  # whether the function is the logistic of the last stage, or that stage itself
-    degrees: Mapping[int, int] = field(default_factory=dict)
-    """The power of all hinges in a stage, where that is not 1. Only the compiler knows of powers."""
 
     @classmethod
     def constant(cls, seq_len: int, d_token: int, value: float, logistic: bool = False) -> "Composition":

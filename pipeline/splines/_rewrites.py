@@ -89,14 +89,13 @@ def _read_through(reader: Stage, name: int, stage: Stage) -> Stage:
 
     def term(product: Product, coefficient: float) -> tuple[Product, float]:
         factors = list(product)
-        for place, (variable, shape, knot, slope) in enumerate(product):
+        for place, (variable, shape, knot, slope, power) in enumerate(product):
             if variable == name and shape == STEP:
                 factors[place] = Factor(line.variable, STEP, (knot - shift) / scale, slope * scale)
             elif variable == name:
-                factors[place] = Factor(
-                    line.variable, RISE if (shape == RISE) == (scale > 0) else FALL, (knot - shift) / scale
-                )
-                coefficient *= abs(scale)
+                direction = RISE if (shape == RISE) == (scale > 0) else FALL
+                factors[place] = Factor(line.variable, direction, (knot - shift) / scale, power=power)
+                coefficient *= abs(scale) ** power
         return tuple(factors), coefficient
 
     return summed(term(*item) for item in reader.items())

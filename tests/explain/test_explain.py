@@ -140,10 +140,10 @@ def test_a_category_that_is_a_code_may_be_given_as_a_number():
 
 
 def test_a_stage_from_several_positions_and_the_proofs_powers_come_back_whole():
-    a, b, c = Factor(0, RISE, 0.25), Factor(1, FALL, 0.5), Factor(2, RISE, -0.5)
+    a, b, c = Factor(0, RISE, 0.25, power=3), Factor(1, FALL, 0.5, power=3), Factor(2, RISE, -0.5, power=3)
     inner = {(): 0.5, (a,): 2.0, (b,): 3.0, (a, c): 4.0, (b, c): 5.0}
     outer = {(): 0.0, (Factor(3, RISE, 1.0),): 0.5, (Factor(3, LINE), Factor(3, LINE)): 0.25}
-    weights = compiled(Composition(3, 1, {3: inner, 4: outer}, degrees={3: 3}))
+    weights = compiled(Composition(3, 1, {3: inner, 4: outer}))
     text = assert_equals_engine(bare(weights, 3, 1), np.random.default_rng(0).uniform(-1, 1, (50, 3, 1))).text
     first, second, third = "max(0, x_0_0 - 0.25) ** 3", "max(0, 0.5 - x_1_0) ** 3", "max(0, x_2_0 + 0.5) ** 3"
     assert statements(text)[3:5] == [

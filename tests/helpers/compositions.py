@@ -6,7 +6,7 @@ from scipy.special import expit
 from pipeline.splines import FALL, LINE, RISE, STEP, Composition, Evaluation, Factor, Plan, summed
 
 
-def random_model(seed, steps=False, shape=None):
+def random_model(seed, steps=False, shape=None, powers=False):
     rng = np.random.default_rng(seed)
     l, d = shape or rng.integers([2, 1], [5, 3]).tolist()
     stages = {}
@@ -15,7 +15,8 @@ def random_model(seed, steps=False, shape=None):
         variables, factors = [*range(l * d), *list(stages) * 4], []
         for kind in rng.choice([LINE, RISE, FALL, STEP][: 3 + steps], 4).tolist():
             numbers = rng.normal(0, 0.7, (kind != LINE) + (kind == STEP)).tolist()
-            factors.append(Factor(int(rng.choice(variables)), kind, *numbers))
+            power = int(rng.integers(1, 4)) if powers and kind in (RISE, FALL) else 1
+            factors.append(Factor(int(rng.choice(variables)), kind, *numbers, power=power))
         products = [tuple(factors[i] for i in rng.integers(4, size=rng.integers(1, 4))) for _ in range(rng.integers(8))]
         stages[name] = summed((product, rng.normal(0, 0.5)) for product in [(), *products])
     return Composition(l, d, stages, logistic=steps and seed % 3 == 0), rng.normal(0, 0.7, (40, l, d))
@@ -24,9 +25,10 @@ def random_model(seed, steps=False, shape=None):
 def direct(model, x):
     values = dict(enumerate(x.reshape(len(x), -1).T))
 
-    def factor(variable, shape, knot, slope):
+    def factor(variable, shape, knot, slope, power):
         t = values[variable] - knot
-        return {LINE: values[variable], RISE: t.clip(min=0), FALL: (-t).clip(min=0), STEP: expit(slope * t)}[shape]
+        shapes = {LINE: values[variable], RISE: t.clip(min=0), FALL: (-t).clip(min=0), STEP: expit(slope * t)}
+        return shapes[shape] ** power
 
     for name, stage in model.stages.items():
         values[name] = sum(c * np.prod([np.ones(len(x))] + [factor(*f) for f in p], axis=0) for p, c in stage.items())

@@ -36,7 +36,7 @@ def many_blocks(monkeypatch):
 
 def fits(seed, n_rows=5 * 128):
     """A random model by Numba and by PyTorch. The inputs have ties, and one is constant."""
-    (model, x), rng = random_model(seed, steps=True), np.random.default_rng(seed)
+    (model, x), rng = random_model(seed, steps=True, powers=seed >= 30), np.random.default_rng(seed)
     x = rng.normal(0, 0.7, (n_rows, *x.shape[1:]))
     x[:, 0, 0], x[:, -1, -1] = x[:, 0, 0].round(1), 0.3
     data = Dataset(x, (rng.random(n_rows) < 0.4).astype(float))
@@ -52,7 +52,8 @@ def random_columns(fit, seed):
 
     def factor():
         shape = rng.choice([LINE, RISE, FALL, STEP])
-        return Factor(rng.choice(variables), shape, *[rng.gauss(0, 1)] * ((shape != LINE) + (shape == STEP)))
+        plain = Factor(rng.choice(variables), shape, *[rng.gauss(0, 1)] * ((shape != LINE) + (shape == STEP)))
+        return plain._replace(power=rng.randint(1, 3)) if seed >= 30 and shape in (RISE, FALL) else plain
 
     candidates = [Candidate(site, tuple(factor() for _ in range(rng.randrange(5)))) for site in sites * 2]
     return columns_of(fit.plan, candidates, forms), variables

@@ -129,16 +129,17 @@ def test_limits(monkeypatch):
 
 
 def test_the_compiler_raises_hinges_to_a_power_with_no_further_heads():
-    rise, fall, line, outer = Factor(0, RISE, -0.3), Factor(5, FALL, 0.4), Factor(2), Factor(6, FALL, 0.5)
+    rise, fall = Factor(0, RISE, -0.3, power=3), Factor(5, FALL, 0.4, power=3)
+    line, outer = Factor(2), Factor(6, FALL, 0.5, power=2)
     inner = {(): 0.1, (rise,): 0.5, (rise, fall): -0.4, (line, fall): 0.3, (rise, fall, line): 0.2}
     stages = {6: inner, 7: {(): 0.2, (outer,): 2.0, (line, outer): -1.0}}
-    model = Composition(*SHAPE, stages, degrees={6: 3, 7: 2})
+    model = Composition(*SHAPE, stages)
     sizes = footprint(model)
     weights = compile_weights(model, sizes)
     r, f, x = (U(X) + 0.3).clip(min=0) ** 3, (0.4 - V(X)).clip(min=0) ** 3, W(X)
     g = 0.1 + 0.5 * r - 0.4 * r * f + 0.3 * x * f + 0.2 * r * f * x
     assert run(weights) == pytest.approx(0.2 + (2 - x) * (0.5 - g).clip(min=0) ** 2, abs=1e-11)
-    assert (weights.nnz, sizes.n_heads) == (sizes.max_nonzeros, footprint(Composition(*SHAPE, stages)).n_heads)
+    assert (weights.nnz, sizes.n_heads) == (sizes.max_nonzeros, 4)
 
 
 @pytest.mark.parametrize("config", [{"kind": "rough", "p": 2, "draws": 2}, {"kind": "two_level", "draws": 2}])

@@ -1,5 +1,6 @@
 """Random compositions: their derivatives, their rewritings, and their compiled weights under the dense reference."""
 
+from dataclasses import replace
 from itertools import product as pairs
 
 import numpy as np
@@ -17,10 +18,12 @@ from pipeline.splines import (
     Composition,
     Factor,
     Plan,
+    Pooling,
     averaged,
     compile_weights,
     factors_of,
     footprint,
+    rewritten,
     spelled_out,
     summed,
     tidied,
@@ -44,8 +47,9 @@ def test_evaluation_by_hand():
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_the_kernels_compute_the_definition(seed):
-    model, x = random_model(seed, steps=True)
+@pytest.mark.parametrize("powers", [False, True])
+def test_the_kernels_compute_the_definition(seed, powers):
+    model, x = random_model(seed, steps=True, powers=powers)
     np.testing.assert_allclose(evaluate(model, x).output, direct(model, x), rtol=1e-5, atol=1e-5)
 
 
@@ -57,6 +61,24 @@ def test_compiled_weights_compute_the_model_within_its_footprint(seed, scale):
     f, nonzeros = encoded(model, sizes if seed % 2 else Sizes(*(size + 2 for size in sizes)), scale * x)
     np.testing.assert_allclose(f, direct(model, scale * x), rtol=1e-7, atol=1e-9)
     assert nonzeros == sizes.max_nonzeros
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_powers_take_layers_and_nonzeros_but_no_heads(seed):
+    model, x = random_model(seed, powers=True)
+    f, nonzeros = encoded(model, sizes := footprint(model), x)
+    np.testing.assert_allclose(f, direct(model, x), rtol=1e-7, atol=1e-9)
+    assert nonzeros == sizes.max_nonzeros
+    plain = {n: rewritten(s, {f: f._replace(power=1) for f in factors_of(s)}) for n, s in model.stages.items()}
+    without = footprint(replace(model, stages=plain))
+    assert sizes._replace(n_layers=without.n_layers, max_nonzeros=without.max_nonzeros) == without
+
+
+def test_a_cubic_hinge_takes_three_layers_and_cannot_be_packed():
+    model = Composition(2, 1, {2: {(): 0.5, (Factor(0, FALL, 0.2, power=3),): 2.0}})
+    assert footprint(model) == Sizes(1, 1, 3, 1 + 4 + 2 * 6, 1)
+    with pytest.raises(ValueError, match="only the proof's layout"):
+        compile_weights(model, Sizes(9, 9, 9, 99, 9), Pooling(2, 1))
 
 
 def test_a_grid_of_shared_hinges_costs_about_one_nonzero_a_coefficient():
@@ -75,8 +97,9 @@ def test_sizes_that_are_too_small_are_refused(name):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_jacobian_matches_finite_differences(seed):
-    model, x = random_model(seed, steps=True)
+@pytest.mark.parametrize("powers", [False, True])
+def test_jacobian_matches_finite_differences(seed, powers):
+    model, x = random_model(seed, steps=True, powers=powers)
     plan = Plan(model)
     differences = [
         direct(plan.model_at(plan.parameters + step), x) - direct(plan.model_at(plan.parameters - step), x)
@@ -106,10 +129,11 @@ def test_rewritings_keep_the_function(seed):
     assert len(tidied(rewritings[0]).stages) <= len(model.stages)
 
 
-@pytest.mark.parametrize("shape", [RISE, FALL, STEP])
+@pytest.mark.parametrize(("shape", "power"), [(RISE, 1), (FALL, 1), (STEP, 1), (RISE, 2), (FALL, 3)])
 @pytest.mark.parametrize("scale", [-2.0, 0.5])
-def test_a_stage_that_only_rescales_is_read_through(shape, scale):
-    x, outer = np.random.default_rng(0).normal(size=(50, 2, 1)), {(): 0.1, (Factor(1), Factor(2, shape, 0.2)): 1.5}
+def test_a_stage_that_only_rescales_is_read_through(shape, power, scale):
+    x = np.random.default_rng(0).normal(size=(50, 2, 1))
+    outer = {(): 0.1, (Factor(1), Factor(2, shape, 0.2, power=power)): 1.5}
     model = Composition(2, 1, {2: {(): 0.3, (Factor(0),): scale}, 3: outer})
     assert list(tidied(model).stages) == [3]
     np.testing.assert_allclose(direct(tidied(model), x), direct(model, x))

@@ -33,6 +33,8 @@ class _Factors:
         slopes = [f.slope if f.shape == STEP else -1.0 if f.shape == FALL else 1.0 for f in factors]
         numbers = [(f.knot, slope, -slope * f.knot) for f, slope in zip(factors, slopes, strict=True)]
         self.knots, self.slopes, self._offsets = upload(np.reshape(numbers, (-1, 3, 1)), np.float64, device).unbind(1)
+        powers = [factor.power for factor in factors[self.hinges]]
+        self._powers = upload(powers, np.float64, device)[:, None] if max(powers, default=1) > 1 else None
 
     def table(self, variables: Tensor, n_spare: int) -> Tensor:
         """Their values, followed by spare rows for the caller to fill."""
@@ -40,9 +42,18 @@ class _Factors:
         values = torch.index_select(variables, 0, self.rows, out=table[: self.count])
         torch.addcmul(self._offsets, values, self.slopes, out=values)
         values[self.hinges].relu_()
+        if self._powers is not None:
+            values[self.hinges].pow_(self._powers)
         if self.steps.start < self.count:
             values[self.steps].clamp_(-_SATURATED, _SATURATED).sigmoid_()
         return table
+
+    def hinge_derivatives(self, values: Tensor) -> Tensor:
+        """By their arguments, given the factors' values."""
+        hinges = values[self.hinges]
+        if self._powers is None:
+            return hinges > 0
+        return hinges.pow(1 - 1 / self._powers).mul_(self._powers).mul_(hinges > 0)
 
 
 class _Products:
@@ -129,7 +140,7 @@ class _Stage:
             return
         rests, matrix, reads = self._partials
         torch.mm(matrix, rests.of(values), out=pulls).mul_(adjoints[place])
-        pulls[factors.hinges].mul_(values[factors.hinges] > 0)
+        pulls[factors.hinges].mul_(factors.hinge_derivatives(values))
         if len(by_slope):
             steps = factors.steps
             bells = pulls[steps].mul_(values[steps]).mul_(1 - values[steps])
