@@ -112,9 +112,9 @@ def test_a_column_is_the_derivative_by_the_term_in_its_new_stage(seed):
 
 
 @pytest.mark.parametrize("seed", range(100))
-@pytest.mark.parametrize("layout", ["proof", "heads"])
+@pytest.mark.parametrize("layout", ["proof", "heads", "proof with powers"])
 def test_the_budget_allows_a_model_exactly_when_its_footprint_fits(seed, layout):
-    model, _ = random_model(seed, steps=True)
+    model, _ = random_model(seed, steps=True, powers="powers" in layout)
     limits = Sizes(*np.random.default_rng(seed).integers([6, 1, 2, 72, 6], [90, 12, 16, 900, 90]).tolist())
     pooling = Pooling(model.seq_len, model.d_token) if layout == "heads" else None
     budget = SizeBudget(limits, pooling, has_units=layout != "heads")

@@ -4,14 +4,23 @@ import math
 from operator import add
 
 from pipeline.core import NO_LIMIT, Sizes
-from pipeline.splines import STEP, Composition, Packing, Pooling, Stage, footprint, spelled_out, with_wide_stages_copied
+from pipeline.splines import (
+    STEP,
+    Composition,
+    Packing,
+    Pooling,
+    Stage,
+    depth_of,
+    footprint,
+    spelled_out,
+    with_wide_stages_copied,
+)
 
 MOST_STAGES = 24  # where I does not limit them
 
 _MOST_KNOTS = 16
 _FEWEST_KNOTS = 6
 _NONZEROS_PER_KNOT = 12  # so that one step takes about half of L_n at most
-_LONGEST_PRODUCT = 5
 
 
 class SizeBudget:
@@ -48,7 +57,7 @@ class SizeBudget:
     def _bound(self, model: Composition) -> Sizes:
         """An upper bound on the footprint, which is far quicker to compute."""
         steps = _n_steps(model)
-        factors = 1 + steps * self.n_knots + sum(sum(map(len, stage)) for stage in model.stages.values())
+        factors = 1 + steps * self.n_knots + sum(sum(map(depth_of, stage)) for stage in model.stages.values())
         stages = len(model.stages) + steps
         layers = sum(map(_depth, model.stages.values())) + steps + self._publishing * (stages - 1)
         width = min(model.seq_len, factors)
@@ -69,9 +78,9 @@ class SizeBudget:
         return len(model.stages) + model.logistic < self._most_stages and self._spare_layers(model) > self._publishing
 
     def depths(self, model: Composition) -> dict[int, int]:
-        """The most factors in a product of each stage."""
+        """The most layers that a product of each stage may take."""
         spare = self._spare_layers(model)
-        return {name: min(_LONGEST_PRODUCT, _depth(stage) + spare) for name, stage in model.stages.items()}
+        return {name: _depth(stage) + spare for name, stage in model.stages.items()}
 
     def _spare_layers(self, model: Composition) -> int:
         pooled = self.pooling.last_layer if self.pooling else 0
@@ -88,7 +97,7 @@ class FinalSizeBudget(SizeBudget):
 
 
 def _depth(stage: Stage) -> int:
-    return max(1, *map(len, stage))
+    return max(1, *map(depth_of, stage))
 
 
 def _n_steps(model: Composition) -> int:

@@ -81,4 +81,4 @@ class Fit(Iterate):
 
 def unit(product: Product, spreads: Mapping[int, float]) -> float:
     """A product's size, were each variable one standard deviation from its knot."""
-    return math.prod([spreads.get(factor.variable, 1.0) for factor in product if factor.shape != STEP])
+    return math.prod([spreads.get(f.variable, 1.0) ** f.power for f in product if f.shape != STEP])

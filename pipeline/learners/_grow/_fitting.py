@@ -14,6 +14,7 @@ from pipeline.learners._classifier import EncoderClassifier
 from pipeline.learners._grow._averaging import best_average
 from pipeline.learners._grow._budget import MOST_STAGES, SizeBudget
 from pipeline.learners._grow._finish import in_hinges
+from pipeline.learners._grow._powers import SearchWithPowers
 from pipeline.learners._grow._sample import Sample
 from pipeline.learners._grow._search import StructureSearch
 from pipeline.learners._grow._threads import fitting_threads
@@ -55,6 +56,7 @@ class Fitting:
     sizes: Sizes
     mode: Mode
     layout: Literal["heads", "packed", "proof"]
+    hinge_power: int
     penalty_scale: float
     seed: int
     device: str
@@ -105,11 +107,12 @@ class Fitting:
 
             data = replace(data, x=_as_further_tokens(data.x, pooled_values(terms, data.x, self.device)))
             penalty = sum(map(penalty_of, terms))
-        budget = SizeBudget(limits, None if self.layout == "proof" else _pooling(terms, l, d), self.layout != "heads")
+        pooling = None if self.layout == "proof" else _pooling(terms, l, d)
+        budget = SizeBudget(limits, pooling, self.layout != "heads")
         with fitting_threads(allowed_threads()) as threads:
             sample = Sample.of(data, np.random.default_rng(self.seed), self.device, threads)
             sample = replace(sample, penalty_scale=self.penalty_scale)
-            search = StructureSearch(sample, budget, random.Random(self.seed))
+            search = self._search(sample, budget)
             fit = search.best_penalized_fit()
             if self.mode is Mode.use_up:
                 model, score = search.filled(fit).model, fit.score
@@ -117,6 +120,12 @@ class Fitting:
                 model, budget, score = best_average(fit, search, is_h_open="n_heads" not in self._given)
             model = in_hinges(model, sample, budget)
         return Scored([self._compiled(model, budget)], score * self.penalty_scale + penalty)
+
+    def _search(self, sample: Sample, budget: SizeBudget) -> StructureSearch:
+        rng = random.Random(self.seed)
+        if self.hinge_power == 1:
+            return StructureSearch(sample, budget, rng)
+        return SearchWithPowers(sample, budget, rng, self.hinge_power)
 
     def _shrunken(self, data: Dataset) -> Scored | None:
         """The ridge on random filters, for all classes. None where it is not worth trying or exceeds the sizes."""

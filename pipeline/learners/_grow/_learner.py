@@ -1,9 +1,9 @@
 import math
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
-from pydantic import PrivateAttr, StrictBool, model_validator
+from pydantic import Field, PrivateAttr, StrictBool, model_validator
 
 from pipeline.core import Dataset, Mode, Setting, Sizes
 from pipeline.learners._base import (
@@ -18,12 +18,14 @@ from pipeline.learners._base import (
 from pipeline.learners._classifier import Classifier, EncoderClassifier
 from pipeline.learners._gpu_use import GpuUse
 from pipeline.learners._grow._backend import ROWS_AT_ONCE
+from pipeline.schema import Count
 
 if TYPE_CHECKING:
     from pipeline.learners._grow._fitting import Fitting
 
 _USUAL_TERMS = 6  # times the cube root of n: about as costly as a search that is not made to fill its sizes
 _FEWEST_POOLED = 3  # tokens
+_PER_POWER = 1.5  # the time that the search for each power above the first adds, over that with plain hinges
 _BETWEEN_POOLINGS = 0.3  # the seconds in which a search for pooled terms lists its moves and solves its equations
 
 _LAYOUTS = {
@@ -38,10 +40,12 @@ class Grow(TwoClassLearner, EncoderLearner):
     layout: Literal["heads", "packed", "proof"] | None = None
     """Packed, h and d_ff limit real heads and units; `heads` is that without units; in the proof's, h counts terms.
 
-    None is packed if h, I and d_ff are open.
+    None is packed if h, I and d_ff are open and hinges have no powers.
     """
     pooling: StrictBool | None = None
     """Whether it looks for pooled terms in sequences. None is wherever the layout is packed."""
+    hinge_power: Annotated[Count, Field(le=3)] | None = None
+    """The highest power of a hinge that is one factor. None is 1, as in studies stored without the key."""
 
     _penalty_scale: float = PrivateAttr(1.0)  # a trial's, and so no key of the learner
 
@@ -56,12 +60,26 @@ class Grow(TwoClassLearner, EncoderLearner):
             raise ValueError("the heads layout has no pooled terms; set layout to packed, or pooling to false")
         return self
 
+    @model_validator(mode="after")
+    def _has_powers_only_in_the_proofs_layout(self) -> Self:
+        if self._has_powers and self.layout in ("heads", "packed"):
+            raise ValueError(
+                f"the {self.layout} layout has no powers of hinges; set layout to proof, or hinge_power to 1"
+            )
+        if self._has_powers and self.pooling:
+            raise ValueError("powers of hinges cannot go with pooled terms; set pooling to false, or hinge_power to 1")
+        return self
+
+    @property
+    def _has_powers(self) -> bool:
+        return self.hinge_power not in (None, 1)
+
     @property
     def h_counts(self) -> Literal["head", "term"]:
         return "head" if self.layout in ("heads", "packed") else "term"
 
     def for_study(self, tests_the_proof: bool, seq_len: int) -> Self:
-        layout = self.layout or ("proof" if tests_the_proof and not self.pooling else "packed")
+        layout = self.layout or ("proof" if self._has_powers or (tests_the_proof and not self.pooling) else "packed")
         pooling = layout == "packed" and seq_len >= _FEWEST_POOLED if self.pooling is None else self.pooling
         return self.model_copy(update={"layout": layout, "pooling": pooling})
 
@@ -70,7 +88,7 @@ class Grow(TwoClassLearner, EncoderLearner):
 
     def _layout(self, sizes: Sizes) -> Literal["heads", "packed", "proof"]:
         is_open = not sizes.given.keys() & {"n_heads", "n_copies", "d_ff"}
-        return self.layout or ("packed" if is_open or self.pooling else "proof")
+        return self.layout or ("packed" if (is_open and not self._has_powers) or self.pooling else "proof")
 
     def with_setting(self, setting: Setting) -> Self:
         learner = self.model_copy()
@@ -79,9 +97,11 @@ class Grow(TwoClassLearner, EncoderLearner):
 
     def describe(self) -> str:
         pooled = ", which may read sums, maxima and selections over the positions" * bool(self.pooling)
+        powers = f" with hinges up to the power {self.hinge_power}" * self._has_powers
         layout = _LAYOUTS[self.layout or "proof"]
         return (
-            f"grow: stages of hinge products{pooled}, compiled into encoder weights, with no early stopping. {layout}"
+            f"grow: stages of hinge products{powers}{pooled}, compiled into encoder weights, "
+            f"with no early stopping. {layout}"
         )
 
     def deviations(self) -> Iterator[str]:
@@ -108,7 +128,7 @@ class Grow(TwoClassLearner, EncoderLearner):
         # Imported late: a config names its learner, and checking a config should not wait for Numba.
         from pipeline.learners._grow._fitting import Fitting
 
-        return Fitting(sizes, mode, self._layout(sizes), self._penalty_scale, seed, device)
+        return Fitting(sizes, mode, self._layout(sizes), self.hinge_power or 1, self._penalty_scale, seed, device)
 
     def warm_up(self, device: str) -> None:
         super().warm_up(device)
@@ -119,6 +139,7 @@ class Grow(TwoClassLearner, EncoderLearner):
         """A card takes the passes over the rows. Launching their operations takes the host as long as all the rest."""
         terms = self._expected_terms(workload, sizes, mode)
         overhead, per_row = 2 * _between_passes(terms), _per_row(workload, terms)
+        overhead, per_row = self._slowdown * overhead, self._slowdown * per_row
         if self.shares_weights(sizes, workload.seq_len):
             overhead, per_row = overhead + 2 * _BETWEEN_POOLINGS, per_row + _pooling(workload) / workload.n_samples
         return GpuUse.of_sample(workload.n_samples, overhead, per_row)
@@ -134,9 +155,14 @@ class Grow(TwoClassLearner, EncoderLearner):
         """A round scans the rows, sums their Gram matrix and solves that."""
         n_samples, terms = workload.n_samples, self._expected_terms(workload, sizes, mode)
         seconds = 0.04 + 2.7e-3 * terms + 3.7e-8 * terms**3 + n_samples * _per_row(workload, terms)
+        seconds *= self._slowdown
         seconds += _BETWEEN_POOLINGS + _pooling(workload) if self.pooling else 0
         derivatives = min(6e-8 * n_samples * terms, 0.4)  # beyond that they are computed again, not kept
-        return Cost(seconds, derivatives + 3e-7 * terms**2)
+        return Cost(seconds, (self.hinge_power or 1) * derivatives + 3e-7 * terms**2)
+
+    @property
+    def _slowdown(self) -> float:
+        return 1 + _PER_POWER * ((self.hinge_power or 1) - 1)
 
     def _expected_terms(self, workload: Workload, sizes: Sizes, mode: Mode) -> float:
         room = sizes.n_heads * min(sizes.n_copies, sizes.n_layers)

@@ -12,6 +12,9 @@ from pipeline.splines import Evaluation, Plan
 
 RIDGE = 1e-9  # relative to the diagonal; it only has to make redundant parameters harmless
 _DAMPINGS = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e2, 1e4, 1e6, 1e8)
+# Powers of hinges with neighbouring knots are so alike that the usual ridge and dampings would hide their difference.
+_RIDGE_OF_POWERS = 1e-12
+_DAMPINGS_OF_POWERS = (1e-10, 1e-8, 1e-6, *_DAMPINGS)
 _COEFFICIENT_SCALING = 1e-2
 _CONVERGED = 0.3  # a step that gains less than this many rows' loss ends a refinement
 _NEGLIGIBLE = 1e-5  # and so does one that gains less than this share of the loss
@@ -23,6 +26,8 @@ class Iterate(Point):
     def __init__(self, sample: Sample, plan: Plan, parameters: np.ndarray) -> None:
         super().__init__(plan, parameters)
         self.sample = sample
+        self.ridge = _RIDGE_OF_POWERS if plan.has_powers else RIDGE
+        self._dampings = _DAMPINGS_OF_POWERS if plan.has_powers else _DAMPINGS
 
     @cached_property
     def loss(self) -> float:
@@ -55,7 +60,7 @@ class Iterate(Point):
 
         gram, gradient = self.sums(add, np.zeros((len(self.parameters),) * 2), np.zeros(len(self.parameters)))
         diagonal = gram.reshape(-1)[:: len(gram) + 1]
-        diagonal += RIDGE * diagonal + RIDGE**2 * diagonal.max() + 1e-100
+        diagonal += self.ridge * diagonal + RIDGE**2 * diagonal.max() + 1e-100
         return gram, gradient
 
     @cached_property
@@ -82,8 +87,8 @@ class Iterate(Point):
         """The iterate after up to this many steps, none of which raises the loss."""
         current, level = self, 0
         for _ in range(steps):
-            while not (better := current._step(_DAMPINGS[level], self.reach)).loss < current.loss:
-                if (level := level + 1) == len(_DAMPINGS):
+            while not (better := current._step(self._dampings[level], self.reach)).loss < current.loss:
+                if (level := level + 1) == len(self._dampings):
                     return current
             gain, current, level = current.loss - better.loss, better, max(level - 1, 0)
             if gain < current.loss * max(_CONVERGED / self.sample.n_rows, _NEGLIGIBLE):

@@ -16,6 +16,7 @@ TERM = 4.5
 FACTOR = 2.5  # for each after the first
 KNOT = 3.5
 SLOPE = 2.5
+POWER = 1.0  # for a hinge, for each power above the first
 PARTNER = 5.0  # for each variable after the first, in a set that no other term of the stage has
 READ = 1.5  # for a variable that is new to a stage
 STAGE = 3.0
@@ -75,7 +76,7 @@ class StructurePenalty:
             if factor.variable < self._n_inputs:
                 elements["input", factor.variable] = self._input_penalty
             if factor.shape:
-                elements["knot", name, factor] = KNOT + SLOPE * (factor.shape == STEP)
+                elements["knot", name, factor] = KNOT + SLOPE * (factor.shape == STEP) + POWER * (factor.power - 1)
         return elements
 
     def is_shared(self, name: int, factor: Factor) -> bool:

@@ -16,10 +16,11 @@ from pipeline.learners._grow import _scan, _screening
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._candidates import Candidate, Forms, Site, columns_of, inner_sites
 from pipeline.learners._grow._fit import FLAT, Fit
-from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product, Stage, factors_of, summed
+from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product, Stage, depth_of, factors_of, summed
 
 T = TypeVar("T")
 
+_LONGEST_PRODUCT = 5
 _PARENTS = 48
 _INNER_SITES = 10
 _VARIABLES = 12
@@ -36,9 +37,11 @@ _FAVOUR = np.array([1.8, 1.0, 1.0, 0.8, 1.0])  # by shape: about the inverse of 
 class Proposals:
     """Draws one round's candidates for a fit. `forms` collects the linear forms that they read."""
 
-    def __init__(self, fit: Fit, budget: SizeBudget, rng: random.Random) -> None:
+    def __init__(self, fit: Fit, budget: SizeBudget, rng: random.Random, powers: Sequence[int]) -> None:
         self.fit, self.model, self.budget, self.rng = fit, fit.model, budget, rng
         self.forms: dict[int, Stage] = {}
+        self._powers = powers
+        self._has_steps = budget.n_knots > 0 and 1 in powers  # a step is spelled out in plain hinges
         self._depths = budget.depths(fit.model)
 
     def shortlist(self, sites: list[Site], thorough: bool) -> list[Candidate]:
@@ -62,16 +65,32 @@ class Proposals:
         if openings and sites and self._draw_forms():
             short = self._some([parent for parent in others if len(parent.product) == 1], _GATED)
             candidates += self._scanned(parents[: len(sites)] + short, list(self.forms), _OF_FORMS)
+        if max(self._powers) > 1:
+            candidates = [raised for power in self._powers for raised in self._raised(candidates, power)]
+        if 1 not in self._powers:  # each variable once, or polynomials would gain most at first and keep the knots out
+            candidates = [c for c in candidates if len({factor.variable for factor in c.product}) == len(c.product)]
         return [candidate for candidate in dict.fromkeys(candidates) if self._is_possible(candidate)]
 
     def _is_possible(self, candidate: Candidate) -> bool:
         site, product = candidate
-        return site.is_new or (
-            product not in self.model.stages[site.stage] and len(product) <= self._depths[site.stage]
-        )
+        return site.is_new or (product not in self.model.stages[site.stage] and self._has_room(candidate, 0))
 
     def _extensible(self, parents: list[Candidate]) -> list[Candidate]:
-        return [parent for parent in parents if len(parent.product) < self._depths[parent.site.stage]]
+        return [parent for parent in parents if self._has_room(parent, 1)]
+
+    def _has_room(self, candidate: Candidate, n_further: int) -> bool:
+        """Whether its stage could hold it with so many further factors."""
+        site, product = candidate
+        return (
+            len(product) + n_further <= _LONGEST_PRODUCT and depth_of(product) + n_further <= self._depths[site.stage]
+        )
+
+    def _raised(self, candidates: list[Candidate], power: int) -> Iterator[Candidate]:
+        """With that power for each hinge that is new to its stage. The scan placed the knots for plain ones."""
+        present = self.fit.plan.factors
+        for site, product in candidates:
+            new = [f for f in product if f.shape in (RISE, FALL) and (site.stage, f) not in present]
+            yield Candidate(site, tuple([f._replace(power=power) if f in new else f for f in product]))
 
     def _parents(self, site: Site) -> list[Candidate]:
         stage, hidden = self.model.stages[site.stage], site.hidden(self.model)
@@ -116,7 +135,7 @@ class Proposals:
     def _scanned(self, parents: list[Candidate], variables: list[int], most: int) -> list[Candidate]:
         scan = _scan.Scan(self.fit, parents, variables, self.forms, self.rng.uniform(0.1, 0.9))
         gains = scan.gains * _FAVOUR
-        if not self.budget.n_knots:
+        if not self._has_steps:
             gains[:, :, STEP] = 0
         if self.forms:  # a line of one is just two terms
             gains[:, :, LINE] = 0

@@ -12,7 +12,6 @@ from pipeline.learners._grow._backend import Block, Rows
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._candidates import Candidate, Forms, added, columns_of, opened
 from pipeline.learners._grow._fit import unit
-from pipeline.learners._grow._least_squares import RIDGE
 from pipeline.learners._grow._quadratic import Move, Quadratic
 from pipeline.splines import Composition, tidied
 
@@ -31,7 +30,7 @@ class RankedCandidates:
         self._overlap, alignment, square, touched, weights = self._sums()
         self._usable = touched >= min(_FEWEST_ROWS, fit.sample.n_rows // 4)
         self._response = quadratic.inverse @ self._overlap  # how the parameters give way to each candidate
-        self._floor = 10 * RIDGE * square + 1e-100  # below this, what is left of a candidate is rounding error
+        self._floor = 10 * fit.ridge * square + 1e-100  # below this, what is left of a candidate is rounding error
         self._square = np.maximum(square - (self._overlap * self._response).sum(axis=0), 0) + self._floor
         self._alignment = alignment - quadratic.step @ self._overlap
         self._units = weights * [unit(product, fit.spreads) for _, product in candidates]

@@ -6,7 +6,7 @@ more widely, and another local search starts from there.
 
 import math
 import random
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 
 from scipy.special import logit
@@ -21,7 +21,7 @@ from pipeline.learners._grow._ranking import RankedCandidates
 from pipeline.learners._grow._sample import Sample
 from pipeline.splines import Composition, tidied, with_link_as_stage
 
-_STEPS = 4  # of Levenberg-Marquardt after a move
+STEPS = 4  # of Levenberg-Marquardt after a move
 _LONG_STEPS = 8  # after a perturbation, and at the end
 _LEAST_NET_GAIN = 1.0  # of a move, in noise variances
 _PROGRESS = 1 / 60  # the share of the penalty by which a round must also lower the score, to count as progress
@@ -41,20 +41,20 @@ _EXACT_FIT = 1e-10
 
 
 class StructureSearch:
-    """Searches for the terms and stages that fit a sample best within a size budget."""
+    """Searches for the terms and stages that fit a sample best within a size budget. New hinges have these `powers`."""
 
-    def __init__(self, sample: Sample, budget: SizeBudget, rng: random.Random) -> None:
-        self.sample, self.budget, self.rng = sample, budget, rng
+    def __init__(self, sample: Sample, budget: SizeBudget, rng: random.Random, powers: Sequence[int] = (1,)) -> None:
+        self.sample, self.budget, self.rng, self.powers = sample, budget, rng, powers
         self.local_optima: list[Fit] = []  # the result of each local search
 
     def best_penalized_fit(self) -> Fit:
         """The fit with the lowest score found, that is deviance plus complexity penalty."""
         if fewer := len(self.sample.batches) // _THINNING:
-            sketch = StructureSearch(self.sample.head(fewer), self.budget, self.rng).best_penalized_fit()
+            sketch = type(self)(self.sample.head(fewer), self.budget, self.rng, self.powers).best_penalized_fit()
             best = self._local_search(self._refined(sketch.model), _PATIENCE)
         else:
             best = self._from_scratch()
-        return self._local_search(self._after_perturbations(best), _LAST_PATIENCE).refined(_LONG_STEPS)
+        return self._finished(self._after_perturbations(best))
 
     def filled(self, fit: Fit) -> Fit:
         """The fit with terms added until the budget allows no more, whatever their penalty."""
@@ -75,6 +75,9 @@ class StructureSearch:
         if not (0 < sample.mean < 1 and self.budget.allows(start)):
             return None
         return self._local_search(Fit(start, sample), _PATIENCE)
+
+    def _finished(self, fit: Fit) -> Fit:
+        return self._local_search(fit, _LAST_PATIENCE).refined(_LONG_STEPS)
 
     def _from_scratch(self) -> Fit:
         constant = Fit(Composition.constant(self.sample.seq_len, self.sample.d_token, self.sample.mean), self.sample)
@@ -109,11 +112,15 @@ class StructureSearch:
             stages = [name for name in fit.model.stages if self.budget.allows_term(fit.model, name)]
             ranked = self._ranked(Quadratic(fit), stages, thorough=False)
             move = ranked and ranked.additions(most=2 + fit.model.n_terms // 5, least=0)
-            if move and (larger := self._refined(move.model, _STEPS // 2)).loss < fit.loss:
+            if move and (larger := self._enlarged(move.model)).loss < fit.loss:
                 fit, failures = larger, 0
             else:
                 failures += 1
         return fit
+
+    def _enlarged(self, model: Composition) -> Fit:
+        """The fit of a model to which forward selection has just added terms."""
+        return self._refined(model, STEPS // 2)
 
     def _local_search(self, fit: Fit, patience: int) -> Fit:
         """Moves round by round until `patience` rounds in a row bring no progress, and returns the best fit met.
@@ -148,7 +155,7 @@ class StructureSearch:
         return self._refined(addition.model) if addition else None
 
     def _ranked(self, quadratic: Quadratic, stages: list[int], thorough: bool) -> RankedCandidates | None:
-        proposals = Proposals(quadratic.fit, self.budget, self.rng)
+        proposals = Proposals(quadratic.fit, self.budget, self.rng, self.powers)
         candidates = proposals.shortlist([Site(name) for name in stages], thorough)
         return RankedCandidates(quadratic, candidates, proposals.forms, self.budget) if candidates else None
 
@@ -171,7 +178,7 @@ class StructureSearch:
             return self._pruned(Quadratic(lean), -math.inf) if lean.score < fit.score else fit
         return fit
 
-    def _refined(self, model: Composition, steps: int = _STEPS) -> Fit:
+    def _refined(self, model: Composition, steps: int = STEPS) -> Fit:
         return Fit(model, self.sample).refined(steps)
 
 
