@@ -22,3 +22,5 @@ studies:
   p2-k2: {task: {kind: rough, p: 2, K: 2, draws: 100}, space: {N: 9}}
   p1-k2: {task: {kind: rough, p: 1, K: 2, draws: 100}, space: {N: 5}}
   two-level: {task: {kind: two_level, draws: 100}, space: {I: 3, N: 27}}
+  p2-k1-cubic: {task: {kind: rough, p: 2, K: 1, draws: 100}, space: {N: 5}, learner: {kind: grow, hinge_power: 3}}
+  smooth-cubic: {task: {kind: smooth, p: 2}, space: {N: 5}, learner: {kind: grow, hinge_power: 3}}
