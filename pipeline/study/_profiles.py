@@ -15,7 +15,7 @@ from pipeline.core import SYMBOLS, Setting
 from pipeline.study._objective import Objective
 from pipeline.study._selection import NEAR_OPTIMAL
 from pipeline.study._study import Skip, Study
-from pipeline.tasks import bump_ladder
+from pipeline.tasks import BumpsTask, bump_ladder
 from pipeline.trial import TrialResult, TrialSpec, mean_of, on_seeds
 
 # Ratios to the least risk of a profile, as NEAR_OPTIMAL is.
@@ -24,7 +24,7 @@ _CLEARLY_WORSE = 1.3  # beyond the band by enough that a resample's band, too, i
 
 _OTHER_SEEDS = 3
 _USUAL_RUNGS = {"h": 7, "L_n": 4, "I": 1, "N": 2, "d_ff": 2}
-_USUAL_OF_A_FAMILY = 4 * 6  # values of h, times members
+_USUAL_OF_A_FAMILY = 4 * 7  # values of h, times members
 _COLUMNS = {"h": "h_used", "L_n": "nnz"}  # of what a fit used of a size
 
 
@@ -208,25 +208,37 @@ class Profiles:
             owed = (spec for spec, result in zip(specs, found, strict=True) if not result)
             return Rung(setting, tuple(filter(None, found)), tuple(owed), self._study.objective, n_bumps)
 
-        return _worst_member(of_member, self._first_member) if self._first_member else of_member(None)
+        if not (self._first_member and isinstance(family := self._study.config.task, BumpsTask)):
+            return of_member(None)
+        return _worst_member(family, of_member, self._first_member)
 
 
-def _worst_member(of_member: Callable[[int], Rung], start: int) -> Rung:
-    """Climbs the ladder of bumps from `start` to a maximum, and then tries the half-steps on either side of it."""
+def _worst_member(family: BumpsTask, of_member: Callable[[int], Rung], start: int) -> Rung:
+    """Walks the ladder of bumps outward from `start`, and then tries the half-steps beside the worst.
+
+    The signs' luck gives the means many local maxima. So the walk goes down until a member is clearly easier, and up
+    until even a coin toss would lose less on the next than the worst so far.
+    """
+    coarse, fine = bump_ladder(per_doubling=2), bump_ladder(per_doubling=4)
     members: dict[int, Rung] = {}
-    worst = start
-    for ladder in (bump_ladder(per_doubling=2), bump_ladder(per_doubling=4)):
-        while untried := [M for M in _with_neighbours(ladder, worst) if M not in members]:
-            members |= {M: of_member(M) for M in untried}
-            if owed := tuple(spec for member in members.values() for spec in member.owed):
-                return replace(members[worst], owed=owed)
-            worst = max(members, key=lambda M: members[M].risk)
-    return replace(members[worst], members=tuple(members[M] for M in sorted(members)))
+    wanted = _beside(coarse, start)
+    while untried := [M for M in wanted if M not in members]:
+        members |= {M: of_member(M) for M in untried}
+        if owed := tuple(spec for member in members.values() for spec in member.owed):
+            return replace(members[start], owed=owed)
+        worst = max(members.values(), key=lambda member: member.risk)
+        walked = [M for M in coarse if M in members]
+        lower, higher = _beside(coarse, walked[0])[0], _beside(coarse, walked[-1])[-1]
+        wanted = [lower] * (_CLEARLY_WORSE * members[walked[0]].risk > worst.risk and lower not in members)
+        wanted += [higher] * (family.height(higher) / 2 > worst.risk and higher not in members)
+        wanted = wanted or _beside(fine, worst.n_bumps or start)
+    return replace(worst, members=tuple(members[M] for M in sorted(members)))
 
 
-def _with_neighbours(ladder: Sequence[int], value: int) -> Sequence[int]:
+def _beside(ladder: Sequence[int], value: int) -> list[int]:
+    """The value and its neighbours."""
     place = ladder.index(value)
-    return ladder[max(place - 1, 0) : place + 2]
+    return list(ladder[max(place - 1, 0) : place + 2])
 
 
 def ladders(study: Study, n_samples: int) -> dict[str, list[int]]:

@@ -63,11 +63,13 @@ class BumpsTask(_Bumps):
         return AMPLITUDE * (2 / n_bumps) ** self.smoothness
 
     def function_id(self, n_samples: int, replicate: int) -> str:
-        return f"{super().function_id(n_samples, replicate)}-M{self.n_bumps or _SHOWN_BUMPS}"
+        return f"{super().function_id(n_samples, replicate)}-M{self.n_bumps or _SHOWN_BUMPS}" + "-b" * (replicate < 0)
 
     def hierarchy(self, n_samples: int, replicate: int) -> Node:
+        """Replicates below 0 are a second set of functions."""
         n_bumps = self.n_bumps or _SHOWN_BUMPS
-        return self._of_heights(self.height(n_bumps) * signs(n_bumps, replicate % self.n_draws, n_bumps))
+        drawn = signs(n_bumps, replicate % self.n_draws, component=n_bumps if replicate >= 0 else -n_bumps)
+        return self._of_heights(self.height(n_bumps) * drawn)
 
     def describe(self) -> str:
         bumps = f"bumps of random signs and of smoothness p = {self.smoothness:g} in one input"

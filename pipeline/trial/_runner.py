@@ -133,8 +133,9 @@ class TrialRunner:
         return self.task.member(spec.n_bumps) if isinstance(self.task, BumpsTask) and spec.n_bumps else self.task
 
     def _source(self, spec: TrialSpec, replicate: int) -> Source:
-        if isinstance(task := self._task(spec), BumpsTask) and isinstance(self.source, KnownSource):
-            return self.source.member_of(task, spec.n_samples, replicate)
+        """A worst member is chosen for the luck of its signs too, so it is tested on other signs."""
+        if spec.n_bumps and isinstance(task := self._task(spec), BumpsTask) and isinstance(self.source, KnownSource):
+            return self.source.member_of(task, spec.n_samples, replicate if spec.is_fresh else -1 - replicate)
         return self.source.at(spec.n_samples, replicate)
 
     def _splits(self, spec: TrialSpec) -> Iterator[_Split]:

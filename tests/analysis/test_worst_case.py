@@ -69,6 +69,23 @@ def test_the_chosen_size_and_member_are_those_of_a_full_grid():
         assert row.baselines["constant"].excess_risk == pytest.approx(0.2, rel=0.01)
 
 
+def test_a_local_maximum_does_not_end_the_walk():
+    def train(spec):
+        """A dip above the winner's member hides the worst."""
+        risk = {8: 0.010, 11: 0.005, 16: 0.006, 23: 0.015}.get(spec.n_bumps or 8, 0.001)
+        return result_of(spec, risk**0.5, M=spec.n_bumps or 8)
+
+    assert found(train, sizes=[1000])[1].worst_case.n_bumps == {1000: 23}
+
+
+def test_a_member_is_chosen_on_other_signs_than_it_is_tested_on():
+    _, runner = tiny(task={"kind": "bumps"}, profile=True)
+    specs = (TrialSpec(phase, 100, Sizes(1, 1, 1, 8, 1), 0, n_bumps=32) for phase in ("profile", "refit"))
+    chosen, tested = (next(runner._splits(spec)).source.test().posterior for spec in specs)
+    assert abs(chosen - 0.5) == pytest.approx(abs(tested - 0.5))
+    assert 0.2 < np.mean((chosen > 0.5) == (tested > 0.5)) < 0.8
+
+
 def test_a_learner_at_the_minimax_rate_matches_and_only_the_excess_risk_is_judged():
     study, summary, results = found(learner())
     assert summary.slopes["excess_risk"].verdict_code is Verdict.matches
