@@ -1,6 +1,6 @@
 # h and d_ff as the encoder really has them: hidden units beside one head, heads alone, and the theorem's d_ff = 2h + 2.
 name: arms
-learner: {kind: grow, layout: packed, pooling: false}
+learner: {kind: grow, layout: packed, pooling: false, hinges_only: true}
 space:
   h: {low: 1, high: 64, log: true}
   I: 256  # only room for values

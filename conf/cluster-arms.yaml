@@ -1,7 +1,7 @@
 # The `arms` study to a million rows, for a cluster.
 name: cluster-arms
 sizes: [4000, 16000, 64000, 256000, 1000000]
-learner: {kind: grow, layout: packed, pooling: false}
+learner: {kind: grow, layout: packed, pooling: false, hinges_only: true}
 space:
   h: {low: 1, high: 256, log: true}
   I: 256  # only room for values

@@ -1,6 +1,7 @@
 # The full design of the rate studies, to a million rows, for a cluster. `hardmax plan cluster-rates` gives its cost.
 name: cluster-rates
 sizes: [4000, 16000, 64000, 256000, 1000000]
+learner: {kind: grow, hinges_only: true}
 space: {h: {low: 1, high: 256, log: true}, I: 1, L_n: {low: 8, high: 4096, log: true}, d_ff: 256}
 search: {trials: 12, warm_start: false}
 profile:
@@ -22,5 +23,5 @@ studies:
   p2-k2: {task: {kind: rough, p: 2, K: 2, draws: 100}, space: {N: 9}}
   p1-k2: {task: {kind: rough, p: 1, K: 2, draws: 100}, space: {N: 5}}
   two-level: {task: {kind: two_level, draws: 100}, space: {I: 3, N: 27}}
-  p2-k1-cubic: {task: {kind: rough, p: 2, K: 1, draws: 100}, space: {N: 5}, learner: {kind: grow, hinge_power: 3}}
-  smooth-cubic: {task: {kind: smooth, p: 2}, space: {N: 5}, learner: {kind: grow, hinge_power: 3}}
+  p2-k1-cubic: {task: {kind: rough, p: 2, K: 1, draws: 100}, space: {N: 5}, learner: {hinge_power: 3}}
+  smooth-cubic: {task: {kind: smooth, p: 2}, space: {N: 5}, learner: {hinge_power: 3}}

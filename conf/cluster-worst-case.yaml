@@ -1,6 +1,7 @@
 # The worst case for p = 1 and p = 2, to a million rows, for a cluster.
 name: cluster-worst-case
 sizes: [1000, 4000, 16000, 64000, 256000, 1000000]
+learner: {kind: grow, hinges_only: true}
 space: {h: [2, 4, 8, 16, 32, 64], I: 1, L_n: 4096, d_ff: 256}
 search: {trials: 4, repeats: 2, warm_start: false}
 profile:

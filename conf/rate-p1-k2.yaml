@@ -2,6 +2,7 @@
 name: rate-p1-k2
 task: {kind: rough, p: 1, K: 2, draws: 100}
 sizes: [4000, 8000, 16000, 32000, 64000]
+learner: {kind: grow, hinges_only: true}
 space:
   h: {low: 1, high: 128, log: true}
   # The proof's constants: Remark 1's I, and Theorem 2's N for it. Held, so that h means the same at every n.

@@ -2,6 +2,7 @@
 name: rivals
 task: {kind: rough, p: 1, K: 1, draws: 100}
 sizes: [1000, 4000, 16000]
+learner: {kind: grow, hinges_only: true}
 space: {h: {low: 1, high: 128, log: true}, I: 1, N: 3, L_n: 2048, d_ff: 128}
 search: {trials: 4, warm_start: false}
 profile: {scouts: 2, seeds: 8}

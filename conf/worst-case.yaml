@@ -4,6 +4,7 @@ name: worst-case
 task: {kind: bumps, p: 1}
 sizes: [2000, 4000, 8000, 32000, 128000]
 # A worst case is nearly flat in h, so doublings are fine enough.
+learner: {kind: grow, hinges_only: true}
 space: {h: [1, 2, 4, 8, 16, 32, 64], I: 1, N: 3, L_n: 2048, d_ff: 128}
 search: {trials: 3, warm_start: false}
 profile:

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._summary import Summary
-from pipeline.analysis._verdicts import ERROR_TOLERANCE, Verdict, side
+from pipeline.analysis._verdicts import ERROR_TOLERANCE, Verdict, in_words, side
 
 _VERDICTS = {
     0: (Verdict.matches, f"The same slope within ±{ERROR_TOLERANCE}"),
@@ -32,6 +32,8 @@ def contrast(summary: Summary, reference: Summary) -> Contrast:
     apart = difference(ours, theirs)
     if not ours.values or not theirs.values:
         code, verdict = Verdict.unknown_smoothness, "No verdict: a study has no L2 errors"
+    elif summary.worst_case or reference.worst_case:
+        code, verdict = Verdict.other_quantity, in_words(Verdict.other_quantity, "root_l2", [])
     elif ours.values.keys() != theirs.values.keys():
         code, verdict, apart = (
             Verdict.not_identifiable,

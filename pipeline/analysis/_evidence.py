@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from pipeline.analysis._bootstrap import Bootstrap
+from pipeline.baselines import Baseline
 from pipeline.core import Setting
 from pipeline.study import Profiles, Study
 from pipeline.trial import Phase, TrialResult, mean_of
@@ -42,8 +43,9 @@ class Evidence:
     def fresh(self, phase: Phase, setting: Setting | None) -> list[TrialResult]:
         return _of_the_worst_member(result for result in self._complete(phase) if result.setting == setting)
 
-    def of_baseline(self, name: str) -> list[TrialResult]:
-        return _of_the_worst_member(result for result in self._complete("baseline") if result.baseline == name)
+    def of_baseline(self, name: Baseline) -> list[TrialResult]:
+        keys = {spec.key for spec in self.study.rival_trials(self.n_samples, "baseline", name)}
+        return _of_the_worst_member(result for result in self._complete("baseline") if result.key in keys)
 
     @cached_property
     def rivals(self) -> dict[str, list[TrialResult]]:

@@ -34,6 +34,14 @@ class Outcome(BaseModel):
     brier: float | None = None
     log_loss: float | None = Field(None, exclude_if=lambda value: value is None)  # early releases did not record it
 
+    @property
+    def bayes_risk(self) -> float | None:
+        """Of the functions that its seeds had."""
+        return None if self.excess_risk is None else round((self.misclassification_risk or 0) - self.excess_risk, 9)
+
+    def has_bayes_risk(self, bayes_risk: float | None) -> bool:
+        return abs((self.bayes_risk or 0) - (bayes_risk or 0)) <= 5e-5
+
 
 class Skipped(BaseModel):
     phase: Phase
@@ -142,7 +150,8 @@ def edges(evidence: Evidence) -> list[str]:
             is_held = (used or 0) >= USED_UP * axis[-1] or (chosen == axis[0] and len(axis) > 1 and chosen > 1)
         found += [symbol] * is_held
     if evidence.profiles and evidence.profiles.optimum.symbol == "d_ff":
-        found += ["d_ff"] * (read(evidence.profiles.optimum).flaw == "edge")
+        limiting = "h" if evidence.study.profiling.along == "both" else "d_ff"
+        found += [limiting] * (read(evidence.profiles.optimum).flaw == "edge")
     rates = winner.setting.rates.items()
     return found + [name for name, rate in rates if axes[name][2:] and rate in (axes[name][0], axes[name][-1])]
 

@@ -22,7 +22,7 @@ _FLAWS: dict[Flaw, str] = {
     "edge": "{} is at the edge of its range",
     "floor": "{} is at the edge of its range, which is 1",
     "cut": "a costly or failed setting cuts off the profile of {}",
-    "coarse": "the listed values of {} are too far apart",
+    "coarse": "the values of {} are too far apart, in its list or by profile.per_doubling",
 }
 _UNFIT = ("unfinished", "fixed", "idle", "flat")  # a size with no effect would show the slope of its own range
 

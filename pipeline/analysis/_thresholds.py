@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from pipeline.analysis._bootstrap import Bootstrap, Interval
+from pipeline.analysis._bootstrap import Interval
 from pipeline.analysis._evidence import Evidence
+from pipeline.analysis._outcomes import edges
 from pipeline.analysis._series import Figure, mean_error
 from pipeline.analysis._slopes import fitted_slope, level
 from pipeline.analysis._verdicts import FEWEST_SEEDS
@@ -26,9 +27,11 @@ class Threshold(BaseModel):
     sufficient: int | None
     """The smallest value whose ratio is within 1.5 at every n."""
     stays_within: bool
-    """Whether the intervals of its ratios are too."""
+    """Whether the intervals of its ratios are too, and a larger value was there to beat it."""
     below_falls_behind: bool
     """Whether the ratio of the value below it is shown to grow with n."""
+    at_an_edge: list[int]
+    """The values whose best h may lie beyond its range, so that they might have done better."""
 
 
 def thresholds(runs: Sequence[Run]) -> list[Threshold]:
@@ -50,8 +53,11 @@ def _threshold(symbol: str, by_value: Mapping[int, Run]) -> Threshold | None:
     """All see the same resamples of their seeds, so the ratios are paired."""
     first = next(iter(by_value.values()))[0]
     ratios: dict[int, dict[int, Figure]] = {value: {} for value in by_value}
+    at_an_edge: set[int] = set()
     for n in first.sample_sizes:
-        errors = [mean_error("root_l2", Evidence(*run, n).refits, Bootstrap.of(first)) for run in by_value.values()]
+        evidence = {value: Evidence(*run, n) for value, run in by_value.items()}
+        at_an_edge |= {value for value, one in evidence.items() if "h" in edges(one)}
+        errors = [mean_error("root_l2", one.refits, one.bootstrap) for one in evidence.values()]
         squares = np.square([error.value for error in errors if error.value is not None and error.value.all()])
         if len(squares) < len(errors):
             return None
@@ -64,13 +70,14 @@ def _threshold(symbol: str, by_value: Mapping[int, Run]) -> Threshold | None:
     below = max((value for value in levels if value < (sufficient or 0)), default=None)
     # A value that is the least in every resample has no interval, and needs none.
     highs = [one.high or 1 for one in levels[sufficient].values()] if sufficient else []
-    has_spread = min(map(first.n_seeds, first.sample_sizes)) >= FEWEST_SEEDS
+    has_spread = all(one.n_units >= FEWEST_SEEDS for by_size in ratios.values() for one in by_size.values())
     return Threshold(
         symbol=symbol,
         task=first.facts.description,
         ratios=levels,
         growth=growth,
         sufficient=sufficient,
-        stays_within=has_spread and bool(highs) and max(highs) <= SUFFICIENT,
+        stays_within=has_spread and sufficient not in (None, max(by_value)) and max(highs) <= SUFFICIENT,
         below_falls_behind=has_spread and bool(below and (growth[below].low or 0) > 0),
+        at_an_edge=sorted(at_an_edge),
     )

@@ -184,15 +184,16 @@ def _profiles(findings: Findings) -> str:
     if not any(map(study.is_profiled, study.sample_sizes)):
         return "There are none, so the best setting is the search's winner."
     widen, reselect = study.profiling.widen, study.profiling.reselect
-    text = "Each size is varied around the winner on a fixed log grid, or on its listed values, with seeds of its own."
+    varied = "h, with the number of bumps," if study.takes_worst_case else "Each size"
+    text = f"{varied} is varied around the winner on a fixed log grid, or on its listed values, with seeds of its own."
     text += f" Those are {_per_size(study.profiling.seeds)}." if study.profiling.seeds else ""
     text += f" A profile may exceed its range by a factor of {widen:g}, and go down to 1." * (widen > 1)
     text += f" {on_the_walk(study)}."
     if not reselect:
         return f"{text} The best setting is the search's winner."
     rule = "by the search's rule" if study.objective.second else "by its mean score"
-    walked = study.profiling.symbol
-    return f"{text} The best setting is chosen {rule}, among the winner and the profiles of {walked} and L_n."
+    walked = "profile of h" if study.takes_worst_case else f"profiles of {study.profiling.symbol} and L_n"
+    return f"{text} The best setting is chosen {rule}, among the winner and the {walked}."
 
 
 def _in_words(dimension: Dimension) -> str:

@@ -126,8 +126,8 @@ def _thresholds(lineup: Lineup) -> Iterator[_Record]:
     for threshold in lineup.thresholds:
         for value, ratios in threshold.ratios.items():
             for n, ratio in ratios.items():
-                record = {"size": threshold.symbol, "value": value, "n_samples": n, "ratio": dict(ratio)}
-                yield _flat(record | {"slope": dict(threshold.growth[value])})
+                record: _Record = {"task": threshold.task, "size": threshold.symbol, "value": value, "n_samples": n}
+                yield _flat(record | {"ratio": dict(ratio), "slope": dict(threshold.growth[value])})
 
 
 def _confusion(summary: Summary) -> Iterator[_Record]:

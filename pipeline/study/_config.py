@@ -77,11 +77,18 @@ class Limits(Schema):
     gigabytes: Annotated[Number, Field(gt=0)] = 16.0
 
 
+def _by_number(given: dict[Any, Any]) -> dict[Any, Any]:
+    """In JSON, and after `--set seeds.250=8`, a key is text."""
+    if not given:
+        raise ValueError("it is empty; give a number, or the seeds at some n, as in {250: 80, 4000: 20}")
+    return {int(n) if isinstance(n, str) and n.isdecimal() else n: count for n, count in given.items()}
+
+
 _SeedCount = Annotated[Count, Field(le=MAX_SEEDS)]
 Seeds = Annotated[
     Annotated[_SeedCount, Tag("<value>")]
     | Annotated[tuple[_SeedCount, ...], Tag("<list>")]
-    | Annotated[dict[Count, _SeedCount], Field(min_length=1), Tag("<by size>")],
+    | Annotated[dict[Count, _SeedCount], BeforeValidator(_by_number), Tag("<by size>")],
     Discriminator(lambda given: {list: "<list>", tuple: "<list>", dict: "<by size>"}.get(type(given), "<value>")),
 ]
 """One number; one for each of `sizes`; or numbers at some n, between which they are interpolated."""

@@ -101,7 +101,7 @@ def _merged(raw: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     for key, new in deepcopy(changes).items():
         old = merged.get(key)
         is_kept = isinstance(old, dict) and isinstance(new, dict) and (old | new).get("kind") == old.get("kind")
-        merged[key] = old | new if is_kept else new
+        merged[key] = old | new if is_kept and key != "seeds" else new
     return merged
 
 

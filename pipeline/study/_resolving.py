@@ -74,17 +74,28 @@ def _for_a_worst_case(config: StudyConfig) -> StudyConfig:
         raise InputError("search.objective: a worst case is taken of the excess risk; remove the key, or set task.M")
     if config.profile is False:
         raise InputError("profile: the worst member of a family is found by a profile; remove the key, or set task.M")
+    if config.search.halving:
+        raise InputError("search.halving: a learning curve is of one member, not of the worst; make it false")
     baselines = tuple(dict.fromkeys(["constant", *(config.baselines or ())]))
     usual = {"profile": config.profile or True, "theorem": config.theorem or False, "baselines": baselines}
     return config.model_copy(update=usual)
 
 
 def _refuse_what_needs_units(study: Study) -> None:
-    if study.profiling.along != "h" and getattr(study.config.learner, "layout", "packed") != "packed":
+    config, along = study.config, study.profiling.along
+    if along == "h":
+        return
+    if not config.learner.is_encoder or getattr(config.learner, "layout", "packed") != "packed":
         raise InputError(
             "profile.along: d_ff sets the capacity only where h counts real heads and there are hidden units; "
             "set learner.layout to packed, or remove the key"
         )
+    if along == "d_ff" and any(study.space_at(n).axes()["h"][1:] for n in study.sample_sizes):
+        raise InputError("profile.along: d_ff is profiled at one h; give space.h a single value, such as 1")
+    if along == "both" and not study.profiling.reselect:
+        raise InputError("profile.reselect: a search's winner need not have d_ff = 2h + 2; make it true")
+    if "holdout" in (config.baselines or ()):
+        raise InputError("baselines: holdout chooses h alone, which profile.along rules out; remove it from the list")
 
 
 def _search(study: Study) -> dict[str, Any]:

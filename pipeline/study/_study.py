@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pipeline.baselines import Baseline
+from pipeline.baselines import BY_LABELS, Baseline
 from pipeline.core import NO_SIZES, OPEN_SIZES, PAPER, SYMBOLS, Mode, Setting, Sizes
 from pipeline.data import Facts
 from pipeline.learners import Cost, Workload
@@ -73,9 +73,10 @@ class Study:
             spec = TrialSpec.of(phase, n_samples, rival)
         else:
             spec = TrialSpec.of_baseline(rival, n_samples, seed=0)
-        if rival == "holdout":
-            axes = self.space_at(n_samples).axes()
-            spec = replace(spec, sizes=Sizes.from_symbols({symbol: axis[-1] for symbol, axis in axes.items()}))
+        if rival in BY_LABELS:
+            largest = {symbol: axis[-1] for symbol, axis in self.space_at(n_samples).axes().items()}
+            sizes = Sizes.from_symbols(largest) if rival == "holdout" else spec.sizes
+            spec = replace(spec, sizes=sizes, learning_rate=self.config.learning_rate)
         members = bump_ladder(per_doubling=2) if self.takes_worst_case else [None]
         return [one for M in members for one in on_seeds(replace(spec, n_bumps=M), self.n_seeds(n_samples, phase))]
 

@@ -53,7 +53,7 @@ class TrialSpec:
 
     @classmethod
     def of_baseline(cls, baseline: Baseline, n_samples: int, seed: int) -> "TrialSpec":
-        """It chooses its own size, which its record then has as h and L_n."""
+        """It chooses its own size, which its record then has as h and L_n. Only `holdout` is given sizes."""
         return cls("baseline", n_samples, Sizes(1, 1, 1, 1, 1), seed, baseline=baseline)
 
     @classmethod
@@ -81,11 +81,11 @@ class TrialSpec:
     def key(self) -> str:
         """Unique in a study, and fit to name a file."""
         member = f"-M{self.n_bumps}" if self.n_bumps else ""
-        if self.baseline:
-            return f"baseline-n{self.n_samples}-{self.baseline}{member}-seed{self.seed}"
         h, I, N, L_n, d_ff = self.sizes
         sizes = {NO_SIZES: "", OPEN_SIZES: "-open"}.get(self.sizes, f"-h{h}-I{I}-N{N}-L{L_n}-ff{d_ff}")
         rates = "".join(f"-{RATES[name]}{rate}" for name, rate in self.setting.rates.items())
+        if self.baseline:
+            sizes = f"-{self.baseline}" + sizes * (self.baseline == "holdout")  # the limits within which it chooses
         variant = f"-{self.variant}" if self.variant else ""
         seed = "" if self.seed is None else f"-seed{self.seed}"
         skipped = _SKIPPED if self.skip_note else ""  # a higher limit may let it run after all

@@ -120,10 +120,13 @@ class TrialRunner:
         return fields, fits[0].model.serialize() if is_kept else None
 
     def _worst_member(self, family: BumpsTask, spec: TrialSpec, pruner: Pruner) -> dict[str, Any]:
-        """No excess risk is above the bumps' height, so members that are lower than the worst so far are left out."""
+        """No excess risk is above the bumps' height, so members that are lower than the worst so far are left out.
+
+        The learning curve is the first member's.
+        """
         members: list[dict[str, Any]] = []
         for n_bumps in bump_ladder(per_doubling=2):
-            if pruner.stopped or any(one["excess_risk"] >= family.height(n_bumps) for one in members):
+            if any(one["excess_risk"] >= family.height(n_bumps) for one in members):
                 break
             own = Pruner((), lambda curve: None) if members else pruner
             members.append(self._run(replace(spec, n_bumps=n_bumps), own)[0] | {"M": n_bumps})
@@ -246,7 +249,7 @@ def _figures(fits: list[_Scored], spec: TrialSpec, has_blocks: bool) -> dict[str
     rows = [fit.row_losses for fit in fits if fit.replicate == fits[0].replicate]
     if has_blocks:
         fields |= {BLOCKS[name]: in_blocks(np.concatenate([fold[name] for fold in rows])) for name in rows[0]}
-    if spec.baseline:
+    if spec.baseline and spec.baseline != "holdout":
         fields |= {"h": max(1, fields["h_used"]), "L_n": max(1, fields["nnz"])}
     if spec.sizes == OPEN_SIZES:
         chosen = np.max([encoder.sizes for model in models for encoder in model.encoders], axis=0)

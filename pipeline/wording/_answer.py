@@ -185,15 +185,26 @@ def _of_real_data(curve: LearningCurve) -> Iterator[Statement]:
 
 def _errors(row: Comparison) -> Iterator[str]:
     assert row.best
-    rival = f", and Theorem 1's {_wrong(row, 'theorem')}" if row.theorem and row.theorem.trials else ""
+    rival = f", and Theorem 1's {_wrong(row, 'theorem')}" if _are_comparable(row) else ""
     yield f"At n = {row.n_samples:,}, the best setting misclassifies {_wrong(row, 'best')} of the test examples{rival}."
     if rivals := [(name, one.estimate) for name, one in row.test_errors.items() if name in row.baselines]:
         errors = ", ".join(f"{CLASSIFIERS.get(name, name)} {percent(estimate)}" for name, estimate in rivals)
         yield f"On the same rows: {errors}."
-    if row.best.misclassification_risk is not None and row.best.excess_risk is not None:
-        # The task's own Bayes risk is of one n, and a posterior may change with n.
-        least = percent(round(row.best.misclassification_risk - row.best.excess_risk, 9))
+    if row.best.bayes_risk is not None:  # the task's own is of one n, and a posterior may change with n
+        least = percent(row.best.bayes_risk)
         yield f"No classifier can go below {least}, the Bayes risk; what lies above that is the excess risk."
+    if row.theorem and row.theorem.trials and not rival:
+        yield _by_excess(row)
+
+
+def _are_comparable(row: Comparison) -> bool:
+    """With fewer seeds the theorem's setting may have had other functions, and so another Bayes risk."""
+    return bool(row.best and row.theorem and row.theorem.trials and row.theorem.has_bayes_risk(row.best.bayes_risk))
+
+
+def _by_excess(row: Comparison) -> str:
+    ours, theirs = (percent(one.excess_risk) for one in (row.best, row.theorem) if one)
+    return f"The best setting's excess risk is {ours}, and Theorem 1's {theirs}."
 
 
 def _sizes(row: Comparison, counted_by_h: str) -> Iterator[str]:
@@ -218,10 +229,9 @@ def _sizes(row: Comparison, counted_by_h: str) -> Iterator[str]:
 
 
 def _where_both_ran(row: Comparison) -> str:
-    return (
-        f"The largest size at which both ran is n = {row.n_samples:,}. There the best setting misclassifies "
-        f"{_wrong(row, 'best')}, and Theorem 1's {_wrong(row, 'theorem')}."
-    )
+    risks = f"There the best setting misclassifies {_wrong(row, 'best')}, and Theorem 1's {_wrong(row, 'theorem')}."
+    size = f"The largest size at which both ran is n = {row.n_samples:,}."
+    return f"{size} {risks if _are_comparable(row) else _by_excess(row)}"
 
 
 def _wrong(row: Comparison, setting: str) -> str:

@@ -67,15 +67,20 @@ def _of_a_control(check: ControlCheck, summaries: Sequence[Summary]) -> Statemen
 
 
 def on_a_threshold(threshold: Threshold) -> str:
-    symbol, value = threshold.symbol, threshold.sufficient
+    symbol, value, task = threshold.symbol, threshold.sufficient, f"{threshold.task}."
+    edges = listed(map(str, threshold.at_an_edge or [""]))
+    doubt = f" For {symbol} = {edges}, h is at the edge of its range." * bool(edges)
     if value is None:
-        return f"No one value of {symbol} is within {SUFFICIENT} times the least squared L2 error at every n."
-    text = f"{symbol} = {value} is within {SUFFICIENT} times the least squared L2 error at every n"
-    text += "." if threshold.stays_within else ", though its intervals do not show that."
+        return f"{task} No one {symbol} is within {SUFFICIENT} times the least squared L2 error at every n.{doubt}"
+    text = f"{task} {symbol} = {value} is within {SUFFICIENT} times the least squared L2 error at every n"
+    if value == max(threshold.ratios):
+        text += ", but no larger value was tried."
+    else:
+        text += "." if threshold.stays_within else ", though its intervals do not show that."
     if not (smaller := [other for other in threshold.ratios if other < value]):
-        return f"{text} No smaller value was tried."
+        return f"{text} No smaller value was tried.{doubt}"
     fate = "falls further behind" if threshold.below_falls_behind else "is not shown to fall further behind"
-    return f"{text} {symbol} = {smaller[-1]} {fate} as n grows."
+    return f"{text} {symbol} = {smaller[-1]} {fate} as n grows.{doubt}"
 
 
 def _grouped(verdicts: Mapping[int, str]) -> list[Statement]:

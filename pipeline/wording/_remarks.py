@@ -60,6 +60,11 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
     yield f"Errors are {fresh}, on {samples} that chose nothing."
     if (config.rival_seeds or most) < most and (config.baselines or study.constraint):
         yield f"The theorem's setting and any baselines have the first {config.rival_seeds} of those seeds."
+    if summary.worst_case:
+        yield (
+            "Only a baseline's worst member, or the theorem's, is chosen on the seeds that are reported. "
+            "That overstates their excess risks a little."
+        )
     if _has_one_seed(study):
         which = "no intervals" if facts.bayes_risk is not None else "no intervals but those from the test rows"
         yield f"One seed shows no spread, so there are {which}."
@@ -106,9 +111,9 @@ def _has_one_seed(study: Study) -> bool:
 
 def _on_the_bayes_risk(bayes_risk: float, summary: Summary) -> str:
     """A task's function may change with the seed or with n, and a row may hold other functions than the task's mean."""
-    rows = (row.best for row in summary.sizes if row.best and row.best.trials)
-    if any(abs((best.misclassification_risk or 0) - (best.excess_risk or 0) - bayes_risk) > 5e-5 for best in rows):
-        return "Excess is the risk above the Bayes risk, which differs between the task's functions."
+    rows = (one for row in summary.sizes for one in (row.best, row.theorem) if one and one.trials)
+    if not all(one.has_bayes_risk(bayes_risk) for one in rows):
+        return "Excess is the risk above the Bayes risk, which differs between the task's functions. So compare by it."
     return f"The Bayes risk is {percent(bayes_risk)}; excess is the risk above it."
 
 

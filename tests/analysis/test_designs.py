@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 from simulation import SIZES, SPACE, rate_study, simulate, squared_error, train
-from support import render_report, result_of
+from support import play, render_report, result_of
 
 from pipeline.analysis import Verdict, control_checks, summarize, thresholds
 from pipeline.core import InputError
@@ -100,6 +100,48 @@ def test_studies_that_differ_in_more_than_one_size_give_no_threshold():
 def test_a_size_that_is_not_needed_has_nothing_below_it():
     (found,) = Lineup([held_at("N", 1, 0), held_at("N", 2, 0)]).thresholds
     assert on_a_threshold(found).endswith("No smaller value was tried.")
+
+
+def test_neither_the_largest_value_nor_a_single_seed_shows_that_a_size_suffices():
+    (largest,) = Lineup([held_at("I", 1, 2e-2), held_at("I", 2, 1e-2)]).thresholds
+    assert (largest.sufficient, largest.stays_within) == (2, False)
+    assert "no larger value was tried" in on_a_threshold(largest)
+    members = [held_at("I", 1, 0), held_at("I", 2, 0)]
+    (begun,) = thresholds(
+        [(one.study, [t for t in one.results if t.phase != "refit" or not t.seed]) for one in members]
+    )
+    assert (begun.sufficient, begun.stays_within) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("changes", "fix"),
+    [
+        ({"profile": {"along": "d_ff"}}, "give space.h a single value"),
+        ({"profile": {"along": "both", "reselect": False}}, "make it true"),
+        ({"profile": {"along": "both"}, "baselines": ["holdout"]}, "remove it from the list"),
+        ({"profile": {"along": "both"}, "learner": {"kind": "spline"}}, "layout to packed"),
+    ],
+)
+def test_an_arm_that_would_measure_something_else_is_refused(changes, fix):
+    with pytest.raises(InputError, match=fix):
+        rate_study(**{"learner": PACKED} | changes)
+
+
+def test_holdout_runs_again_when_the_space_has_changed():
+    narrow, wide = (rate_study(baselines=["holdout"], space=SPACE | {"h": [2, top]}) for top in (4, 512))
+    results = play(wide, simulate(narrow), train)
+    assert Counter(one.h for one in results if one.baseline) == dict.fromkeys((4, 512), 5 * len(SIZES))
+    assert {row.baselines["holdout"].h for row in summarize(wide, results).sizes} == {512}
+
+
+def test_settings_that_had_other_functions_are_compared_by_their_excess_risk():
+    def on_other_functions(spec):
+        return result_of(spec, 0.1, misclassification_risk=0.3 + 0.01 * (spec.seed or 0))
+
+    one = findings(rate_study(sizes=[250], theorem=True, rival_seeds=2, profile=False), on_other_functions)
+    headline = answer(one.study, one.summary)[0].text
+    assert "misclassifies 32.00% of the test examples." in headline
+    assert "excess risk is 1.00%, and Theorem 1's 1.00%." in headline
 
 
 def test_a_control_is_judged_against_every_claim():

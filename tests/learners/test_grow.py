@@ -206,3 +206,14 @@ def test_low_penalty_fits_join_a_model_of_many_inputs_within_the_budget(monkeypa
     assert nonzeros(many) < broad
     assert tight <= 100
     assert nonzeros(few) == narrow
+
+
+def test_with_hinges_only_every_term_of_a_filled_model_is_a_free_one():
+    """On a steep logistic, the usual fit spends all sixteen terms on one step."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (2000, 2, 1))
+    data = Dataset(x, (rng.random(2000) < 0.1 + 0.8 / (1 + np.exp(-12 * x[:, 0, 0]))).astype(float))
+    usual, free = (
+        Grow(hinges_only=only).fit(data, Sizes(16, 1, 1, 1000, 16), 0).decision_function(x) for only in (None, True)
+    )
+    assert np.mean((free - data.y) ** 2) < 0.99 * np.mean((usual - data.y) ** 2)

@@ -8,7 +8,7 @@ import pytest
 from support import SPLINES, hardmax, mlflow_runs, tiny, write_config
 
 from pipeline.core import InputError
-from pipeline.study import StudyFolder, load_suite, prepare
+from pipeline.study import StudyConfig, StudyFolder, load_suite, prepare
 
 SHIPPED = sorted(path.stem for path in (Path(__file__).parents[2] / "conf").glob("*.yaml"))
 
@@ -91,3 +91,16 @@ def test_a_later_study_that_cannot_resume_is_refused_before_any_runs():
         assert "a study is running in runs/tiny/two" in hardmax("run", config).stderr
     assert "seed was 0 and is now 1" in hardmax("run", config).stderr
     assert not Path("runs/tiny/one").exists()
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_config_travels_as_json(name):
+    overrides = ["task.path=texts.csv"] * (name == "table1")
+    for config in load_suite(name, overrides).configs.values():
+        assert StudyConfig.model_validate(json.loads(config.model_dump_json())).seeds == config.seeds
+
+
+def test_a_studys_seeds_replace_those_that_all_share(tmp_path):
+    path = tmp_path / "suite.yaml"
+    path.write_text("task: {kind: cross}\nseeds: {250: 80, 4000: 20}\nstudies: {few: {seeds: {1000: 5}}}")
+    assert load_suite(str(path)).configs["few"].seeds == {1000: 5}

@@ -30,7 +30,9 @@ class SizeBudget:
     Without `has_units` it is the heads layout, which d_ff does not limit.
     """
 
-    def __init__(self, limits: Sizes, pooling: Pooling | None = None, has_units: bool = True) -> None:
+    def __init__(
+        self, limits: Sizes, pooling: Pooling | None = None, has_units: bool = True, has_steps: bool = True
+    ) -> None:
         self.limits = limits if has_units else limits._replace(d_ff=NO_LIMIT)
         self.pooling, self.has_units = pooling, has_units
         self.packing = Packing(pooling, limits.n_heads, has_units) if pooling else None
@@ -39,8 +41,8 @@ class SizeBudget:
         self._taken = footprint(Composition.constant(1, 1, 0.0), self.packing) if pooling else None
         most_hinges = min(self._most_terms, limits.d_ff) if has_units else limits.n_heads
         n_knots = min(_MOST_KNOTS, most_hinges, limits.max_nonzeros // _NONZEROS_PER_KNOT)
-        self.n_knots = n_knots if n_knots >= _FEWEST_KNOTS else 0
-        """The hinges in which a step is spelled out, or 0 if the sizes are too small for steps."""
+        self.n_knots = n_knots if has_steps and n_knots >= _FEWEST_KNOTS else 0
+        """The hinges in which a step is spelled out, or 0 if there are no steps, as where the sizes are too small."""
 
     def encodable(self, model: Composition) -> Composition:
         """The model as the compiler takes it, with each logistic spelled out in hinges."""

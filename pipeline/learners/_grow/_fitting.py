@@ -57,6 +57,7 @@ class Fitting:
     mode: Mode
     layout: Literal["heads", "packed", "proof"]
     hinge_power: int
+    has_steps: bool
     penalty_scale: float
     seed: int
     device: str
@@ -108,7 +109,7 @@ class Fitting:
             data = replace(data, x=_as_further_tokens(data.x, pooled_values(terms, data.x, self.device)))
             penalty = sum(map(penalty_of, terms))
         pooling = None if self.layout == "proof" else _pooling(terms, l, d)
-        budget = SizeBudget(limits, pooling, self.layout != "heads")
+        budget = SizeBudget(limits, pooling, self.layout != "heads", self.has_steps)
         with fitting_threads(allowed_threads()) as threads:
             sample = Sample.of(data, np.random.default_rng(self.seed), self.device, threads)
             sample = replace(sample, penalty_scale=self.penalty_scale)

@@ -46,6 +46,8 @@ class Grow(TwoClassLearner, EncoderLearner):
     """Whether it looks for pooled terms in sequences. None is wherever the layout is packed."""
     hinge_power: Annotated[Count, Field(le=3)] | None = None
     """The highest power of a hinge that is one factor. None is 1, as in studies stored without the key."""
+    hinges_only: StrictBool | None = None
+    """Whether a fit that uses its sizes up has no logistic. One takes up to 16 of its terms, for three parameters."""
 
     _penalty_scale: float = PrivateAttr(1.0)  # a trial's, and so no key of the learner
 
@@ -98,7 +100,7 @@ class Grow(TwoClassLearner, EncoderLearner):
     def describe(self) -> str:
         pooled = ", which may read sums, maxima and selections over the positions" * bool(self.pooling)
         powers = f" with hinges up to the power {self.hinge_power}" * self._has_powers
-        layout = _LAYOUTS[self.layout or "proof"]
+        layout = _LAYOUTS[self.layout or "proof"] + " It fills its sizes with no logistic." * bool(self.hinges_only)
         return (
             f"grow: stages of hinge products{powers}{pooled}, compiled into encoder weights, "
             f"with no early stopping. {layout}"
@@ -128,7 +130,8 @@ class Grow(TwoClassLearner, EncoderLearner):
         # Imported late: a config names its learner, and checking a config should not wait for Numba.
         from pipeline.learners._grow._fitting import Fitting
 
-        return Fitting(sizes, mode, self._layout(sizes), self.hinge_power or 1, self._penalty_scale, seed, device)
+        layout, has_steps = self._layout(sizes), not (self.hinges_only and mode is Mode.use_up)
+        return Fitting(sizes, mode, layout, self.hinge_power or 1, has_steps, self._penalty_scale, seed, device)
 
     def warm_up(self, device: str) -> None:
         super().warm_up(device)

@@ -41,6 +41,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "holdout": {"color": "#56b4e9", "marker": "p", "label": "h from labels", "lw": 0.9, "ms": 3.5},
     "penalized": {"color": "#b2182b", "marker": "*", "label": "own sizes", "lw": 0.9, "ms": 4.5},
 }
+_SHOWN_BELOW = 2.5  # times the lowest line
 _LOCAL = {
     "d_ff": ("#56b4e9", "v"),
     "terms": ("#222222", "X"),
@@ -83,7 +84,7 @@ def errors(name: str, findings: Findings) -> Drawn:
     )
     caption += " The thin lines are baselines." * bool(baselines)
     if findings.is_known:
-        caption += _guides(axes, name, findings)
+        caption += _guides(axes, name, findings) + _cut_below_the_means(axes)
     else:
         caption += _learning_curve(axes, findings) if name == "brier" else _test_intervals(axes, findings)
     caption += " Values of exactly zero have no place on a log scale, and are left out." * has_zeros
@@ -104,6 +105,15 @@ def _guides(axes: Axes, name: str, findings: Findings) -> str:
         f"{bars} The dashed line is the bound's power of n, and the dotted one includes its logarithms. "
         "Both are drawn through the best settings, so only their slopes mean anything."
     )
+
+
+def _cut_below_the_means(axes: Axes) -> str:
+    """A lucky draw's excess risk may be a million times below the mean, and would flatten all the lines."""
+    heights = [height for one in axes.lines if one.get_linestyle() != "None" for height in np.ravel(one.get_ydata())]
+    if not heights or axes.get_ylim()[0] > (bottom := min(heights) / _SHOWN_BELOW):
+        return ""
+    axes.set_ylim(bottom, 1.3 * axes.dataLim.y1)
+    return " Draws far below their mean are cut off." * bool(axes.dataLim.y0 < bottom)
 
 
 def _anchored(axes: Axes, data: Mapping[int, float], shape: Mapping[int, float], ls: str, label: str) -> None:
