@@ -2,10 +2,11 @@
 
 python benchmarks/predict.py [--rows 1000000]
 
-All three run in this process, so that imports do not count. The whole command is timed too.
+All three run in this process, so that imports do not count. The whole command is timed too, and so is one for ten rows.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import time
@@ -50,6 +51,20 @@ def whole_command():
     return f"the whole command: {time.perf_counter() - start:.1f} s and {peak / 1e9:.2f} GB"
 
 
+def ten_rows():
+    """CPU time of whole processes, as medians of five rounds."""
+
+    def cpu_seconds(*command):
+        before = sum(os.times()[2:4])
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return sum(os.times()[2:4]) - before
+
+    write_table("ten.csv", 10)
+    commands = [sys.executable, "-c", "import pandas"], [*HARDMAX, "predict", "model", "ten.csv"]
+    pandas, ours = np.median([[cpu_seconds(*command) for command in commands] for _ in range(5)], axis=0)
+    return f"ten rows take {ours:.2f} s of CPU, {ours / pandas:.1f} times as much as importing pandas"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -72,6 +87,7 @@ def main():
         print(f"{name}: {time_:.2f} s")
     print(f"predict, less the engine, takes {(predicting - engine) / reading:.2f} times as long as pandas")
     print(whole_command())
+    print(ten_rows())
 
 
 if __name__ == "__main__":

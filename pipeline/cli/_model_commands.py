@@ -1,4 +1,4 @@
-"""The arguments of `fit`, `predict` and `explain`. Each imports its own work, so that --help is quick."""
+"""The arguments of `fit`, `predict`, `explain` and `export`. Each imports its own work, so that --help is quick."""
 
 import re
 from pathlib import Path
@@ -129,7 +129,18 @@ def explain(
     as_json: _Json = False,
 ) -> None:
     """Print a model as a formula in the data's own columns, with the inputs that it uses and its circuit."""
-    from pipeline.analysis import load_model
     from pipeline.cli._explain import print_explanation
+    from pipeline.cli._models import load_model
 
-    print_explanation(load_model(model, "MODEL"), out, as_json)
+    print_explanation(load_model(model), out, as_json)
+
+
+@models.command()
+def export(
+    model: _Model,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write: model.onnx, or model.py.")],
+) -> None:
+    """Write a model with its preprocessing as ONNX, or as a Python module that imports nothing."""
+    from pipeline.cli._export import export_model
+
+    export_model(model, out)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.analysis import load_model
+from pipeline.cli._models import load_model
 from pipeline.cli._output import refuse_to_replace, warnings_as_lines
 from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
@@ -17,13 +17,14 @@ from pipeline.learners import likeliest
 from pipeline.model import Model
 from pipeline.pretrained import anchored
 
+_SMALL = 10**7  # rows times tokens times nonzeros, up to which NumPy is done before Numba would have started
 # A probability is written as two halves, such as "0.98" and "1302".
 _HEADS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(101)], "S4")
 _TAILS = np.array([f"{rest:04}," for rest in range(10_000)], "S5")
 
 
 def predict_file(source: Path, data: Path, reading: Reading, out: Path | None, embedding: str | None) -> None:
-    model = load_model(source, "MODEL")
+    model = load_model(source)
     if embedding:
         model = model.embedding_by(anchored(embedding, Path()), "--embedding")
     if out:
@@ -50,6 +51,8 @@ def _as_csv(model: Model, chunks: Iterable[Samples]) -> Iterator[bytes]:
     names = [*filter(None, [model.layout.id]), "prediction", *model.probability_columns]
     header, labels = ",".join(map(_cell, names)) + "\n", pa.array([_cell(label) for label in model.classes])
     for samples in chunks:
+        if header and len(samples) * model.layout.seq_len * model.nnz <= _SMALL:
+            model = model.in_numpy()
         if np.isnan(estimates := model.probabilities(samples)).any():
             raise InputError("DATA: some inputs are so large that the model overflows; give them its training scale")
         columns = [] if samples.ids is None else [pa.array([_cell(one) for one in samples.ids])]

@@ -1,7 +1,9 @@
 """Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
+from pipeline.files._categories import spellings
 from pipeline.files._frames import from_frame
 from pipeline.files._labels import class_order
+from pipeline.files._numbers import MISSING, NO_NUMBER
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Cells, Label, Layout, Samples
 from pipeline.files._source import FLAGS, KEYS, Spelling
@@ -11,6 +13,8 @@ from pipeline.files._training import read_pair, read_samples
 __all__ = [
     "FLAGS",
     "KEYS",
+    "MISSING",
+    "NO_NUMBER",
     "Cells",
     "Label",
     "Layout",
@@ -21,5 +25,6 @@ __all__ = [
     "from_frame",
     "read_pair",
     "read_samples",
+    "spellings",
     "stream_samples",
 ]

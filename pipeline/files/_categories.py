@@ -26,6 +26,14 @@ def key(text: str) -> Key:
     return (0, float(text)) if re.fullmatch(NUMBER, text) else (1, text.casefold())
 
 
+def spellings(level: str) -> list[str]:
+    """The commonest of the texts that have this level's key."""
+    number = key(level)[1]
+    whole = [] if isinstance(number, str) or number % 1 else [str(int(number)), f"{int(number)}.0"]
+    every = (level, level.lower(), level.upper(), level.capitalize(), level.title(), str(number), *whole)
+    return [text for text in dict.fromkeys(every) if key(text) == key(level)]
+
+
 def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
     """The texts in order of first appearance, and each row's place among them."""
     encoded = as_text(values).fill_null("").dictionary_encode()

@@ -35,6 +35,11 @@ class Layout:
         """Whether `columns` are those of one token."""
         return self.id is not None or self.lists
 
+    @property
+    def is_table(self) -> bool:
+        """Whether a sample is one token of numbers and categories."""
+        return self.seq_len == 1 and not self.text
+
     def name(self, position: int, cell: int) -> str:
         if self.text or not self.columns:
             return f"x[{position},{cell}]"

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from jaxtyping import Float
 from pydantic import TypeAdapter
 
 from pipeline.core import Dataset, InputError, Scaling
-from pipeline.encoder import SparseWeights, Stored, opened
+from pipeline.encoder import Block, SparseWeights, Stored, opened
+from pipeline.engine import PlainProgram
 from pipeline.files import Label, Layout, Samples
-from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, likeliest, probabilities
+from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, likeliest, probabilities, with_two_tokens
 from pipeline.model._preprocessor import Indicator, Preprocessor
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder, Embedding
@@ -24,6 +26,7 @@ class Model:
     classifier: Classifier
     preprocessor: Preprocessor
     classes: tuple[Label, ...] = (0, 1)
+    is_plain: bool = False  # whether `probabilities` runs the encoders in NumPy
 
     @classmethod
     def of_encoders(
@@ -63,7 +66,19 @@ class Model:
         if reduction and samples.texts is not None:
             cells = reduction.embedder(samples.texts, "auto")
         x = self.preprocessor(cells, samples.layout, samples.lengths)
-        return probabilities(self.classifier.decision_function(x))
+        if not self.is_plain:
+            return probabilities(self.classifier.decision_function(x))
+        f = self.plain_program(with_two_tokens(x))
+        return probabilities(f if self.encoders[1:] else f[:, 0])
+
+    def in_numpy(self) -> "Model":
+        """For a process that has few rows to predict, or no Numba."""
+        return replace(self, is_plain=True)
+
+    @cached_property
+    def plain_program(self) -> PlainProgram:
+        shape = self.encoders[0].architecture
+        return PlainProgram.of(self.encoders, Block(shape.seq_len, self.preprocessor.d_token))
 
     def embedding_by(self, name: str, key: str) -> "Model":
         """With its pretrained model under another name or folder, which the option `key` gave."""

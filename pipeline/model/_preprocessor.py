@@ -135,6 +135,11 @@ class Preprocessor:
             x, data.y, data.posterior, data.n_classes, x.shape[2] - 1 if PADDING in self.indicators else None
         )
 
+    @property
+    def d_token(self) -> int:
+        """Of the encoder's inputs."""
+        return len(_numeric(self.layout)) + len(self.indicators)
+
     def real_columns(self) -> list[bool]:
         """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""
         layout, numeric = self.layout, _numeric(self.layout)

@@ -24,4 +24,5 @@ class _Predictor:
 
 
 def _load_pyfunc(path: str) -> _Predictor:
-    return _Predictor(Model.load(Path(path)))
+    model = Model.load(Path(path))
+    return _Predictor(model.in_numpy() if model.layout.is_table else model)

@@ -25,18 +25,8 @@ _PACKAGE = Path(__file__).parents[1]
 _OWN_NAME = re.compile(rb'(?<=from )pipeline\b|(?<=")pipeline(?=\.\w)')  # in an import, or in a module's name
 _NOT_IN_A_NAME = re.compile(r"""[/:.%"']""")
 _LONGEST_NAME = 200
-_NEEDED = (
-    "filelock",
-    "jaxtyping",
-    "numba",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "pydantic",
-    "safetensors",
-    "scipy",
-    "threadpoolctl",
-)
+_NEEDED = ("jaxtyping", "numpy", "pandas", "pyarrow", "pydantic", "safetensors")
+_FOR_THE_KERNELS = ("filelock", "numba", "scipy", "threadpoolctl")  # a table's model runs in NumPy
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 # An example would copy a row of the user's data into the store.
@@ -89,7 +79,7 @@ def _created(runs: Runs, file: Path) -> LoggedModel:
 def _saved(file: Path, scratch: Path) -> Path:
     """Gives the folder of the MLflow model."""
     model, code = Model.load(file), _copy_package(scratch)
-    needed = (*_NEEDED, "torch", *["transformers"] * model.layout.text)
+    needed = _NEEDED + _FOR_THE_KERNELS * (not model.layout.is_table) + ("torch", "transformers") * model.layout.text
     save_model(
         str(scratch / "model"),
         loader_module=f"{code.name}.model._pyfunc",

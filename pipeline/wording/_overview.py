@@ -68,7 +68,7 @@ def _of_a_control(check: ControlCheck, summaries: Sequence[Summary]) -> Statemen
 
 def on_a_threshold(threshold: Threshold) -> str:
     symbol, value, task = threshold.symbol, threshold.sufficient, f"{threshold.task}."
-    edges = listed(map(str, threshold.at_an_edge or [""]))
+    edges = ", ".join(map(str, threshold.at_an_edge))
     doubt = f" For {symbol} = {edges}, h is at the edge of its range." * bool(edges)
     if value is None:
         return f"{task} No one {symbol} is within {SUFFICIENT} times the least squared L2 error at every n.{doubt}"
