@@ -71,6 +71,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     encoders_ : list of SparseEncoder
         That one, or one for each of more classes.
     classes_ : the labels, sorted.
+    feature_importances_ : array
+        For each column of a table, or each of the d of a sequence: how far the probabilities move when it takes
+        another training row's value. They add up to 1.
 
     Examples
     --------
@@ -140,7 +143,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         model = fit_model(training, learner, sizes, mode, self._seed(), device)
         if model.classifier.note:
             warnings.warn(model.classifier.note, UserWarning, stacklevel=2)
-        return self._holding(model, classes[order])
+        return self._holding(model.with_effects(training), classes[order])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model to a safetensors file, which `load`, `hardmax predict` and `hardmax explain` take.
@@ -159,7 +162,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             names = tuple(name.strip() for name in self.feature_names_in_)
             preprocessor = replace(preprocessor, layout=replace(layout, columns=names, all_columns=names))
         model = Model.of_encoders((encoder._current() for encoder in self.encoders_), preprocessor, classes)
-        write_atomically(Path(path), model.serialize())
+        write_atomically(Path(path), replace(model, effects=self._effects).serialize())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -191,6 +194,16 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     @encoder_.setter
     def encoder_(self, encoder: SparseEncoder) -> None:
         self.encoders_ = [encoder]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        check_is_fitted(self, "encoders_")
+        if not self._effects:
+            raise AttributeError("feature_importances_ is not for texts, nor for a model of release 0.5.0 or earlier")
+        importances = np.zeros(self._preprocessor.layout.n_cells)
+        for column in self._effects.columns:
+            importances[column.cell] = column.importance
+        return importances / (importances.sum() or 1)
 
     def encode(self, X: ArrayLike) -> torch.Tensor:
         """X as the encoders take it: prepared as in training, and of two tokens or more."""
@@ -242,7 +255,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             state["_preprocessor"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
         if "_preparation" in state:  # its name up to 0.5.0
             state["_preprocessor"] = state.pop("_preparation")
-        newer = dict.fromkeys(["layout", "pooling", "embedding", "symbols"])  # which earlier releases lack
+        newer = dict.fromkeys(["layout", "pooling", "embedding", "symbols", "_effects"])  # which earlier releases lack
         super().__setstate__(newer | state | {"_together": Together()})
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
@@ -253,6 +266,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         else:
             encoders = [model.encoders[0].complement() if order[0] else model.encoders[0]]
         self.classes_, self._preprocessor = classes[order], model.preprocessor
+        self._effects = model.effects and model.effects.with_classes(order)
         self.encoders_, self._together = [SparseEncoder(weights) for weights in encoders], Together()
         return self
 

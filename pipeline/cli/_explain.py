@@ -17,11 +17,14 @@ def print_explanation(model: Model, out: Path | None, as_json: bool) -> None:
     # Not through Rich, which would fold long lines of the program.
     if as_json:
         fields = {name: getattr(explanation, name) for name in ("inputs", "columns", "unused")}
+        columns = model.effects.columns if model.effects else ()
+        fields["importances"] = {model.layout.cell_name(one.cell): one.importance for one in columns}
         print(json.dumps({"formula": explanation.text, **fields}, indent=2))
     else:
         sys.stdout.write(explanation.text)
     if out:
-        say(f"Drew the circuit{' and the filters' if explanation.sketches else ''} in {out}")
+        effects = "the columns' effects and " * bool(model.effects and model.effects.columns)
+        say(f"Drew {effects}the circuit{' and the filters' if explanation.sketches else ''} in {out}")
 
 
 def _kind(out: Path) -> str:

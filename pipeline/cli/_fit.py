@@ -88,7 +88,8 @@ def _fit(fitting: Fitting, samples: Samples, embedder: Embedder | None, rows: np
         UserDataset.of(samples, rows, embedder),
         OPEN_SIZES._replace(max_nonzeros=fitting.max_nonzeros or NO_LIMIT),
     )
-    return fit_model(training, TRAINERS[fitting.trainer], sizes, Mode.at_most, fitting.seed, fitting.device)
+    model = fit_model(training, TRAINERS[fitting.trainer], sizes, Mode.at_most, fitting.seed, fitting.device)
+    return model.with_effects(training)
 
 
 def _print_model(model: Model, path: Path, n_rows: int, assessment: Assessment | None, as_json: bool) -> None:

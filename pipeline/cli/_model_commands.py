@@ -109,6 +109,9 @@ def predict(
     model: _Model,
     data: _Data,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where to write. By default stdout.")] = None,
+    reasons: Annotated[
+        int, typer.Option(min=0, max=20, metavar="N", help="Add each row's N main reasons for its class. For tables.")
+    ] = 0,
     header: _Header = None,
     encoding: _Encoding = None,
     embedding: Annotated[
@@ -119,7 +122,7 @@ def predict(
     from pipeline.cli._predict import predict_file
     from pipeline.files import Reading
 
-    predict_file(model, data, Reading(header=header, encoding=encoding), out, embedding)
+    predict_file(model, data, Reading(header=header, encoding=encoding), out, embedding, reasons)
 
 
 @models.command()
@@ -128,7 +131,7 @@ def explain(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as .svg, .png or .pdf.")] = None,
     as_json: _Json = False,
 ) -> None:
-    """Print a model as a formula in the data's own columns, with the inputs that it uses and its circuit."""
+    """Print a model as a formula in the data's own columns, with the columns that matter and its circuit."""
     from pipeline.cli._explain import print_explanation
     from pipeline.cli._models import load_model
 

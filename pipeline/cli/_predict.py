@@ -18,18 +18,23 @@ from pipeline.model import Model
 from pipeline.pretrained import anchored
 
 _SMALL = 10**7  # rows times tokens times nonzeros, up to which NumPy is done before Numba would have started
+_LEAST_REASON = 0.005
 # A probability is written as two halves, such as "0.98" and "1302".
 _HEADS = np.array([f"{hundredths / 100:.2f}" for hundredths in range(101)], "S4")
 _TAILS = np.array([f"{rest:04}," for rest in range(10_000)], "S5")
 
 
-def predict_file(source: Path, data: Path, reading: Reading, out: Path | None, embedding: str | None) -> None:
+def predict_file(
+    source: Path, data: Path, reading: Reading, out: Path | None, embedding: str | None = None, n_reasons: int = 0
+) -> None:
     model = load_model(source)
     if embedding:
         model = model.embedding_by(anchored(embedding, Path()), "--embedding")
+    if n_reasons and not (model.effects and model.layout.is_table):
+        raise InputError("--reasons: that takes a table's model, fitted by release 0.6.0 or later; leave it out")
     if out:
         refuse_to_replace(out, source, data)
-    pieces = _as_csv(model, _read_ahead(stream_samples(data, model.layout, reading, FLAGS, model.classes)))
+    pieces = _as_csv(model, _read_ahead(stream_samples(data, model.layout, reading, FLAGS, model.classes)), n_reasons)
     with warnings_as_lines():
         if out:
             write_atomically(out, pieces)
@@ -46,9 +51,10 @@ def _read_ahead(chunks: Iterator[Samples]) -> Iterator[Samples]:
             yield chunk
 
 
-def _as_csv(model: Model, chunks: Iterable[Samples]) -> Iterator[bytes]:
+def _as_csv(model: Model, chunks: Iterable[Samples], n_reasons: int) -> Iterator[bytes]:
     """Lines are joined by Arrow: pandas would take longer to write them than the rest takes together."""
     names = [*filter(None, [model.layout.id]), "prediction", *model.probability_columns]
+    names += [f"reason_{rank + 1}" for rank in range(n_reasons)]
     header, labels = ",".join(map(_cell, names)) + "\n", pa.array([_cell(label) for label in model.classes])
     for samples in chunks:
         if header and len(samples) * model.layout.seq_len * model.nnz <= _SMALL:
@@ -56,11 +62,28 @@ def _as_csv(model: Model, chunks: Iterable[Samples]) -> Iterator[bytes]:
         if np.isnan(estimates := model.probabilities(samples)).any():
             raise InputError("DATA: some inputs are so large that the model overflows; give them its training scale")
         columns = [] if samples.ids is None else [pa.array([_cell(one) for one in samples.ids])]
-        lines = pc.binary_join_element_wise(*columns, labels.take(likeliest(estimates)), _as_text(estimates), ",")
+        columns += [labels.take(said := likeliest(estimates)), _as_text(estimates)]
+        columns += [pa.array(map(_cell, rank), pa.string()) for rank in _reasons(model, samples, said, n_reasons)]
+        lines = pc.binary_join_element_wise(*columns, ",")
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
         yield header.encode() + text.as_buffer().to_pybytes() + b"\n"
         header = ""  # it came with the first rows, so that a file that is refused prints nothing
     yield header.encode()
+
+
+def _reasons(model: Model, samples: Samples, said: np.ndarray, count: int) -> list[list[str]]:
+    """By rank and row: the values that most raise the probability of the predicted class, and by how much."""
+    if not (count and model.effects):
+        return []
+    contributions, layout = model.effects.contributions(model.probabilities, samples, said), samples.layout
+    ranks = [[""] * len(samples) for _ in range(count)]
+    for (row, rank), place in np.ndenumerate(np.argsort(-contributions, kind="stable")[:, :count]):
+        if (gain := contributions[row, place]) >= _LEAST_REASON:
+            cell = model.effects.columns[place].cell
+            code, levels = samples.cells[row, 0, cell], layout.levels.get(cell)
+            value = "missing" if np.isnan(code) else f"{code:g}" if levels is None else (*levels, "rare")[int(code)]
+            ranks[rank][row] = f"{layout.cell_name(cell)} is {value} (+{gain:.2f})"
+    return ranks
 
 
 def _as_text(probabilities: np.ndarray) -> pa.Array:

@@ -3,13 +3,15 @@
 import json
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from pipeline.analysis import summarize
+from pipeline.analysis import Summary, summarize
 from pipeline.core import InputError, write_atomically
 from pipeline.driver._destination import claim, members_of
+from pipeline.model import Model
 from pipeline.report import Findings, Lineup, write_report, write_side_by_side
 from pipeline.search import importances
 from pipeline.study import Study, StudyFolder
@@ -37,7 +39,7 @@ def report_on(paths: Sequence[Path], out: Path | None, warn: Callable[[str], Non
     if not (is_in_place and target.manifest.exists()):
         claim(target, None if is_in_place else [folder.path for folder in folders])
     if len(read) == 1:
-        return Report(target, write_findings(target, *read[0], warn))
+        return Report(target, write_findings(target, *read[0], warn, folders[0]))
     lineup = Lineup([Findings(study, summarize(study, results), results) for study, results in read])
     document = json.dumps(_as_data(lineup), indent=2, ensure_ascii=False)
     write_atomically(target.summary, document.encode())
@@ -46,12 +48,26 @@ def report_on(paths: Sequence[Path], out: Path | None, warn: Callable[[str], Non
 
 
 def write_findings(
-    folder: StudyFolder, study: Study, results: Sequence[TrialResult], warn: Callable[[str], None]
+    folder: StudyFolder,
+    study: Study,
+    results: Sequence[TrialResult],
+    warn: Callable[[str], None],
+    origin: StudyFolder | None = None,
 ) -> Findings:
-    findings = Findings(study, summarize(study, results), results, importances(study, results))
+    """`origin` is the study's own folder, if the report goes to another."""
+    summary = summarize(study, results)
+    findings = Findings(study, summary, results, importances(study, results), _final_model(origin or folder, summary))
     write_atomically(folder.summary, findings.summary.model_dump_json(indent=2).encode())
     _warn_of(write_report(findings, folder), warn)
     return findings
+
+
+def _final_model(folder: StudyFolder, summary: Summary) -> Model | None:
+    """A report is made without it too, as from a folder that was copied without its models."""
+    with suppress(InputError):
+        if (winner := summary.winning_model) and winner.is_final_fit and folder.model(winner.key).is_file():
+            return Model.load(folder.model(winner.key))
+    return None
 
 
 def _warn_of(kept: Sequence[Path], warn: Callable[[str], None]) -> None:

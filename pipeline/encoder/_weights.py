@@ -51,6 +51,12 @@ class SparseWeights:
         inputs = np.vstack([self.indices["W_1"][:, :2], self.indices["b_1"]])
         return self._most_in_a_layer([inputs, self.indices["W_2"][:, ::2]])
 
+    def inputs_read(self, d_token: int) -> np.ndarray:
+        """The columns of a token on which any weight stands, in any of the token's copies."""
+        read = np.concatenate([self.indices[name][:, -1] for name in ("W_Q", "W_K", "W_V", "W_1", "w")])
+        slots = np.unique(read % Block(self.architecture.seq_len, d_token).width)
+        return slots[slots < d_token]
+
     @staticmethod
     def _most_in_a_layer(pairs: list[np.ndarray]) -> int:
         """Of the pairs of a layer and a number that are in all of these."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pipeline.explain._algebra import RAMP, Choice, Reduced, reads
 from pipeline.explain._circuit import MOST_PARTS_AS_TEXT, MOST_POOLED, Circuit, drawn
 from pipeline.explain._digits import Rounding
+from pipeline.explain._effects import ranking
 from pipeline.explain._filters import Filters, Sketch
 from pipeline.explain._inputs import (
     UNCLIPPED_REACH,
@@ -42,6 +43,7 @@ class Explanation:
     circuits: list[Circuit]
     sketches: list[Sketch]  # of the strongest filters
     n_filters: int  # that have more than one tap
+    model: Model
 
 
 def explain(model: Model) -> Explanation:
@@ -79,7 +81,7 @@ def explain(model: Model) -> Explanation:
     functions = [_estimate(model, circuits, readings, terms), _predict(model), *_helpers(cells, circuits, filters)]
     text = "\n\n\n".join(["\n".join(f"# {line}".rstrip() for line in heading), *functions]) + "\n"
     shown, sketches = [source.name for source in used.values()], filters.sketches(terms.rough.names)
-    return Explanation(text, shown, columns, unused, circuits, sketches, len(filters.wide))
+    return Explanation(text, shown, columns, unused, circuits, sketches, len(filters.wide), model)
 
 
 def _circuits(model: Model) -> tuple[list[Circuit], list[Rounding]]:
@@ -149,6 +151,7 @@ def _heading(model: Model, circuits: list[Circuit], used: list[str], n_used: int
     encoders = counted(len(circuits), "encoder")
     yield f"A classifier of {len(model.classes)} classes: {encoders} with {counted(model.nnz, 'nonzero weight')}."
     yield ""
+    yield from ranking(model)
     if reduction := model.preprocessor.reduction:
         part = "token" if reduction.embedder.embedding.states == "words" else "run"
         yield f"It takes no words: x[i,k] is principal component k in {part} i of a text's"

@@ -1,4 +1,4 @@
-"""The live circuits and the strongest filters as a figure, which grows with them so that the type keeps its size."""
+"""The columns' effects, the live circuits and the strongest filters as a figure, which grows with them."""
 
 import math
 import textwrap
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from pipeline.explain._circuit import MOST_PARTS_IN_FIGURE, Circuit, CircuitNode
+from pipeline.explain._effects import EffectCharts
 from pipeline.explain._explanation import Explanation
 from pipeline.explain._filters import Sketch, position
 from pipeline.explain._names import label, width
@@ -46,9 +47,10 @@ def picture(explanation: Explanation, kind: str) -> bytes:
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
     pitch, heights = max(panel.width for panel in panels) + _MARGIN, [max(p.height for p in row) for row in rows]
     key = list(dict.fromkeys(line for panel in panels for line in panel.key))
-    circuits_end = sum(heights) + _MARGIN * (len(rows) + 1.5) + 0.16 * len(key)
+    effects = EffectCharts(explanation.model)
+    circuits_end = effects.height + sum(heights) + _MARGIN * (len(rows) + 1.5) + 0.16 * len(key)
     size = (
-        _MARGIN + max(pitch * across, _LETTER * 0.85 * max(map(len, key)) + _MARGIN, charts.width),
+        _MARGIN + max(pitch * across, _LETTER * 0.85 * max(map(len, key)) + _MARGIN, charts.width, effects.width),
         circuits_end + charts.height,
     )
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -56,7 +58,8 @@ def picture(explanation: Explanation, kind: str) -> bytes:
         figure = Figure(size)
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, size[0]), ylim=(size[1], 0))
         axes.set_axis_off()
-        top = _MARGIN
+        effects.draw(figure)
+        top = effects.height + _MARGIN
         for row, height in zip(rows, heights, strict=True):
             for place, panel in enumerate(row):
                 panel.draw(axes, _MARGIN + place * pitch, top)

@@ -40,6 +40,12 @@ class Layout:
         """Whether a sample is one token of numbers and categories."""
         return self.seq_len == 1 and not self.text
 
+    def cell_name(self, cell: int) -> str:
+        """At all positions."""
+        if self.columns and self.by_token:
+            return self.columns[cell]
+        return " to ".join(dict.fromkeys(self.name(position, cell) for position in (0, self.seq_len - 1)))
+
     def name(self, position: int, cell: int) -> str:
         if self.text or not self.columns:
             return f"x[{position},{cell}]"

@@ -1,5 +1,6 @@
 """Private. A whole model: the preprocessing of its inputs, its classifier and its classes, and how one is fitted."""
 
+from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import MOST_LEVELS, PADDING, Preprocessor, UserDataset
@@ -7,10 +8,14 @@ from pipeline.model._preprocessor import MOST_LEVELS, PADDING, Preprocessor, Use
 __all__ = [
     "MOST_LEVELS",
     "PADDING",
+    "ColumnEffect",
+    "Effects",
     "Model",
     "ModelMonitor",
+    "PairEffect",
     "Preprocessor",
     "UserDataset",
+    "Value",
     "choose_device",
     "fit_model",
 ]

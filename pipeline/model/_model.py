@@ -14,7 +14,8 @@ from pipeline.encoder import Block, SparseWeights, Stored, opened
 from pipeline.engine import PlainProgram
 from pipeline.files import Label, Layout, Samples
 from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, likeliest, probabilities, with_two_tokens
-from pipeline.model._preprocessor import Indicator, Preprocessor
+from pipeline.model._effects import Effects
+from pipeline.model._preprocessor import Indicator, Preprocessor, UserDataset
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder, Embedding
 
@@ -26,6 +27,7 @@ class Model:
     classifier: Classifier
     preprocessor: Preprocessor
     classes: tuple[Label, ...] = (0, 1)
+    effects: Effects | None = None
     is_plain: bool = False  # whether `probabilities` runs the encoders in NumPy
 
     @classmethod
@@ -71,6 +73,14 @@ class Model:
         f = self.plain_program(with_two_tokens(x))
         return probabilities(f if self.encoders[1:] else f[:, 0])
 
+    def with_effects(self, training: Dataset) -> "Model":
+        """Only a user's own columns have any. A text's are principal components, which would tell nothing."""
+        if not isinstance(training, UserDataset) or self.layout.text or not self.encoders:
+            return self
+        samples = Samples(training.layout, training.x, lengths=training.lengths)
+        read = np.concatenate([encoder.inputs_read(self.preprocessor.d_token) for encoder in self.encoders])
+        return replace(self, effects=Effects.measure(self.probabilities, samples, self.preprocessor.cells_behind(read)))
+
     def in_numpy(self) -> "Model":
         """For a process that has few rows to predict, or no Numba."""
         return replace(self, is_plain=True)
@@ -108,6 +118,8 @@ class Model:
         if preprocessor.scaling:
             tensors |= {f"scaling.{name}": array for name, array in asdict(preprocessor.scaling).items()}
         header = asdict(layout) | {"classes": self.classes, "indicators": preprocessor.indicators}
+        if self.effects:
+            header["effects"] = asdict(self.effects)
         if reduction := preprocessor.reduction:
             tensors |= {"text.probe": reduction.embedder.probe, "text.centre": reduction.centre}
             tensors |= {"text.axes": reduction.axes}
@@ -125,7 +137,10 @@ class Model:
             fill = tensors.get("fill", scaling.centre if scaling else np.zeros((layout.seq_len, layout.n_cells)))
             indicators = tuple(Indicator(*pair) for pair in header.get("indicators", ()))
             preprocessor = Preprocessor(layout, fill, indicators, scaling, _reduction(tensors, header))
-            return cls.of_encoders(encoders, preprocessor, tuple(header.get("classes", (0, 1))))
+            effects = TypeAdapter(Effects).validate_python(header["effects"]) if "effects" in header else None
+            return replace(
+                cls.of_encoders(encoders, preprocessor, tuple(header.get("classes", (0, 1)))), effects=effects
+            )
 
 
 def _reduction(tensors: dict[str, np.ndarray], header: dict[str, Any]) -> Reduction | None:

@@ -140,6 +140,11 @@ class Preprocessor:
         """Of the encoder's inputs."""
         return len(_numeric(self.layout)) + len(self.indicators)
 
+    def cells_behind(self, inputs: np.ndarray) -> list[int]:
+        """Those of a token's cells from which these of the encoder's inputs come."""
+        cells = np.array([*_numeric(self.layout), *(indicator.cell for indicator in self.indicators)])
+        return sorted(set(cells[inputs].tolist()) - {PADDING.cell})
+
     def real_columns(self) -> list[bool]:
         """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""
         layout, numeric = self.layout, _numeric(self.layout)

@@ -19,6 +19,7 @@ from pipeline.analysis import (
     ranking,
     thresholds,
 )
+from pipeline.model import Model
 from pipeline.study import Study
 from pipeline.trial import TrialResult
 
@@ -42,6 +43,7 @@ class Findings:
     summary: Summary
     results: Sequence[TrialResult]
     importances: Importances = ""
+    model: Model | None = None  # the winner of real data
 
     @property
     def is_known(self) -> bool:

@@ -160,7 +160,8 @@ class TrialRunner:
     def _fit(self, spec: TrialSpec, split: _Split, monitor: ModelMonitor | None) -> Model:
         if not spec.baseline:
             learner = self.learner.with_setting(spec.setting)
-            return fit_model(split.training, learner, spec.sizes, self.mode, split.seed, self.device, monitor)
+            model = fit_model(split.training, learner, spec.sizes, self.mode, split.seed, self.device, monitor)
+            return model.with_effects(split.training) if spec.phase == "final" else model
         assert split.validation
         preprocessor, facts = Preprocessor.of(split.training), self.source.facts
         training, validation = map(preprocessor.transform, (split.training, split.validation))
