@@ -101,7 +101,7 @@ class EffectCharts:
         heights, numbers = np.array(column.curve)[:, classes], [one for one in column.values if isinstance(one, float)]
         axes.set_prop_cycle(color=_COLOURS[: len(classes)])
         if len(numbers) < 3:
-            axes.plot(heights, "o", ms=5)
+            axes.plot(heights, "o", ms=5, clip_on=False)
             axes.set_xlim(-0.5, len(heights) - 0.5)
             _name_ticks(axes, column.values)
         else:
@@ -119,7 +119,8 @@ class EffectCharts:
         surface = np.reshape(pair.surface, (*map(len, pair.values), -1))
         shown = self._rarer if surface.shape[2] == 2 else int(np.ptp(surface, axis=(0, 1)).argmax())
         heights = surface[..., shown].T
-        axes.imshow(heights, cmap="Blues", vmin=0, vmax=1.6 * heights.max() + 1e-9, origin="lower", aspect="auto")
+        edges = (np.arange(count + 1) - 0.5 for count in heights.shape[::-1])
+        axes.pcolormesh(*edges, heights, cmap="Blues", vmin=0, vmax=1.6 * heights.max() + 1e-9)
         for (row, column), height in np.ndenumerate(heights):
             axes.text(column, row, f"{100 * height:.0f}", ha="center", va="center", size=7)
         _name_ticks(axes, pair.values[0])
@@ -152,6 +153,7 @@ class EffectCharts:
         axes = self._figure.add_axes((left / across, 1 - (top + tall) / down, wide / across, tall / down))
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
+        axes.grid(False)
         return axes
 
 
