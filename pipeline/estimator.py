@@ -21,14 +21,18 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from pipeline.core import OPEN_SIZES, InputError, Mode, Sizes, write_atomically
 from pipeline.engine import SparseEncoder, Together
 from pipeline.files import Layout, Samples, class_order, from_frame
-from pipeline.learners import (
-    TRAINERS,
-    Learner,
-    likeliest,
-    probabilities,
-    with_two_tokens,
+from pipeline.learners import TRAINERS, Learner, probabilities, with_two_tokens
+from pipeline.model import (
+    MOST_LEVELS,
+    Decision,
+    Model,
+    Preprocessor,
+    UserDataset,
+    choose_device,
+    class_weights,
+    fit_model,
+    weighted,
 )
-from pipeline.model import MOST_LEVELS, Model, Preprocessor, UserDataset, choose_device, fit_model
 from pipeline.pretrained import Embedder, Embedding, anchored
 
 _CHECKS: dict[str, Any] = {"allow_nd": True, "dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -61,6 +65,14 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     symbols : True, str, list of str or None
         Read strings, such as DNA, with a token for each character. True if X is n strings, or else a DataFrame's
         columns that hold them.
+    class_weight : "balanced", dict or None
+        How much a row of each class counts in training, by label. Balanced, all classes count the same in all. The
+        probabilities are then those of a population with the classes in these proportions.
+    pos_label : a label or None
+        The class that `threshold` is for. Of two classes, None is `classes_[1]`.
+    threshold : float or None
+        `predict` says `pos_label` from this probability on, and otherwise the likeliest of the other classes. None is
+        the likeliest of all. It may be changed after the fit.
     random_state : int, RandomState or None
         The same integer gives the same model, which is also that of `hardmax fit --seed` on the same rows.
 
@@ -98,6 +110,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         device: str = "auto",
         embedding: str | PathLike[str] | dict[str, Any] | None = None,
         symbols: bool | str | list[str] | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        pos_label: Any = None,
+        threshold: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_heads = n_heads
@@ -111,10 +126,24 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.embedding = embedding
         self.symbols = symbols
+        self.class_weight = class_weight
+        self.pos_label = pos_label
+        self.threshold = threshold
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit to the samples X and their labels y, and return this classifier."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit, and return this classifier.
+
+        Parameters
+        ----------
+        X : array, DataFrame or strings
+            The samples.
+        y : array of shape [n]
+            Their labels.
+        sample_weight : array of shape [n] or None
+            How much each sample counts. Only the ratios matter, so weights add no evidence: to say that a row was seen
+            many times, repeat it.
+        """
         learner, device, sizes = self._checked_trainer(), choose_device(self.device, "device"), self._checked_sizes()
         embedder = None
         if self.symbols is not None and self.symbols is not False:
@@ -138,7 +167,10 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("y has one class; give it two or more")
         order = class_order(classes.tolist())  # as from a file, or of two classes the other might be fitted
         samples = replace(samples, labels=np.argsort(order)[places], classes=tuple(classes[order].tolist()))
-        training = UserDataset.of(samples, np.arange(len(samples)), embedder)
+        samples = replace(samples, weights=_checked_weights(sample_weight, labels))
+        by_class = class_weights(self.class_weight, samples.classes, "class_weight")
+        training = weighted(UserDataset.of(samples, np.arange(len(samples)), embedder), by_class)
+        self._decision(classes)  # so that a mistake in it costs no fit
         mode = Mode.at_most if None in (getattr(self, name) for name in Sizes._fields) else Mode.use_up
         model = fit_model(training, learner, sizes, mode, self._seed(), device)
         if model.classifier.note:
@@ -162,11 +194,13 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             names = tuple(name.strip() for name in self.feature_names_in_)
             preprocessor = replace(preprocessor, layout=replace(layout, columns=names, all_columns=names))
         model = Model.of_encoders((encoder._current() for encoder in self.encoders_), preprocessor, classes)
-        write_atomically(Path(path), replace(model, effects=self._effects).serialize())
+        write_atomically(
+            Path(path), replace(model, effects=self._effects, decision=self._decision(self.classes_)).serialize()
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a fitted classifier. A file holds no parameters, so they have their defaults.
+        """Read a fitted classifier. A file holds `pos_label` and `threshold`; other parameters have their defaults.
 
         Parameters
         ----------
@@ -176,7 +210,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         from pipeline.analysis import load_model  # slow, and of no use in fitting
 
         model = load_model(Path(path), "path")
-        classifier, layout = cls()._holding(model, _as_labels(model)), model.layout
+        labels, layout, (positive, threshold) = _as_labels(model), model.layout, model.decision
+        pos_label = None if positive is None else labels.tolist()[positive]
+        classifier = cls(pos_label=pos_label, threshold=threshold)._holding(model, labels)
         if not layout.text:
             classifier.n_features_in_ = len(layout.columns) or (
                 layout.seq_len if layout.seq_len > 1 else layout.n_cells
@@ -240,9 +276,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         return probabilities(f if self.encoders_[1:] else f[:, 0])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class. Of two, that is rule (19): the second where f(x) >= 1/2."""
-        places = likeliest(self.predict_proba(X))
-        return self.classes_[places]
+        """The likeliest class, unless there is a `threshold`. Of two, that is rule (19): the second if f(x) >= 1/2."""
+        each = self.predict_proba(X)
+        return self.classes_[self._decision(self.classes_)(each)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -255,8 +291,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             state["_preprocessor"] = Preprocessor(Layout(*scaling.centre.shape), scaling.centre, (), scaling)
         if "_preparation" in state:  # its name up to 0.5.0
             state["_preprocessor"] = state.pop("_preparation")
-        newer = dict.fromkeys(["layout", "pooling", "embedding", "symbols", "_effects"])  # which earlier releases lack
-        super().__setstate__(newer | state | {"_together": Together()})
+        newer = ["layout", "pooling", "embedding", "symbols", "class_weight", "pos_label", "threshold", "_effects"]
+        super().__setstate__(dict.fromkeys(newer) | state | {"_together": Together()})
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
         """The encoders are kept as modules, which a user may train further. scikit-learn needs the classes sorted."""
@@ -269,6 +305,9 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self._effects = model.effects and model.effects.with_classes(order)
         self.encoders_, self._together = [SparseEncoder(weights) for weights in encoders], Together()
         return self
+
+    def _decision(self, classes: np.ndarray) -> Decision:
+        return Decision().given(self.pos_label, self.threshold, classes.tolist(), ("pos_label", "threshold"))
 
     def _seed(self) -> int:
         generator = check_random_state(self.random_state)
@@ -317,6 +356,19 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             if not isinstance(size, Integral) or isinstance(size, bool) or int(size) < 1:
                 raise InputError(f"{name} is {size!r}; give a whole number from 1 up, or None to have it chosen")
         return OPEN_SIZES._replace(**{name: int(size) for name, size in given.items()})
+
+
+def _checked_weights(given: ArrayLike | None, labels: np.ndarray) -> np.ndarray | None:
+    if given is None:
+        return None
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != labels.shape:
+        raise InputError(
+            f"sample_weight has shape {weights.shape}; give one number for each of the {len(labels):,} samples"
+        )
+    if weights.min() < 0 or not weights.any():
+        raise InputError("sample_weight has negative numbers, or only zeros; give weights from 0 up, and some above 0")
+    return weights
 
 
 def _as_labels(model: Model) -> np.ndarray:

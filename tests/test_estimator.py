@@ -23,7 +23,12 @@ def problem():
     return X, np.where(X[:, 0, 0] * X[:, 2, 1] > 0, "same", "different")
 
 
-@parametrize_with_checks([SparseEncoderClassifier(max_nonzeros=40, random_state=0)])
+@parametrize_with_checks(
+    [SparseEncoderClassifier(max_nonzeros=40, random_state=0)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "weights add no evidence, and repeated rows do"
+    },
+)
 @pytest.mark.filterwarnings("ignore:constant classifier")
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -1,5 +1,6 @@
 """Private. From a study's trials to its findings: the best setting against the theorem's, and the slopes."""
 
+from pipeline.analysis._assessment import Assessment, Fold, assess
 from pipeline.analysis._bands import ProfileReading
 from pipeline.analysis._bootstrap import Bootstrap, Interval, error_of_slope
 from pipeline.analysis._contrast import Contrast, contrast, difference
@@ -11,8 +12,8 @@ from pipeline.analysis._outcomes import Comparison, Outcome, Skipped
 from pipeline.analysis._ranking import Ranked, ranking
 from pipeline.analysis._slopes import Slope
 from pipeline.analysis._summary import Summary, summarize
-from pipeline.analysis._test_errors import Assessment, assess
 from pipeline.analysis._thresholds import Threshold, thresholds
+from pipeline.analysis._trade_off import TradeOff, trade_off
 from pipeline.analysis._verdicts import Verdict, shortfall, tolerance
 from pipeline.analysis._winner import load_model, winning_model, winning_trial
 from pipeline.analysis._worst_case import WorstCase
@@ -25,6 +26,7 @@ __all__ = [
     "Contrast",
     "ControlCheck",
     "Evidence",
+    "Fold",
     "Interval",
     "LearningCurve",
     "Noise",
@@ -35,6 +37,7 @@ __all__ = [
     "Slope",
     "Summary",
     "Threshold",
+    "TradeOff",
     "Verdict",
     "WorstCase",
     "assess",
@@ -49,6 +52,7 @@ __all__ = [
     "summarize",
     "thresholds",
     "tolerance",
+    "trade_off",
     "winning_model",
     "winning_trial",
 ]

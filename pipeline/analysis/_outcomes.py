@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
@@ -14,7 +15,11 @@ from pipeline.core import OPEN_SIZES, USED_UP, Setting, Sizes
 from pipeline.study import Limit, Skip
 from pipeline.trial import Phase, TrialResult, mean_of
 
-_AVERAGED = ("nnz", "h_used", "misclassification_risk", "excess_risk", "root_l2", "brier", "log_loss")
+_AVERAGED = (
+    *("nnz", "h_used", "misclassification_risk", "excess_risk", "root_l2"),
+    *("brier", "log_loss", "auc", "balanced_accuracy"),
+)
+_IfRecorded = Annotated[float | None, Field(exclude_if=lambda value: value is None)]
 
 
 class Outcome(BaseModel):
@@ -32,7 +37,9 @@ class Outcome(BaseModel):
     excess_risk: float | None = None
     root_l2: float | None = None
     brier: float | None = None
-    log_loss: float | None = Field(None, exclude_if=lambda value: value is None)  # early releases did not record it
+    log_loss: _IfRecorded = None
+    auc: _IfRecorded = None
+    balanced_accuracy: _IfRecorded = None
 
     @property
     def bayes_risk(self) -> float | None:

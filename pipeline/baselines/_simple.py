@@ -27,7 +27,7 @@ class Constant(_NoEncoder):
 
     @classmethod
     def fit(cls, training: Dataset, n_classes: int) -> "Constant":
-        return cls(_targets(training.y, n_classes).mean(axis=0))
+        return cls(np.average(_targets(training.y, n_classes), axis=0, weights=training.weights))
 
     def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         return np.full((len(x), *self.shares.shape), self.shares)

@@ -37,7 +37,7 @@ def logistic(training: Dataset, n_classes: int) -> Classifier:
     if not np.ptp(training.y):
         return Constant.fit(training, n_classes)
     with warnings.catch_warnings(action="ignore"):
-        fitted = LogisticRegression(max_iter=_MOST_ITERATIONS).fit(training.x.reshape(len(training), -1), training.y)
+        fitted = _fitted(LogisticRegression(max_iter=_MOST_ITERATIONS), training)
     note = f"logistic regression did not converge in {_MOST_ITERATIONS:,} iterations"
     nnz = int(np.count_nonzero(fitted.coef_) + np.count_nonzero(fitted.intercept_))
     return _Estimator(fitted, n_classes, nnz, 1, note if fitted.n_iter_.max() >= _MOST_ITERATIONS else "")
@@ -52,7 +52,7 @@ def boosting(training: Dataset, n_classes: int, seed: int) -> Classifier:
         return Constant.fit(training, n_classes)
     # Early stopping begins with a stratified split, which a class of one row makes impossible.
     estimator = HistGradientBoostingClassifier(random_state=seed, early_stopping="auto" if counts.min() > 1 else False)
-    return _of_trees(estimator.fit(training.x.reshape(len(training), -1), training.y), n_classes)
+    return _of_trees(_fitted(estimator, training), n_classes)
 
 
 def tuned(name: str, training: Dataset, validation: Dataset, n_classes: int, seed: int) -> Classifier:
@@ -64,6 +64,10 @@ def tuned(name: str, training: Dataset, validation: Dataset, n_classes: int, see
     fitted = tuned_mlp(training, validation, seed)
     nnz = sum(map(np.count_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
     return _Estimator(fitted, n_classes, int(nnz), sum(fitted.hidden_layer_sizes))
+
+
+def _fitted(estimator: Any, training: Dataset) -> Any:
+    return estimator.fit(training.x.reshape(len(training), -1), training.y, sample_weight=training.weights)
 
 
 def _of_trees(fitted: Any, n_classes: int) -> Classifier:

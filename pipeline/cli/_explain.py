@@ -2,18 +2,17 @@ import json
 import sys
 from pathlib import Path
 
-from pipeline.cli._output import say
-from pipeline.core import InputError, write_atomically
-from pipeline.explain import FORMATS, explain, picture
+from pipeline.cli._output import figure_format, say
+from pipeline.core import write_atomically
+from pipeline.explain import explain, picture
 from pipeline.model import Model
 
 
 def print_explanation(model: Model, out: Path | None, as_json: bool) -> None:
-    if out:
-        _check(out)
+    kind = figure_format(out, "--out") if out else ""
     explanation = explain(model)
     if out:
-        write_atomically(out, picture(explanation, _kind(out)))
+        write_atomically(out, picture(explanation, kind))
     # Not through Rich, which would fold long lines of the program.
     if as_json:
         fields = {name: getattr(explanation, name) for name in ("inputs", "columns", "unused")}
@@ -25,14 +24,3 @@ def print_explanation(model: Model, out: Path | None, as_json: bool) -> None:
     if out:
         effects = "the columns' effects and " * bool(model.effects and model.effects.columns)
         say(f"Drew {effects}the circuit{' and the filters' if explanation.sketches else ''} in {out}")
-
-
-def _kind(out: Path) -> str:
-    return out.suffix.lower().removeprefix(".")
-
-
-def _check(out: Path) -> None:
-    if _kind(out) not in FORMATS or out.is_dir():
-        raise InputError(f"--out takes the figure's file, which {out} cannot be; name a .svg, .png or .pdf file")
-    if not out.parent.is_dir():
-        raise InputError(f"there is no folder {out.parent} for the figure; create it, or change --out")

@@ -19,6 +19,10 @@ def _about_texts(text: str, metavar: str | None, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Texts", show_default=False)
 
 
+def _about_classes(text: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Rare or costly classes", show_default=False)
+
+
 _Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, .npz or .ts, of numbers or texts.")
 ]
@@ -27,6 +31,8 @@ _Header = Annotated[
     bool | None, _about_the_file("Whether the first row is names, if unclear.", "--header/--no-header", metavar=None)
 ]
 _Encoding = Annotated[str | None, _about_the_file("Such as cp1252 or utf-16. By default UTF-8.", metavar="NAME")]
+_Positive = Annotated[str | None, _about_classes("The class to look for. Of two, by default the second.", "CLASS")]
+_Threshold = Annotated[float | None, _about_classes("Predict the positive class from this probability on.", "P")]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the text.")]
 
 
@@ -38,11 +44,25 @@ def fit(
     test_share: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Of the rows to test on. By default 0.2; 0 skips the test.")
     ] = None,
+    folds: Annotated[
+        int | None, typer.Option(min=2, max=20, metavar="K", help="Test on all rows, by cross-validation.")
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the calibration: .svg, .png or .pdf.")] = None,
     max_nonzeros: Annotated[int | None, typer.Option(min=1, metavar="L_n", help="A limit for each encoder.")] = None,
+    trade_off: Annotated[bool, typer.Option("--trade-off", help="Also show the errors of smaller models.")] = False,
+    smallest: Annotated[
+        bool, typer.Option("--smallest", help="Take the smallest of those within one standard error of the best.")
+    ] = False,
     trainer: Literal["grow", "gradient"] = "grow",
     seed: Annotated[int, typer.Option(min=0, max=2**31, metavar="N", help="Decides the split and the fit.")] = 0,
     device: Annotated[str, typer.Option(metavar="NAME", help="Where to train: cpu, cuda, cuda:1, or auto.")] = "cpu",
     as_json: _Json = False,
+    positive: _Positive = None,
+    threshold: _Threshold = None,
+    class_weight: Annotated[
+        list[str] | None, _about_classes("`balanced`, or as in yes=5, which is repeatable.", "CLASS=WEIGHT")
+    ] = None,
+    weights: Annotated[str | None, _about_the_file("How much each row counts, in training and in the test.")] = None,
     label: Annotated[str | None, _about_the_file("What to predict. By default the last column.")] = None,
     header: _Header = None,
     encoding: _Encoding = None,
@@ -81,8 +101,35 @@ def fit(
     lists = {option: names or None for option, names in lists.items()}
     others: dict[str, Any] = {"header": header, "encoding": encoding, "polarity": polarity}
     others["shape"] = _shape(shape, "--shape", "the tokens in a row and the cells in a token, as in 24x1")
-    reading, given = Reading.model_validate(columns | lists | others), _embedding(embedding, states, segments)
-    fit_file(Fitting(data, test, test_share, reading, trainer, max_nonzeros, seed, device, given), out, as_json)
+    fitting = Fitting(
+        data=data,
+        reading=Reading.model_validate(columns | lists | others),
+        weights=weights,
+        embedding=_embedding(embedding, states, segments),
+        test=test,
+        test_share=test_share,
+        folds=folds,
+        trainer=trainer,
+        max_nonzeros=max_nonzeros,
+        trade_off=trade_off,
+        smallest=smallest,
+        class_weight=_class_weight(class_weight),
+        positive=positive,
+        threshold=threshold,
+        seed=seed,
+        device=device,
+    )
+    fit_file(fitting, out, plot, as_json)
+
+
+def _class_weight(given: list[str] | None) -> str | dict[str, float] | None:
+    if not given or given == ["balanced"]:
+        return given[0] if given else None
+    try:
+        return {label: float(weight) for label, weight in (pair.rsplit("=", 1) for pair in given)}
+    except ValueError:
+        fix = "give `balanced` alone, or a class and its weight, as in yes=5"
+        raise InputError(f"--class-weight: got {' and '.join(map(repr, given))}; {fix}") from None
 
 
 def _embedding(name: str | None, states: str | None, segments: str | None) -> Any:
@@ -112,6 +159,8 @@ def predict(
     reasons: Annotated[
         int, typer.Option(min=0, max=20, metavar="N", help="Add each row's N main reasons for its class. For tables.")
     ] = 0,
+    positive: _Positive = None,
+    threshold: _Threshold = None,
     header: _Header = None,
     encoding: _Encoding = None,
     embedding: Annotated[
@@ -122,7 +171,7 @@ def predict(
     from pipeline.cli._predict import predict_file
     from pipeline.files import Reading
 
-    predict_file(model, data, Reading(header=header, encoding=encoding), out, embedding, reasons)
+    predict_file(model, data, Reading(header=header, encoding=encoding), out, embedding, reasons, positive, threshold)
 
 
 @models.command()

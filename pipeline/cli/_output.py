@@ -50,6 +50,15 @@ def _command(*arguments: str) -> str:
     return shlex.join([program(), *(redact(argument, argument) for argument in arguments)])
 
 
+def figure_format(path: Path, flag: str) -> str:
+    """From the ending of a figure's file, which is refused if it cannot be written."""
+    if (kind := path.suffix.lower().removeprefix(".")) not in ("svg", "png", "pdf") or path.is_dir():
+        raise InputError(f"{flag} takes the figure's file, which {path} cannot be; name a .svg, .png or .pdf file")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent} for the figure; create it, or change {flag}")
+    return kind
+
+
 def refuse_to_replace(out: Path, *inputs: Path | None) -> None:
     """Before the work, which a bad --out would waste."""
     if out.is_dir():

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,6 @@ from pipeline.cli._models import load_model
 from pipeline.cli._output import refuse_to_replace, warnings_as_lines
 from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
-from pipeline.learners import likeliest
 from pipeline.model import Model
 from pipeline.pretrained import anchored
 
@@ -25,9 +25,21 @@ _TAILS = np.array([f"{rest:04}," for rest in range(10_000)], "S5")
 
 
 def predict_file(
-    source: Path, data: Path, reading: Reading, out: Path | None, embedding: str | None = None, n_reasons: int = 0
+    source: Path,
+    data: Path,
+    reading: Reading,
+    out: Path | None,
+    embedding: str | None = None,
+    n_reasons: int = 0,
+    positive: str | None = None,
+    threshold: float | None = None,
 ) -> None:
     model = load_model(source)
+    model = replace(
+        model, decision=model.decision.given(positive, threshold, model.classes, ("--positive", "--threshold"))
+    )
+    if positive is not None and model.decision.threshold is None:
+        raise InputError("--positive: it only says which class --threshold is for; give that too")
     if embedding:
         model = model.embedding_by(anchored(embedding, Path()), "--embedding")
     if n_reasons and not (model.effects and model.layout.is_table):
@@ -62,7 +74,7 @@ def _as_csv(model: Model, chunks: Iterable[Samples], n_reasons: int) -> Iterator
         if np.isnan(estimates := model.probabilities(samples)).any():
             raise InputError("DATA: some inputs are so large that the model overflows; give them its training scale")
         columns = [] if samples.ids is None else [pa.array([_cell(one) for one in samples.ids])]
-        columns += [labels.take(said := likeliest(estimates)), _as_text(estimates)]
+        columns += [labels.take(said := model.decision(estimates)), _as_text(estimates)]
         columns += [pa.array(map(_cell, rank), pa.string()) for rank in _reasons(model, samples, said, n_reasons)]
         lines = pc.binary_join_element_wise(*columns, ",")
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]

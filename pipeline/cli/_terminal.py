@@ -5,7 +5,7 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import TYPE_CHECKING
 
-from pipeline.analysis import Assessment
+from pipeline.analysis import Assessment, TradeOff
 from pipeline.cli._output import stdout
 from pipeline.core import printable
 from pipeline.report import Findings, Lineup, errors_side_by_side
@@ -20,9 +20,14 @@ from pipeline.wording import (
     on_a_threshold,
     on_the_confusion,
     on_the_intervals,
+    on_the_scores,
+    on_the_test,
+    on_the_trade_off,
     phrases,
     remarks,
+    score_table,
     slope_table,
+    trade_off_table,
 )
 
 if TYPE_CHECKING:  # `hardmax fit` should not wait for Optuna
@@ -53,6 +58,8 @@ def print_study(findings: Findings, report: Path) -> None:
     _print("")
     if summary.winning_model:
         _print_table(error_table(summary), on_the_intervals(study.facts))
+        if (scores := score_table(summary))[1:]:
+            _print_table(scores, on_the_scores(study.facts.classes))
         _print_table(within(_WIDTH, confusion_table(summary)), on_the_confusion(summary))
     _print_scaling(findings)
     for remark in remarks(study, summary, findings.results):
@@ -86,14 +93,16 @@ def print_side_by_side(lineup: Lineup, report: Path) -> None:
 
 
 def print_assessment(assessment: Assessment) -> None:
-    errors, confusion = assessment_tables(assessment)
-    _print("")
-    _print_table(
-        errors, f"Each was fitted on {assessment.n_training:,} samples, and tested on {assessment.n_test:,} others."
-    )
+    errors, scores, confusion = assessment_tables(assessment)
+    _print_table(errors, on_the_test(assessment))
+    _print_table(scores, on_the_scores(assessment.classes, assessment.positive))
     _print_table(
         within(_WIDTH, confusion), "The encoder's test samples, by true class and, across, by predicted class."
     )
+
+
+def print_trade_off(trade: TradeOff, n_rows: int, is_taken: bool) -> None:
+    _print_table(trade_off_table(trade), on_the_trade_off(trade, n_rows, is_taken))
 
 
 def _print_scaling(findings: Findings) -> None:

@@ -21,10 +21,20 @@ class Dataset:
     posterior: Float[np.ndarray, " sample"] | None = None
     n_classes: int = 2
     padding: int | None = None  # a channel of x with two values, of which the higher marks the padding
+    weights: Float[np.ndarray, " sample"] | None = None  # of each row in the loss; a study's rows have none
 
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def row_weights(self) -> Float[np.ndarray, " sample"]:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def mean_label(self) -> float:
+        return float(np.average(self.y, weights=self.weights))
+
     def take(self, rows: np.ndarray) -> "Dataset":
         posterior = None if self.posterior is None else self.posterior[rows]
-        return replace(self, x=self.x[rows], y=self.y[rows], posterior=posterior)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], posterior=posterior, weights=weights)

@@ -25,6 +25,15 @@ def split_into(
     return set_aside(samples, rows, round(test_share * len(rows)), derive_seed(seed, "test"), n_parts - 1)
 
 
+def split_in_folds(
+    samples: Samples, n_folds: int, seed: int, spelling: Spelling
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """As `split`, for each fold of a cross-validation."""
+    rows = np.arange(len(samples))
+    _refuse_scarce(samples, rows, 2, spelling)
+    return list(folds(samples, rows, n_folds, derive_seed(seed, "test")))
+
+
 def split_at(
     samples: Samples, test_name: str, n_training: int, seed: int, spelling: Spelling
 ) -> tuple[np.ndarray, np.ndarray]:

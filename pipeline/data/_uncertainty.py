@@ -10,13 +10,14 @@ _TAIL = 0.025
 def n_independent(samples: Samples, rows: np.ndarray) -> float:
     """How many independent observations these rows are worth at the least.
 
-    A group's rows may all be wrong together, so a group counts once, and groups of unequal size count as Kish's
+    A group's rows may all be wrong together, so a group counts once. Groups or rows of unequal weight count as Kish's
     effective number. An estimate of that correlation would give less width, but fails where few groups fail.
     """
-    if samples.groups is None:
+    if samples.groups is None and samples.weights is None:
         return len(rows)
-    _, sizes = np.unique(samples.groups[rows], return_counts=True)
-    return len(rows) ** 2 / int(sizes @ sizes)
+    _, groups = np.unique(rows if samples.groups is None else samples.groups[rows], return_inverse=True)
+    sizes = np.bincount(groups, None if samples.weights is None else samples.weights[rows])
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def error_interval(error: float, n_observations: float) -> tuple[float, float]:

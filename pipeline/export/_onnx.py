@@ -21,9 +21,10 @@ def as_onnx(model: Model) -> ModelProto:
     graph, layout = _Graph(), model.layout
     x = _encoder_inputs(graph, model.preprocessor)
     probabilities = _probabilities(graph, _estimates(graph, model.plain_program, x))
-    likeliest = graph("ArgMax", probabilities, axis=1, keepdims=0, select_last_index=1)
     classes = np.array(model.classes)
-    graph.output("prediction", graph("Gather", classes, likeliest), classes.dtype, ["sample"])
+    graph.output(
+        "prediction", graph("Gather", classes, _decided(graph, model, probabilities)), classes.dtype, ["sample"]
+    )
     graph.output("probabilities", probabilities, np.dtype(float), ["sample", len(classes)])
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "hardmax", graph.inputs, graph.outputs, list(graph.constants.values())),
@@ -155,6 +156,15 @@ def _apply(graph: _Graph, operation: Operation, operands: list[Any]) -> Any:
     return (
         graph("Gather", x[0], positions) if isinstance(x, np.ndarray) else graph("GatherElements", x, positions, axis=1)
     )
+
+
+def _decided(graph: _Graph, model: Model, probabilities: str) -> str:
+    """As `Decision`."""
+    positive, threshold = model.decision
+    if threshold is not None:
+        outcome = graph("Where", graph("GreaterOrEqual", probabilities, threshold), 2.0, -1.0)
+        probabilities = graph("Where", np.arange(len(model.classes)) == positive, outcome, probabilities)
+    return graph("ArgMax", probabilities, axis=1, keepdims=0, select_last_index=1)
 
 
 def _probabilities(graph: _Graph, estimates: list[str]) -> str:

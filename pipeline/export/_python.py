@@ -16,6 +16,8 @@ def as_python(model: Model) -> str:
     by_input = zip(*(array.ravel().tolist() for array in vars(scaling).values()), strict=True) if scaling else ()
     literals = {
         "classes": list(model.classes),
+        "positive": None if model.decision.positive is None else model.classes[model.decision.positive],
+        "threshold": model.decision.threshold,
         "columns": list(layout.columns),
         "by_token": layout.by_token,
         "symbols": list(layout.symbols),

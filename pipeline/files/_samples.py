@@ -1,6 +1,7 @@
 """A user's data, as any kind of file gives it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -64,6 +65,7 @@ class Samples:
     ids: np.ndarray | None = None  # of sequences that came a token to a row
     texts: Texts | None = None
     lengths: Int[np.ndarray, " sample"] | None = None  # of sequences, before they were padded or cut
+    weights: Float[np.ndarray, " sample"] | None = None
 
     @classmethod
     def of_texts(cls, layout: Layout, texts: Texts) -> "Samples":
@@ -71,3 +73,7 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        arrays: dict[str, Any] = {name: one[rows] for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+        return replace(self, **arrays)

@@ -13,6 +13,7 @@ from pipeline.files._header import checked_names, read_delimited
 from pipeline.files._labels import read_labels
 from pipeline.files._layout import Roles, find_sequences, read_cells, with_levels
 from pipeline.files._matching import ColumnMatcher
+from pipeline.files._numbers import read_numbers
 from pipeline.files._reading import Reading
 from pipeline.files._records import jsonl_chunks, parquet_chunks
 from pipeline.files._samples import Layout, Samples
@@ -26,31 +27,47 @@ from pipeline.files._texts import find_texts, joined_texts, read_prose, with_pol
 _ARRAYS = {"npz": npz_chunks, "ts": ts_chunks}
 
 
-def read_samples(path: Path, reading: Reading, spelling: Spelling) -> Samples:
-    return _read([Source(path, spelling, "path", reading.encoding, whole=True)], reading)[0]
+def read_samples(path: Path, reading: Reading, spelling: Spelling, weights: str | None = None) -> Samples:
+    """`weights` is the column that holds them. Samples of weight 0 are left out."""
+    return _read([Source(path, spelling, "path", reading.encoding, whole=True)], reading, weights)[0]
 
 
-def read_pair(path: Path, test_path: Path, reading: Reading, spelling: Spelling) -> tuple[Samples, int]:
+def read_pair(
+    path: Path, test_path: Path, reading: Reading, spelling: Spelling, weights: str | None = None
+) -> tuple[Samples, int]:
     """The training samples and then the test samples, and how many the former are. They alone decide the layout."""
     source = Source(path, spelling, "path", reading.encoding, whole=True)
-    return _read([source, replace(source, path=test_path, option="test")], reading)
+    return _read([source, replace(source, path=test_path, option="test")], reading, weights)
 
 
-def _read(sources: list[Source], reading: Reading) -> tuple[Samples, int]:
+def _read(sources: list[Source], reading: Reading, weights: str | None) -> tuple[Samples, int]:
     are_arrays = [source.format() in _ARRAYS for source in sources]
     if are_arrays[0] != are_arrays[-1]:
         raise sources[-1].refuse(f"is of another kind than {sources[0].path.name}; save both in the same format")
     if are_arrays[0]:
+        if weights:
+            raise sources[0].refuse("has no named columns; leave it out", "weights")
         return _read_arrays(sources, reading)
     if reading.symbols:
         _refuse_other_tokens(reading, sources[0].spelling)
     table = _read_table(sources[0], reading)
+    if weights:
+        weights = table.find(weights, "weights")
+        if reading.label and table.find(reading.label, "label") == weights:
+            raise table.source.refuse(f"has its labels in column {weights!r}; name another column", "weights")
+        reading = reading.model_copy(update={"ignore": (*(reading.ignore or ()), weights)})
     if not reading.symbols and (roles := find_texts(table, reading)):
-        return _read_texts(table, roles, sources[1:], reading)
+        return _without_weightless(*_read_texts(table, roles, sources[1:], reading, weights))
     if reading.polarity:
         fix = f"name them in {table.source.spelling('text')}, or leave this out"
         raise table.source.refuse(f"was not found to hold texts; {fix}", "polarity")
-    return _read_tables(table, sources, reading)
+    return _without_weightless(*_read_tables(table, sources, reading, weights))
+
+
+def _without_weightless(samples: Samples, n_training: int) -> tuple[Samples, int]:
+    if samples.weights is None:
+        return samples, n_training
+    return samples.take(samples.weights > 0), int(np.count_nonzero(samples.weights[:n_training]))
 
 
 def _refuse_other_tokens(reading: Reading, spell: Spelling) -> None:
@@ -59,9 +76,11 @@ def _refuse_other_tokens(reading: Reading, spell: Spelling) -> None:
             raise InputError(f"{spell(option)}: {spell('symbols')} makes a sequence of each row; give one of the two")
 
 
-def _read_texts(table: Table, roles: Roles, tests: list[Source], reading: Reading) -> tuple[Samples, int]:
+def _read_texts(
+    table: Table, roles: Roles, tests: list[Source], reading: Reading, weights: str | None
+) -> tuple[Samples, int]:
     layout, label = roles.layout, roles.layout.label or ""
-    extra = (label, roles.group) if roles.group else (label,)
+    extra = (label, *filter(None, [roles.group, weights]))
     matcher = TextColumnMatcher(layout, distinct(table[label].values)[0][:MAX_CLASSES], extra)
     tables = [table, *(gathered(matcher.chunks(test, reading.header)) for test in tests)]
     if reading.polarity:
@@ -70,14 +89,15 @@ def _read_texts(table: Table, roles: Roles, tests: list[Source], reading: Readin
     groups = _read_groups([table[roles.group] for table in tables]) if roles.group else None
     texts = [joined_texts(table, [name for name in layout.columns if name in table.names]) for table in tables]
     samples = Samples.of_texts(layout, np.concatenate(texts))
-    return replace(samples, labels=labels, classes=classes, groups=groups), len(tables[0])
+    by_row = np.concatenate([_read_weights(table[weights]) for table in tables]) if weights else None
+    return replace(samples, labels=labels, classes=classes, groups=groups, weights=by_row), len(tables[0])
 
 
-def _read_tables(training: Table, sources: list[Source], reading: Reading) -> tuple[Samples, int]:
+def _read_tables(training: Table, sources: list[Source], reading: Reading, weights: str | None) -> tuple[Samples, int]:
     source, spell, tables = sources[0], sources[0].spelling, [training]
     roles = Roles.find(tables[0], reading)
     layout, label = roles.layout, roles.layout.label or ""
-    matcher = ColumnMatcher(layout, (label, roles.group) if roles.group else (label,))
+    matcher = ColumnMatcher(layout, (label, *filter(None, [roles.group, weights])))
     tables += [gathered(matcher.chunks(test, reading.header)) for test in sources[1:]]
     found = [find_sequences(table, layout) for table in tables]
     long = [sequences for sequences in found if sequences and layout.id]
@@ -94,12 +114,15 @@ def _read_tables(training: Table, sources: list[Source], reading: Reading) -> tu
         read_cells(table, sequences, layout, Padding(table.source, layout.seq_len), fix)
         for table, sequences in zip(tables, found, strict=True)
     ]
-    ids = None
+    ids, by_row = None, np.concatenate([_read_weights(table[weights]) for table in tables]) if weights else None
     if long:
         labels = _one_each(labels, long, label)
         groups = _one_each(groups, long, roles.group) if groups is not None and roles.group else None
+        by_row = _one_each(by_row, long, weights) if by_row is not None and weights else None
         ids = np.concatenate([np.asarray(sequences.ids) for sequences in long])
-    samples = Samples(layout, np.concatenate(cells) if cells[1:] else cells[0], labels, classes, groups, ids)
+    samples = Samples(
+        layout, np.concatenate(cells) if cells[1:] else cells[0], labels, classes, groups, ids, weights=by_row
+    )
     if found[0]:
         samples = replace(samples, lengths=np.concatenate([sequences.lengths for sequences in found if sequences]))
     return samples, len(cells[0])
@@ -119,6 +142,15 @@ def _read_groups(columns: list[Column]) -> np.ndarray:
     for texts, places in map(read_ids, columns):
         parts.append(np.array([codes.setdefault(key(text), len(codes)) for text in texts])[places])
     return np.concatenate(parts)
+
+
+def _read_weights(column: Column) -> np.ndarray:
+    weights = read_numbers(column)
+    if (wrong := ~(weights >= 0)).any():
+        raise column.refuse(wrong.argmax(), "a weight is a number from 0 up, so correct it")
+    if not weights.any():
+        raise column.table.source.refuse(f"has only zeros in column {column.name!r}; name another column", "weights")
+    return weights
 
 
 def _one_each(codes: np.ndarray, files: list[Sequences], name: str) -> np.ndarray:

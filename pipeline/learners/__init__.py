@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipeline.learners._base import Cost, Learner, Milestone, Monitor, Workload
+from pipeline.learners._base import PROGRESS, Cost, Learner, Milestone, Monitor, Workload
 from pipeline.learners._classifier import (
     Classifier,
     EncoderClassifier,
@@ -33,6 +33,7 @@ TRAINERS: dict[str, Learner] = {"grow": Grow(), "gradient": Gradient()}
 
 __all__ = [
     "MAX_SPLINE_SIZE",
+    "PROGRESS",
     "TRAINERS",
     "Bert",
     "CharCnn",

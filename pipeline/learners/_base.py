@@ -1,5 +1,6 @@
 """What every learner provides. The rest of the package knows a learner through this alone."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,9 @@ from pipeline.schema import Schema
 LIBRARY_GIGABYTES = 0.55
 NONZEROS_PER_TERM = 4
 PENALISED = "The weights are penalised, which the theorem's least squares is not."
+
+PROGRESS = logging.getLogger("pipeline.progress")
+"""Gets a record of the level INFO when a fit moves on to another class, or reaches a milestone."""
 
 Inputs = Sequence[Sequence[int]]
 """Each a token and a column."""
@@ -65,6 +69,7 @@ Progression = Iterable[tuple[int, float, Classifier]]
 def follow(curve: Progression, n_steps: int, monitor: Monitor | None) -> Classifier:
     """The classifier at the end of a learning curve, or at the point where `monitor` says stop."""
     for step, train_mse, classifier in curve:
+        PROGRESS.info("step %d of %d", step, n_steps)
         if monitor and not monitor(Milestone(step, n_steps, train_mse, classifier)):
             break
     return classifier
@@ -191,7 +196,7 @@ class TwoClassLearner(Learner):
         monitor: Monitor | None = None,
         mode: Mode = Mode.use_up,
     ) -> Classifier:
-        members = [self._fit_two_classes(one, sizes, seed, device, mode) for one in against_the_rest(data)]
+        members = [self._fit_two_classes(one, sizes, seed, device, mode) for one in class_by_class(data)]
         return joined(members)
 
     def cost(self, workload: Workload, sizes: Sizes, mode: Mode) -> Cost | None:
@@ -271,6 +276,14 @@ def against_the_rest(data: Dataset) -> Iterable[Dataset]:
     if data.n_classes == 2:
         return [data]
     return (replace(data, y=(data.y == label).astype(np.float64), n_classes=2) for label in range(data.n_classes))
+
+
+def class_by_class(data: Dataset) -> Iterator[Dataset]:
+    """As `against_the_rest`, and logs each as it is taken."""
+    for place, one in enumerate(against_the_rest(data), 1):
+        if data.n_classes > 2:
+            PROGRESS.info("class %d of %d", place, data.n_classes)
+        yield one
 
 
 def joined(members: Sequence[Classifier]) -> Classifier:

@@ -1,14 +1,18 @@
 """Private. A whole model: the preprocessing of its inputs, its classifier and its classes, and how one is fitted."""
 
+from pipeline.model._decision import Decision
 from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import MOST_LEVELS, PADDING, Preprocessor, UserDataset
+from pipeline.model._weights import ClassWeights, class_weights, weighted
 
 __all__ = [
     "MOST_LEVELS",
     "PADDING",
+    "ClassWeights",
     "ColumnEffect",
+    "Decision",
     "Effects",
     "Model",
     "ModelMonitor",
@@ -17,5 +21,7 @@ __all__ = [
     "UserDataset",
     "Value",
     "choose_device",
+    "class_weights",
     "fit_model",
+    "weighted",
 ]

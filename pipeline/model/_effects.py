@@ -61,7 +61,7 @@ class Effects:
         """`used` are the cells that the model reads."""
         rng, layout = np.random.default_rng(0), training.layout
         n_rows = np.clip(_CELLS_IN_ALL // (len(used) + _MOST_CURVES * _POINTS) // training.cells[0].size, *_ROWS)
-        rows = _take(training, rng.permutation(len(training))[: n_rows if layout.is_table else _ROWS_OF_A_CURVE])
+        rows = training.take(rng.permutation(len(training))[: n_rows if layout.is_table else _ROWS_OF_A_CURVE])
         donors, as_given = np.roll(rows.cells, 1, axis=0), predict(rows)
 
         def swapped(*cells: int) -> np.ndarray:
@@ -72,7 +72,7 @@ class Effects:
         columns = sorted((one for one in found if one.importance > _NEGLIGIBLE), key=lambda one: -one.importance)
         if not layout.is_table:
             return cls(tuple(columns), ())
-        few = _take(rows, np.arange(min(len(rows), _ROWS_OF_A_CURVE)))
+        few = rows.take(np.arange(min(len(rows), _ROWS_OF_A_CURVE)))
         for place, column in enumerate(columns):
             values, shares = _grid(training, column.cell, _POINTS)
             curve = _dependence(predict, few, {column.cell: values}) if place < _MOST_CURVES else ()
@@ -115,12 +115,6 @@ def _moved(change: np.ndarray) -> float:
     return float(f"{abs(change).sum(axis=1).mean() / 2:.4g}")
 
 
-def _take(samples: Samples, rows: np.ndarray) -> Samples:
-    return Samples(
-        samples.layout, samples.cells[rows], lengths=None if samples.lengths is None else samples.lengths[rows]
-    )
-
-
 def _with_cells(samples: Samples, new: Mapping[int, np.ndarray | float]) -> Samples:
     cells = samples.cells.astype(float)
     for cell, values in new.items():
@@ -153,6 +147,6 @@ def _code(layout: Layout, cell: int, value: Value) -> float:
 
 def _dependence(predict: Predict, rows: Samples, grids: Mapping[int, Sequence[Value]]) -> tuple[tuple[float, ...], ...]:
     codes = np.array(list(product(*([_code(rows.layout, cell, one) for one in grid] for cell, grid in grids.items()))))
-    repeated = _take(rows, np.tile(np.arange(len(rows)), len(codes)))
+    repeated = rows.take(np.tile(np.arange(len(rows)), len(codes)))
     every = _with_cells(repeated, dict(zip(grids, codes.repeat(len(rows), axis=0).T[..., None], strict=True)))
     return tuple(map(tuple, predict(every).reshape(len(codes), len(rows), -1).mean(axis=1).round(4).tolist()))

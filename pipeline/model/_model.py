@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from pipeline.core import Dataset, InputError, Scaling
 from pipeline.encoder import Block, SparseWeights, Stored, opened
 from pipeline.engine import PlainProgram
 from pipeline.files import Label, Layout, Samples
-from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, likeliest, probabilities, with_two_tokens
+from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, probabilities, with_two_tokens
+from pipeline.model._decision import Decision
 from pipeline.model._effects import Effects
 from pipeline.model._preprocessor import Indicator, Preprocessor, UserDataset
 from pipeline.model._reduction import Reduction
@@ -28,6 +29,7 @@ class Model:
     preprocessor: Preprocessor
     classes: tuple[Label, ...] = (0, 1)
     effects: Effects | None = None
+    decision: Decision = field(default_factory=Decision)
     is_plain: bool = False  # whether `probabilities` runs the encoders in NumPy
 
     @classmethod
@@ -60,6 +62,12 @@ class Model:
     def _members(self) -> tuple[Classifier, ...]:
         return self.classifier.members if isinstance(self.classifier, OneAgainstRest) else (self.classifier,)
 
+    @property
+    def cells_read(self) -> list[int]:
+        """Those of a token's cells on which the encoders depend."""
+        read = np.concatenate([encoder.inputs_read(self.preprocessor.d_token) for encoder in self.encoders])
+        return self.preprocessor.cells_behind(read)
+
     def decision_function(self, data: Dataset) -> Float[np.ndarray, "sample *label"]:
         return self.classifier.decision_function(self.preprocessor.transform(data).x)
 
@@ -78,8 +86,7 @@ class Model:
         if not isinstance(training, UserDataset) or self.layout.text or not self.encoders:
             return self
         samples = Samples(training.layout, training.x, lengths=training.lengths)
-        read = np.concatenate([encoder.inputs_read(self.preprocessor.d_token) for encoder in self.encoders])
-        return replace(self, effects=Effects.measure(self.probabilities, samples, self.preprocessor.cells_behind(read)))
+        return replace(self, effects=Effects.measure(self.probabilities, samples, self.cells_read))
 
     def in_numpy(self) -> "Model":
         """For a process that has few rows to predict, or no Numba."""
@@ -106,7 +113,7 @@ class Model:
         """A row for each sample: its id if it has one, the prediction, and the probability of each class."""
         estimates = self.probabilities(samples)
         table = pd.DataFrame(estimates, columns=self.probability_columns)
-        table.insert(0, "prediction", pd.Series(self.classes).to_numpy()[likeliest(estimates)])
+        table.insert(0, "prediction", pd.Series(self.classes).to_numpy()[self.decision(estimates)])
         if samples.ids is not None:
             table.insert(0, str(self.layout.id), samples.ids, allow_duplicates=True)
         return table
@@ -120,6 +127,8 @@ class Model:
         header = asdict(layout) | {"classes": self.classes, "indicators": preprocessor.indicators}
         if self.effects:
             header["effects"] = asdict(self.effects)
+        if self.decision.positive is not None:
+            header["decision"] = self.decision._asdict()
         if reduction := preprocessor.reduction:
             tensors |= {"text.probe": reduction.embedder.probe, "text.centre": reduction.centre}
             tensors |= {"text.axes": reduction.axes}
@@ -131,16 +140,15 @@ class Model:
         with opened(path) as (encoders, tensors, header):
             scaling = None
             if "scaling.low" in tensors:
-                scaling = Scaling(*(tensors[f"scaling.{field.name}"] for field in fields(Scaling)))
+                scaling = Scaling(*(tensors[f"scaling.{one.name}"] for one in fields(Scaling)))
             layout = _layout(header, encoders[0], path)
             # Format 1 knew no missing values.
             fill = tensors.get("fill", scaling.centre if scaling else np.zeros((layout.seq_len, layout.n_cells)))
             indicators = tuple(Indicator(*pair) for pair in header.get("indicators", ()))
             preprocessor = Preprocessor(layout, fill, indicators, scaling, _reduction(tensors, header))
             effects = TypeAdapter(Effects).validate_python(header["effects"]) if "effects" in header else None
-            return replace(
-                cls.of_encoders(encoders, preprocessor, tuple(header.get("classes", (0, 1)))), effects=effects
-            )
+            model = cls.of_encoders(encoders, preprocessor, tuple(header.get("classes", (0, 1))))
+            return replace(model, effects=effects, decision=Decision(**header.get("decision", {})))
 
 
 def _reduction(tensors: dict[str, np.ndarray], header: dict[str, Any]) -> Reduction | None:

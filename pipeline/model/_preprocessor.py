@@ -38,6 +38,7 @@ class UserDataset(Dataset):
             classes=classes,
             embedder=embedder,
             lengths=lengths,
+            weights=None if samples.weights is None else samples.weights[rows],
         )
 
     def take(self, rows: np.ndarray) -> Dataset:
@@ -131,9 +132,8 @@ class Preprocessor:
         if not isinstance(data, UserDataset):
             return data
         x = self(data.x, data.layout, data.lengths)
-        return Dataset(
-            x, data.y, data.posterior, data.n_classes, x.shape[2] - 1 if PADDING in self.indicators else None
-        )
+        padding = x.shape[2] - 1 if PADDING in self.indicators else None
+        return Dataset(x, data.y, data.posterior, data.n_classes, padding, data.weights)
 
     @property
     def d_token(self) -> int:

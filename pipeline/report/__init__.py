@@ -8,6 +8,7 @@ os.environ.update(cache_variables())  # before Matplotlib is imported
 
 from pipeline.report._files import write_report, write_side_by_side
 from pipeline.report._findings import Findings, Lineup
+from pipeline.report._plots import calibration_plot
 from pipeline.report._tables import errors_side_by_side
 
-__all__ = ["Findings", "Lineup", "errors_side_by_side", "write_report", "write_side_by_side"]
+__all__ = ["Findings", "Lineup", "calibration_plot", "errors_side_by_side", "write_report", "write_side_by_side"]

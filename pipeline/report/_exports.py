@@ -16,6 +16,7 @@ from pipeline.wording import (
     contrast_table,
     error_table,
     phrases,
+    score_table,
     slopes_side_by_side,
 )
 
@@ -53,6 +54,7 @@ def of_a_study(findings: Findings) -> dict[str, Table]:
     tables = {
         "settings": Table(comparison_table(summary), list(_settings(findings)), n_labels=2),
         "test-errors": Table(error_table(summary), list(_test_errors(summary))),
+        "test-scores": Table(score_table(summary)),
         "confusion": Table(confusion_table(summary), list(_confusion(summary))),
         "prescriptions": Table(_tables.prescriptions(findings)),
         "ranking": Table(_tables.ranking(findings), [one.record(findings.study) for one in findings.ranking], 2),

@@ -23,7 +23,7 @@ _SKIPPED = "-skipped"  # the end of such a trial's key
 _METRICS = (
     *("nnz", "misclassification_risk", "excess_risk", "root_l2", "seconds", "brier", "train_mse", "h_used"),
     *("excess_risk_se", "bayes_risk", "validation_brier", "train_mse_gap", "nnz_total"),
-    *("terms", "heads_needed", "units_needed", "log_loss", "excess_log_loss"),
+    *("terms", "heads_needed", "units_needed", "log_loss", "excess_log_loss", "auc", "balanced_accuracy"),
 )
 
 _Number = TypeVar("_Number", int, float)
@@ -153,6 +153,9 @@ class TrialResult(BaseModel):
     error_blocks: _InOneCell[float] = ()
     log_loss_blocks: _InOneCell[float] = ()
     M: int | None = None
+    auc: float | None = None
+    balanced_accuracy: float | None = None
+    calibration: _InOneCell[float] = ()
     curve: Curve = ()
 
     @classmethod

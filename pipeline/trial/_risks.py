@@ -36,13 +36,6 @@ def squared_error(f: Estimates, data: Dataset) -> float:
     return float(np.mean((f - _targets(f, data)) ** 2))
 
 
-def confusion(f: Estimates, data: Dataset) -> tuple[int, ...]:
-    """For each true class in turn, how many of its samples were given each class."""
-    each = probabilities(f)
-    n_classes = each.shape[1]
-    return tuple(np.bincount(data.y.astype(int) * n_classes + likeliest(each), minlength=n_classes**2).tolist())
-
-
 def in_blocks(losses: Float[np.ndarray, " sample"]) -> tuple[float, ...]:
     """The means of equal runs of the samples, from which an interval can be found without the data."""
     return tuple(round(float(block.mean()), 7) for block in np.array_split(losses, min(_N_BLOCKS, len(losses))))

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
+from itertools import chain
 from socket import gethostname
 from statistics import fmean
 from tempfile import TemporaryFile
@@ -18,13 +20,14 @@ import numpy as np
 from pipeline.baselines import BY_LABELS, fit_baseline, fit_by_labels, most_test_samples
 from pipeline.core import OPEN_SIZES, Dataset, Mode, Sizes, WorkerError, derive_seed, one_line, output_to, redact
 from pipeline.data import Source, TableSource
-from pipeline.learners import Learner
+from pipeline.learners import Learner, likeliest, probabilities
 from pipeline.model import Model, ModelMonitor, Preprocessor, fit_model
 from pipeline.tasks import BumpsTask, KnownSource, Task, bump_ladder
+from pipeline.trial._diagnostics import Calibration, auc, balanced_accuracy, confusion
 from pipeline.trial._hardware import LostDevice, device_works
 from pipeline.trial._pruning import Curve, Pruner
 from pipeline.trial._records import BLOCKS, Finished, TrialResult, TrialSpec
-from pipeline.trial._risks import confusion, in_blocks, means_of, risks, row_losses, squared_error
+from pipeline.trial._risks import Estimates, in_blocks, means_of, risks, row_losses, squared_error
 
 INSTALL_ADVICE = "install hardmax's dependencies, and those of your own files, on every node"
 
@@ -49,7 +52,7 @@ class _Scored(NamedTuple):
     losses: dict[str, float]
     n_scored: int
     row_losses: dict[str, np.ndarray]  # by measure, for real data
-    confusion: tuple[int, ...]  # likewise, on the test rows
+    diagnostics: dict[str, Any]  # likewise, on the test rows
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class TrialRunner:
         """Load kernels and held-out data, so that no trial's time includes that, and no trial is blamed for them."""
         try:
             self.learner.warm_up(self.device)
+            if isinstance(self.source, TableSource):
+                import_module("sklearn.metrics")
         except Exception as error:
             raise _worker_error(error) from error
         with suppress(Exception):  # a task's own faults are left to its trials
@@ -211,8 +216,19 @@ def _score(model: Model, spec: TrialSpec, split: _Split) -> _Scored:
             on_validation = risks(model.decision_function(validation), validation) if spec.is_fresh else losses
             losses = losses | {"validation_brier": on_validation["brier"]}
         losses |= _of_training(model, split.training)
-    counts = confusion(f, held_out) if by_row and spec.is_fresh else ()
-    return _Scored(split.replicate, model, losses, len(held_out), by_row, counts)
+    diagnostics = _diagnostics(f, held_out) if by_row and spec.is_fresh else {}
+    return _Scored(split.replicate, model, losses, len(held_out), by_row, diagnostics)
+
+
+def _diagnostics(f: Estimates, test: Dataset) -> dict[str, Any]:
+    each = probabilities(f)
+    counts = confusion(likeliest(each), test)
+    return {
+        "confusion": counts.ravel().tolist(),
+        "auc": auc(each, test),
+        "balanced_accuracy": balanced_accuracy(counts),
+        "calibration": list(chain(*Calibration.of(each, test))),
+    }
 
 
 def _of_training(model: Model, training: Dataset) -> dict[str, float]:
@@ -243,7 +259,7 @@ def _figures(fits: list[_Scored], spec: TrialSpec, has_blocks: bool) -> dict[str
         "heads_needed": max((one.heads_needed for model in models for one in model.encoders), default=None),
         "units_needed": max((one.units_needed for model in models for one in model.encoders), default=None),
         "note": models[-1].classifier.note,
-        "confusion": fits[0].confusion,
+        **fits[0].diagnostics,
         **losses,
     }
     # Of the first replicate alone, in which no row is held out twice.

@@ -8,6 +8,11 @@ from pipeline.wording._classes import (
     error_table,
     on_the_confusion,
     on_the_intervals,
+    on_the_scores,
+    on_the_test,
+    on_the_trade_off,
+    score_table,
+    trade_off_table,
 )
 from pipeline.wording._conclusion import conclusion
 from pipeline.wording._events import EventLines, time_left, trials_done
@@ -34,13 +39,18 @@ __all__ = [
     "on_the_confusion",
     "on_the_front",
     "on_the_intervals",
+    "on_the_scores",
+    "on_the_test",
+    "on_the_trade_off",
     "on_the_walk",
     "overview",
     "phrases",
     "remarks",
+    "score_table",
     "slope_table",
     "slopes_side_by_side",
     "terms",
     "time_left",
+    "trade_off_table",
     "trials_done",
 ]

@@ -12,6 +12,7 @@ import pytest
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from support import STEPPED, play, report_on, tiny, write_config, write_table
 from threadpoolctl import threadpool_limits
 
@@ -23,8 +24,7 @@ from pipeline.files import Samples
 from pipeline.learners import likeliest, probabilities
 from pipeline.model import Model
 from pipeline.study import StudyFolder, load_config, prepare
-from pipeline.trial import TrialSpec
-from pipeline.trial._risks import confusion, risks
+from pipeline.trial import TrialSpec, confusion, risks
 from pipeline.wording import phrases
 
 SIZES = Sizes(6, 2, 4, 60, 6)
@@ -136,7 +136,7 @@ def test_the_losses_of_several_classes_by_hand():
     f, data = np.array([[1.5, -1, 1], [0.2, 0.6, 0.2]]), Dataset(np.zeros((2, 1, 1)), np.array([0.0, 1]))
     expected = {"misclassification_risk": 0.5, "brier": (0.25 + 0.12) / 2, "log_loss": -np.log(0.5 * 0.6) / 2}
     assert risks(f, data) == pytest.approx(expected)
-    assert confusion(f, data) == (0, 0, 1, 0, 1, 0, 0, 0, 0)
+    assert confusion(likeliest(probabilities(f)), data).tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 0]]
     second = np.array([0.3, 0.5])
     assert risks(np.column_stack([1 - second, second]), data) == pytest.approx(risks(second, data))
 
@@ -154,6 +154,10 @@ def test_the_winning_model_is_chosen_on_validation_and_gives_its_trials_figures(
     predicted = likeliest(model.probabilities(Samples(source.layout, test.x)))
     assert pd.crosstab(test.y, predicted).to_numpy().ravel().tolist() == list(trial.confusion)
     assert np.mean(predicted != test.y) == trial.misclassification_risk < 0.15
+    each = model.probabilities(Samples(source.layout, test.x))
+    assert trial.auc == pytest.approx(roc_auc_score(test.y, each, multi_class="ovr"))
+    assert trial.balanced_accuracy == pytest.approx(balanced_accuracy_score(test.y, predicted))
+    assert np.reshape(trial.calibration, (3, 10)).sum(axis=1) == pytest.approx([180, 60, 60], abs=1e-3)
 
 
 def test_the_baselines_are_scikit_learns_on_the_same_rows(finished):
@@ -215,6 +219,10 @@ def test_the_report_has_the_errors_and_the_classes_as_text(finished, capsys):
     for name, error in errors.items():
         assert f"{phrases.CLASSIFIERS[name]} {error['estimate']:.2%} {error['low']:.2%} to {error['high']:.2%}" in words
         assert f"{error['low']:.2%} to {error['high']:.2%}" in page
+    for name, one in {"best": summary["sizes"][0]["best"], **summary["sizes"][0]["baselines"]}.items():
+        assert f"{phrases.CLASSIFIERS[name]} {one['auc']:.4f}" in words
+        assert f"{one['balanced_accuracy']:.2%}" in page
+    assert "perfect calibration" in page
     for name, row in zip(CLASSES, model["confusion"], strict=True):
         assert " ".join([name, *map(str, row)]) in words
     assert all("Theorem 1 is about two classes" in text for text in (words, page))

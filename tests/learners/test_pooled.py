@@ -16,7 +16,7 @@ from pipeline.explain import explain
 from pipeline.files import FLAGS, Layout, Reading, Samples, from_frame, read_samples
 from pipeline.learners import Grow
 from pipeline.learners._pooled import PLACEHOLDER, Screening, _edits, find_terms, fit_ridge, pooled_values
-from pipeline.learners._pooled._regression import Regression
+from pipeline.learners._pooled._regression import Labels, Regression
 from pipeline.learners._pooled._search import _pruned
 from pipeline.learners._pooled._series import Evaluated, Series
 from pipeline.model import Model, Preprocessor, UserDataset, fit_model
@@ -235,7 +235,9 @@ def test_a_selection_of_its_own_key_is_pruned_to_a_maximum():
     data, key = drawn("motif"), _edits.of_taps((Tap(0, 0), 1.0), (Tap(2, 1), -0.9))
     series = Series(data.x, "cpu", None)
     selection = Evaluated(Pooled(Pool.select, key, value=key), series)
-    fit = Regression(series, torch.tensor(data.y), [selection], {(): 0.0, (0,): 0.1}).refined(12)
+    fit = Regression(
+        series, Labels(torch.tensor(data.y), torch.tensor(data.row_weights)), [selection], {(): 0.0, (0,): 0.1}
+    ).refined(12)
     assert [one.term.pool for one in _pruned(fit).terms.values()] == [Pool.max]
 
 

@@ -26,7 +26,7 @@ _CHECK_ROWS = 4096
 
 
 class Descent:
-    """Fits `gain` times the encoder's output to the labels."""
+    """Fits `gain` times the encoder's output to the labels. Rows that have weights are drawn in their proportions."""
 
     def __init__(
         self, shape: Architecture, gain: float, data: Dataset, batch_size: int, seed: int, device: str
@@ -34,10 +34,11 @@ class Descent:
         self._shape, self._gain, self._batch_size, self._device = shape, gain, batch_size, device
         self._x, self._y = (torch.tensor(array, dtype=torch.float32, device=device) for array in (data.x, data.y))
         self._rng = np.random.default_rng(seed)
+        self._shares = None if data.weights is None else data.weights / data.weights.sum()
         self._checked = self._sample(_CHECK_ROWS)
         # Adam's unit is the spread of a batch's gradient. In that unit the whole data's has a standard error of
         # sqrt(batch / n), which is capped here so that on few rows a step can still outdo the penalty.
-        self._standard_error = (2.5 + len(data) / batch_size) ** -0.5
+        self._standard_error = (2.5 + float(data.row_weights.sum()) / batch_size) ** -0.5
 
     def descend(self, entries: Entries, round_: Round, learning_rate: float) -> tuple[Entries, float]:
         """The weights after the round's steps, and their mean squared error.
@@ -49,7 +50,7 @@ class Descent:
         mean, square, average = torch.zeros_like(values), torch.zeros_like(values), values.clone()
         strength = values.new_tensor([0 if name in _BIASES else self._standard_error for name, _ in coordinates])
         swapped = self._swapped(encoder, round_.relevance)
-        batches = self._rng.integers(len(self._y), size=(round_.stop - round_.start, self._batch_size))
+        batches = self._rng.choice(len(self._y), (round_.stop - round_.start, self._batch_size), p=self._shares)
         for step, rows in enumerate(torch.from_numpy(batches).to(self._device), 1):
             x = self._x.index_select(0, rows)
             gradient = self._gradient(encoder, x if swapped is None else x.roll(1, 0).where(swapped, x), self._y[rows])
@@ -62,8 +63,12 @@ class Descent:
         # The final bias comes from all the rows, or its error would not fall with n.
         x, y = (self._x, self._y) if round_.is_last else self._checked
         residual = self._gain * encoder(x).detach() - y
-        values[coordinates.index(BIAS)] -= residual.mean() / self._gain
-        return dict(zip(coordinates, values.tolist(), strict=True)), float(residual.var(correction=0))
+        bias, mse = residual.mean(), residual.var(correction=0)
+        if round_.is_last and self._shares is not None:
+            shares = residual.new_tensor(self._shares)
+            bias, mse = shares @ residual, shares @ (residual - shares @ residual).square()
+        values[coordinates.index(BIAS)] -= bias / self._gain
+        return dict(zip(coordinates, values.tolist(), strict=True)), float(mse)
 
     def gradient(self, entries: Entries) -> Entries:
         """On a large sample, for choosing among candidates."""
@@ -98,7 +103,8 @@ class Descent:
         return torch.from_numpy(draws).to(self._device) < share
 
     def _sample(self, size: int) -> tuple[Tensor, Tensor]:
-        rows = torch.from_numpy(self._rng.choice(len(self._y), min(size, len(self._y)), replace=False))
+        n_rows, is_weighted = len(self._y), self._shares is not None
+        rows = torch.from_numpy(self._rng.choice(n_rows, min(size, n_rows), replace=is_weighted, p=self._shares))
         return self._x[rows], self._y[rows]
 
     def _encoder(self, entries: Entries) -> tuple[list[Coordinate], SparseEncoder]:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 from typing import Annotated, ClassVar, Literal
 
@@ -54,16 +55,16 @@ class Gradient(SteppingLearner):
         # Imported late: a config names its learner, and checking a config should not wait for PyTorch.
         from pipeline.learners._gradient._descent import Descent
 
-        data, sizes = Dataset(with_two_tokens(data.x), data.y), _chosen(sizes, len(data), mode)
+        data, sizes = replace(data, x=with_two_tokens(data.x)), _chosen(sizes, len(data), mode)
         shape, rng = Architecture.of(sizes, Block(*data.x.shape[1:])), Random(seed)
         entries = filled(shape, {BIAS: 0.0}, sizes.max_nonzeros, rng)
         # Adam moves every weight about as far, so the output is scaled down by the number that add up in it.
         gain = min(1, 1.2 / len(entries) ** 0.5)
-        entries[BIAS] = float(data.y.mean()) / gain
+        entries[BIAS] = data.mean_label / gain
         descent = Descent(shape, gain, data, self.batch_size, seed, device)
 
         # The random start is untested, so until a round succeeds the constant stands in for it.
-        sound, constant_mse = {BIAS: entries[BIAS]}, float(data.y.var())
+        sound, constant_mse = {BIAS: entries[BIAS]}, data.mean_label * (1 - data.mean_label)
         mse, rate = constant_mse, self.learning_rate
         for round_ in rounds(self.steps, self.penalty):
             start = rewired(shape, entries, round_.share, descent.gradient, rng) if round_.share else entries

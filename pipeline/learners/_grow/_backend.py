@@ -22,6 +22,7 @@ Rows = Any
 class Batch(NamedTuple):
     inputs: np.ndarray  # [input, sample]
     y: np.ndarray
+    weights: np.ndarray | None = None
 
 
 class Point:
@@ -34,7 +35,11 @@ class Point:
 
 
 class Block(Protocol):
-    """A model evaluated on one or more whole batches."""
+    """A model evaluated on one or more whole batches.
+
+    The residual, the Jacobian and the columns are multiplied by the root of each row's weight, if rows have any. So all
+    their dot products are those of weighted least squares.
+    """
 
     residual: Rows
 
@@ -96,5 +101,6 @@ def typical(weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", squares, squares) / (squares.sum(axis=1) + 1e-100))
 
 
-def deviance(f: np.ndarray, y: np.ndarray, bounds: tuple[float, float]) -> float:
-    return -2 * float(np.log1p(-abs(y - f.clip(*bounds))).sum())
+def deviance(f: np.ndarray, y: np.ndarray, bounds: tuple[float, float], weights: np.ndarray | None) -> float:
+    each = np.log1p(-abs(y - f.clip(*bounds)))
+    return -2 * float(each.sum() if weights is None else each @ weights)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from pipeline.core import NO_LIMIT, Dataset, Mode, Sizes, Tokens
-from pipeline.learners._base import against_the_rest
+from pipeline.learners._base import against_the_rest, class_by_class
 from pipeline.learners._classifier import EncoderClassifier
 from pipeline.learners._grow._averaging import best_average
 from pipeline.learners._grow._budget import MOST_STAGES, SizeBudget
@@ -71,7 +71,7 @@ class Fitting:
         # With fewer rows than inputs, a search would take far longer, and seldom better a ridge that does well.
         if ridge and has_few_rows(data) and ridge.score < _DECISIVE * _deviance_of_constants(data):
             return ridge.members
-        searched = [self._pooled(one) for one in against_the_rest(data)]
+        searched = [self._pooled(one) for one in class_by_class(data)]
         if ridge and ridge.score < sum(one.score for one in searched):
             return ridge.members
         return [member for one in searched for member in one.members]
@@ -196,8 +196,8 @@ class Fitting:
 
 
 def _deviance_of_constants(data: Dataset) -> float:
-    shares = np.array([one.y.mean() for one in against_the_rest(data)]).clip(1e-9, 1 - 1e-9)
-    return -2 * len(data) * float(shares @ np.log(shares) + (1 - shares) @ np.log1p(-shares))
+    shares = np.array([one.mean_label for one in against_the_rest(data)]).clip(1e-9, 1 - 1e-9)
+    return -2 * float(data.row_weights.sum()) * float(shares @ np.log(shares) + (1 - shares) @ np.log1p(-shares))
 
 
 def _pooling(terms: Sequence[Pooled], seq_len: int, d_token: int) -> Pooling:

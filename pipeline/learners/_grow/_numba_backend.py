@@ -55,22 +55,27 @@ class NumbaBackend:
 
 class NumbaBlock:
     def __init__(self, point: Point, batch: Batch, contrasts: Callable[[], Array]) -> None:
-        self.at, self._y, self._contrasts = Evaluation(point.plan, point.parameters, batch.inputs), batch.y, contrasts
-        self.residual = batch.y - self.at.output
+        self.at, self._batch, self._contrasts = Evaluation(point.plan, point.parameters, batch.inputs), batch, contrasts
+        self._roots = None if batch.weights is None else np.sqrt(batch.weights)
+        self.residual = self._weighted(batch.y - self.at.output)
+
+    def _weighted(self, rows: Array) -> Array:
+        return rows if self._roots is None else rows * self._roots
 
     @property
     def jacobian(self) -> Array:
-        return self.at.jacobian
+        return self._weighted(self.at.jacobian)
 
     @property
     def contrasts(self) -> Array:
         return self._contrasts()
 
     def columns(self, columns: Columns) -> tuple[Array, Array]:
-        return self.at.columns(columns)
+        rows, weights = self.at.columns(columns)
+        return self._weighted(rows), weights
 
     def deviance(self, bounds: tuple[float, float]) -> float:
-        return deviance(self.at.output, self._y, bounds)
+        return deviance(self.at.output, self._batch.y, bounds, self._batch.weights)
 
     def signals(self, rows: Array) -> Array:
         return np.multiply(rows, self.residual, out=np.empty(rows.shape, np.float32))
@@ -91,7 +96,7 @@ class NumbaBlock:
         return typical(weights)
 
     def add_moments(self, parents: Columns, variables: list[int], edges: Array, moments: Array) -> None:
-        _add_moments(self.at.columns(parents)[0], self.residual, self.at.values(variables, parents), edges, moments)
+        _add_moments(self.columns(parents)[0], self.residual, self.at.values(variables, parents), edges, moments)
 
 
 @_kernel

@@ -32,14 +32,18 @@ class Pursuit:
 
     def __init__(self, fit: Fit, guide: Fit, rng: random.Random) -> None:
         sample, at = fit.sample, fit.first
-        residual = sample.batches[0].y - at.output
+        _, y, weights = sample.batches[0]
+        residual = y - at.output
+        residual -= np.average(residual, weights=weights)
+        if weights is not None:
+            residual *= weights / np.square(weights).mean() ** 0.5
         inputs = dict.fromkeys(guide.structure.inputs + rng.sample(sample.varying, len(sample.varying)))
         self._inputs, self._seed = list(inputs)[:_MOST_INPUTS], rng.getrandbits(32)
         self._spreads = np.array([sample.spreads[variable] for variable in self._inputs])
         x = at.variables.inputs[self._inputs]
         self._centres = x.mean(axis=1)
         self._x = ((x - self._centres[:, None]) / self._spreads[:, None]).astype(np.float32)
-        self._signal = ((residual - residual.mean()) / fit.noise**0.5).astype(np.float32)
+        self._signal = (residual / fit.noise**0.5).astype(np.float32)
 
     def wave(self) -> Summary:
         """The linear form along which a sinusoid fits best: the Fourier transform's peak, by multi-start ascent."""

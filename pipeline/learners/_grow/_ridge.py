@@ -36,12 +36,12 @@ def ridge(sample: Sample, budget: SizeBudget) -> Fit | None:
         return None
     if not 0 < sample.mean < 1 or not budget.allows(_linear(sample, np.ones(1 + n_inputs))):
         return None
-    x = np.hstack([inputs[sample.varying] for inputs, _ in sample.batches])
-    y, centres, spreads = np.concatenate([y for _, y in sample.batches]), x.mean(axis=1), x.std(axis=1)
+    x = np.hstack([batch.inputs[sample.varying] for batch in sample.batches])
+    y, weights, centres, spreads = sample.y, sample.weights, x.mean(axis=1), x.std(axis=1)
     design = np.vstack([np.ones(n_rows), (x - centres[:, None]) / spreads[:, None]])
     least, best = math.inf, np.zeros(len(design))
-    for coefficients, left_out in _path(design, y):
-        if not (score := deviance(left_out, y, sample.bounds)) < least:
+    for coefficients, left_out in _path(design, y, weights):
+        if not (score := deviance(left_out, y, sample.bounds, weights)) < least:
             break
         least, best = score, coefficients
     slopes = best[1:] / spreads
@@ -49,19 +49,22 @@ def ridge(sample: Sample, budget: SizeBudget) -> Fit | None:
     return Fit(model, sample).scored(least + _COMPLEXITY_PENALTY)
 
 
-def _path(design: np.ndarray, y: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _path(
+    design: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each alpha the coefficients, and each row's leave-one-out probability, approximated by one Newton step."""
-    coefficients = np.append(logit(y.mean()), np.zeros(len(design) - 1))
+    w = 1 if weights is None else weights
+    coefficients = np.append(logit(np.average(y, weights=weights)), np.zeros(len(design) - 1))
     for alpha in _ALPHAS:
         alphas = np.append(1e-9, np.full(len(design) - 1, alpha))
         for _ in range(_NEWTON_STEPS):
             p = expit(log_odds := coefficients @ design)
-            root = cho_factor((design * (p * (1 - p))) @ design.T + np.diag(alphas), lower=True)
-            step = cho_solve(root, gradient := design @ (y - p) - alphas * coefficients)
+            root = cho_factor((design * (w * p * (1 - p))) @ design.T + np.diag(alphas), lower=True)
+            step = cho_solve(root, gradient := design @ (w * (y - p)) - alphas * coefficients)
             if step @ gradient < _CONVERGED:
                 break
             coefficients = coefficients + step
-        reach = np.square(solve_triangular(root[0], design, lower=True)).sum(axis=0)
+        reach = w * np.square(solve_triangular(root[0], design, lower=True)).sum(axis=0)
         yield coefficients, expit(log_odds - (y - p) * reach / (1 - p * (1 - p) * reach))
 
 

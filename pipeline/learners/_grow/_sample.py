@@ -39,13 +39,14 @@ class Sample:
 
         def batch(place: int) -> Batch:
             inputs = np.ascontiguousarray(x[parts[place]].T, dtype=np.float64)
-            return Batch(inputs, data.y[parts[place]].astype(np.float64))
+            weights = None if data.weights is None else data.weights[parts[place]]
+            return Batch(inputs, data.y[parts[place]].astype(np.float64), weights)
 
         batches = threads.map(batch, len(parts))
         deviations = x.std(axis=0) if len(batches) <= _FEW_BATCHES else _pooled_deviations(batches, threads)
         spreads = dict(enumerate((deviations + 1e-9).tolist()))
         first = batches[0].inputs
-        varying = [v for v, row in enumerate(first) if any((inputs[v] != row[0]).any() for inputs, _ in batches)]
+        varying = [v for v, row in enumerate(first) if any((one.inputs[v] != row[0]).any() for one in batches)]
         contrasts = Contrasts(batches, varying)
         host = NumbaBackend(batches, contrasts, threads)
         sample = cls(batches, data.x.shape[1], data.x.shape[2], spreads, varying, contrasts, host, host)
@@ -70,11 +71,20 @@ class Sample:
 
     @cached_property
     def n_rows(self) -> int:
-        return sum(len(y) for _, y in self.batches)
+        return sum(len(batch.y) for batch in self.batches)
 
     @cached_property
     def mean(self) -> float:
-        return sum(float(y.sum()) for _, y in self.batches) / self.n_rows
+        return float(np.average(self.y, weights=self.weights))
+
+    @property
+    def y(self) -> np.ndarray:
+        return np.concatenate([batch.y for batch in self.batches])
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        parts = [batch.weights for batch in self.batches if batch.weights is not None]
+        return np.concatenate(parts) if parts else None
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -90,6 +100,6 @@ def _pooled_deviations(batches: list[Batch], threads: Threads) -> np.ndarray:
         return batches[place].inputs.mean(axis=1), batches[place].inputs.var(axis=1)
 
     means, variances = np.swapaxes(threads.map(moments, len(batches)), 0, 1)
-    counts = [len(y) for _, y in batches]
+    counts = [len(batch.y) for batch in batches]
     between = np.square(means - np.average(means, 0, counts))
     return np.sqrt(np.average(variances + between, 0, counts))

@@ -63,11 +63,13 @@ class _DeviceRows:
 
     def __init__(self, batches: list[Batch], varying: list[int], n_scanned: int, device: torch.device) -> None:
         self.device, self._varying, self._n_scanned = device, varying, n_scanned
-        self.starts = [0, *accumulate(len(y) for _, y in batches)]
+        self.starts = [0, *accumulate(len(batch.y) for batch in batches)]
         self.inputs = torch.empty(len(batches[0].inputs), self.starts[-1], dtype=torch.float64, device=device)
         for (start, stop), batch in zip(pairwise(self.starts), batches, strict=True):
             self.inputs[:, start:stop].copy_(torch.from_numpy(batch.inputs).to(device))
-        self.y = upload(np.concatenate([y for _, y in batches]), np.float64, device)
+        self.y = upload(np.concatenate([batch.y for batch in batches]), np.float64, device)
+        weights = [batch.weights for batch in batches if batch.weights is not None]
+        self.roots = upload(np.sqrt(np.concatenate(weights)), np.float64, device) if weights else None
         leading = torch.arange(min(TYPICAL_ROWS, len(batches[-1].y)), device=device)
         self.typical_rows = upload(self.starts[:-1], np.int64, device)[:, None] + leading
 
@@ -92,11 +94,14 @@ class TorchBlock:
         self._all, self.batches, self.model, self._tables = rows, batches, model, columns
         self._own = slice(rows.starts[batches.start], rows.starts[batches.stop])
         self._at = DeviceEvaluation(model, rows.inputs[:, self._own])
-        self.residual = rows.y[self._own] - self._at.output
+        self.residual = self._weighted(rows.y[self._own] - self._at.output)
+
+    def _weighted(self, rows: Tensor) -> Tensor:
+        return rows if self._all.roots is None else rows * self._all.roots[self._own]
 
     @property
     def jacobian(self) -> Tensor:
-        return self._at.jacobian
+        return self._weighted(self._at.jacobian)
 
     @property
     def contrasts(self) -> Tensor:
@@ -104,10 +109,12 @@ class TorchBlock:
 
     def columns(self, columns: Columns) -> tuple[Tensor, Tensor]:
         tables = self._tables(columns)
-        return self._at.columns(tables, self._at.variables(tables))
+        rows, weights = self._at.columns(tables, self._at.variables(tables))
+        return self._weighted(rows), weights
 
     def deviance(self, bounds: tuple[float, float]) -> Tensor:
-        return -2 * (self._all.y[self._own] - self._at.output.clamp(*bounds)).abs_().neg_().log1p_().sum()
+        each = (self._all.y[self._own] - self._at.output.clamp(*bounds)).abs_().neg_().log1p_()
+        return -2 * self._weighted(self._weighted(each)).sum()
 
     def signals(self, rows: Tensor) -> Tensor:
         return torch.mul(rows, self.residual, out=torch.empty_like(rows, dtype=torch.float32))
@@ -139,7 +146,7 @@ class TorchBlock:
         """A histogram, as the product of each bin's indicator with the weights."""
         tables, device = self._tables(parents, tuple(variables)), self._all.device
         read = self._at.variables(tables)
-        rows, x = self._at.columns(tables, read)[0], read.index_select(0, tables.scanned).float()
+        rows, x = self._weighted(self._at.columns(tables, read)[0]), read.index_select(0, tables.scanned).float()
         weights = x.new_empty(2, *rows.shape)
         torch.mul(rows, self.residual, out=weights[0])
         torch.mul(rows, rows, out=weights[1])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,15 +32,21 @@ _BOLD_FROM = 1.3  # times the predicted gain: then a step twice as long is tried
 _WIDTHS = 0.1 * 0.5 ** np.arange(7)  # of the steps in a key's weight, relative to it
 
 
+class Labels(NamedTuple):
+    y: Float[Tensor, " sample"]
+    weights: Float[Tensor, " sample"]
+
+
 class Regression:
     def __init__(
-        self, series: Series, y: Tensor, variables: Sequence[Variable], coefficients: dict[Monomial, float]
+        self, series: Series, labels: Labels, variables: Sequence[Variable], coefficients: dict[Monomial, float]
     ) -> None:
-        self.series, self.y, self.variables, self.coefficients = series, y, variables, coefficients
+        self.series, self.labels, self.variables, self.coefficients = series, labels, variables, coefficients
+        self.y, self._weights = labels
         self.values = [one.values if isinstance(one, Evaluated) else series.x[one[1], :, one[0]] for one in variables]
         self._design = torch.stack([self._product(monomial) for monomial in coefficients], dim=1)
-        self._log_odds = self._design @ y.new_tensor(list(coefficients.values()))
-        self.deviance = 2 * float(binary_cross_entropy_with_logits(self._log_odds, y, reduction="sum"))
+        self._log_odds = self._design @ self.y.new_tensor(list(coefficients.values()))
+        self.deviance = 2 * float(binary_cross_entropy_with_logits(self._log_odds, *labels, reduction="sum"))
 
     @property
     def terms(self) -> dict[int, Evaluated]:
@@ -57,11 +64,11 @@ class Regression:
 
     @cached_property
     def residual(self) -> Tensor:
-        return self.y - self._log_odds.sigmoid()
+        return self._weights * (self.y - self._log_odds.sigmoid())
 
     @cached_property
     def variance(self) -> Tensor:
-        return self._log_odds.sigmoid() * (-self._log_odds).sigmoid() + 1e-6
+        return self._weights * (self._log_odds.sigmoid() * (-self._log_odds).sigmoid() + 1e-6)
 
     def sensitivity(self, place: int) -> Float[Tensor, "sample 1"]:
         """The derivative of the log-odds by a variable."""
@@ -111,21 +118,21 @@ class Regression:
 
     def with_term(self, place: int, term: Pooled) -> "Regression":
         variables = [*self.variables[:place], Evaluated(term, self.series), *self.variables[place + 1 :]]
-        return Regression(self.series, self.y, variables, self.coefficients)
+        return Regression(self.series, self.labels, variables, self.coefficients)
 
     def with_monomial(self, *factors: Variable) -> "Regression":
         """With each factor by itself too, so that the model does not depend on where their zeros lie."""
         variables = list(dict.fromkeys([*self.variables, *factors]))
         places = tuple(sorted(map(variables.index, factors)))
         new = dict.fromkeys([*((place,) for place in places), places], 0.0)
-        return Regression(self.series, self.y, variables, self.coefficients | (new | self.coefficients))
+        return Regression(self.series, self.labels, variables, self.coefficients | (new | self.coefficients))
 
     def without(self, monomial: Monomial) -> "Regression":
         """A single variable must be in no pair. The other coefficients have yet to make up for it."""
         kept = [place for place in range(len(self.variables)) if (place,) != monomial]
         coefficients = {tuple(map(kept.index, m)): c for m, c in self.coefficients.items() if m != monomial}
         coefficients[()] += self.coefficients[monomial] * float(self._product(monomial).mean())
-        return Regression(self.series, self.y, [self.variables[place] for place in kept], coefficients)
+        return Regression(self.series, self.labels, [self.variables[place] for place in kept], coefficients)
 
     def _product(self, monomial: Monomial) -> Tensor:
         product = torch.ones_like(self.y)
@@ -186,4 +193,4 @@ class Regression:
         for place, one in self.terms.items():
             if own := {key: value for (at, key), value in values[len(coefficients) :] if at == place}:
                 variables[place] = Evaluated(_edits.with_values(one.term, own), self.series)
-        return Regression(self.series, self.y, variables, coefficients)
+        return Regression(self.series, self.labels, variables, coefficients)

@@ -102,7 +102,7 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
     """With as many filters as fit: `excess` gives the factor by which a form is too large. None if too few do."""
     rng, padding = np.random.default_rng(seed), padding_of(data)
     rows = rng.permutation(len(data))[:_MOST_ROWS]
-    x, labels = data.x[rows], data.y[rows]
+    x, labels, row_weights = data.x[rows], data.y[rows], data.row_weights[rows]
     if not (first := Series(x[:64], device, padding)).channels:
         return None
     drawn, n_inputs = _draw(first, min(1.0, _WIDEST / abs(x).max()), rng), x[0].size
@@ -114,7 +114,8 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
     @cache
     def solved(n_filters: int, weight: float) -> _Solution:
         pooled = features[:, :n_filters].flatten(1)
-        return _ridge([pooled, inputs], [1.0, weight], y) if weight else _ridge([pooled], [1.0], y)
+        blocks, variances = ([pooled, inputs], [1.0, weight]) if weight else ([pooled], [1.0])
+        return _ridge(blocks, variances, y, y.new_tensor(row_weights / row_weights.mean())[:, None])
 
     # Where it matters when something happens, the inputs at fixed positions join in.
     weight, n_filters = 0.0, len(drawn)
@@ -129,7 +130,7 @@ def fit_ridge(data: Dataset, excess: Callable[[LogOdds], float], seed: int, devi
                 return None
             weight, n_filters = 0.0, len(drawn)
     best = solved(n_filters, weight)
-    scale, shift, deviance = _calibration(best.left_out.ravel(), targets.ravel())
+    scale, shift, deviance = _calibration(best.left_out.ravel(), targets.ravel(), row_weights.repeat(y.shape[1]))
     return FilterRidge(
         form, _coefficients(drawn[:n_filters], scale * best.slopes, scale * best.constants + shift), deviance
     )
@@ -228,38 +229,41 @@ def _coefficients(drawn: Sequence[_Drawn], slopes: np.ndarray, constants: np.nda
     return np.array([*rows, constants, *of_inputs]).T
 
 
-def _ridge(blocks: Sequence[Tensor], weights: Sequence[float], targets: Tensor) -> _Solution:
-    """With the strength of least leave-one-out error. Each block of features is scaled to a variance of its weight."""
+def _ridge(blocks: Sequence[Tensor], variances: Sequence[float], targets: Tensor, w: Tensor) -> _Solution:
+    """With the strength of least leave-one-out error.
+
+    Each block of features is scaled to its variance. `w` is a column of the rows' weights, with a mean of 1.
+    """
     features = torch.cat(list(blocks), dim=1)
-    centres, means = features.mean(dim=0), targets.mean(dim=0)
+    centres, means = (w * features).mean(dim=0), (w * targets).mean(dim=0)
     spreads = features.std(dim=0).maximum(1e-4 * (1 + centres.abs()))  # what is less is rounding
-    scales = [np.full(block.shape[1], block.shape[1] / weight) for block, weight in zip(blocks, weights, strict=True)]
+    scales = [np.full(block.shape[1], block.shape[1] / own) for block, own in zip(blocks, variances, strict=True)]
     spreads *= spreads.new_tensor(np.sqrt(np.concatenate(scales)))
-    x, y = (features - centres) / spreads, targets - means
+    x, y = w.sqrt() * (features - centres) / spreads, w.sqrt() * (targets - means)
     squares, vectors = torch.linalg.eigh(x @ x.T if len(x) <= x.shape[1] else x.T @ x)
     squares = squares.clamp(min=1e-9)
     basis = vectors if len(x) <= x.shape[1] else x @ vectors / squares.sqrt()
-    projected, alphas = basis.T @ y, x.new_tensor(_ALPHAS * sum(weights))
+    projected, alphas = basis.T @ y, x.new_tensor(_ALPHAS * sum(variances))
     shares = squares / (squares + alphas[:, None])
-    leverages = shares @ basis.square().T + 1 / len(x)
+    leverages = shares @ basis.square().T + w.T / len(x)
     errors = (y - basis @ (shares[..., None] * projected)) / (1 - leverages).clamp(min=1e-9)[..., None]
     error, best = errors.square().sum(dim=(1, 2)).min(dim=0)
     slopes = x.T @ (basis @ (projected / (squares + alphas[best])[:, None])) / spreads[:, None]
-    constants, left_out = means - centres @ slopes, targets - errors[best]
+    constants, left_out = means - centres @ slopes, targets - errors[best] / w.sqrt()
     return _Solution(slopes.numpy(force=True), constants.numpy(force=True), left_out.numpy(force=True), float(error))
 
 
-def _calibration(estimates: np.ndarray, targets: np.ndarray) -> tuple[float, float, float]:
+def _calibration(estimates: np.ndarray, targets: np.ndarray, w: np.ndarray) -> tuple[float, float, float]:
     """Platt's: the scale and the shift that make log-odds of the estimates, and their deviance.
 
     All classes share them, so that they leave the likeliest class as it is.
     """
-    n_ones, n_zeros = targets.sum(), (~targets).sum()
+    n_ones, n_zeros = w @ targets, w @ ~targets
     soft = np.where(targets, (n_ones + 1) / (n_ones + 2), 1 / (n_zeros + 2))
     design, line = np.stack([estimates, np.ones(len(estimates))]), np.zeros(2)
     for _ in range(25):
         p = expit(line @ design)
-        line += np.linalg.solve((design * p * (1 - p)) @ design.T + 1e-9 * np.eye(2), design @ (soft - p))
+        line += np.linalg.solve((design * w * p * (1 - p)) @ design.T + 1e-9 * np.eye(2), (design * w) @ (soft - p))
     if line[0] <= 0:  # leaving a row out shifts its estimate away from its label, which is no signal
         line = np.array([0.0, math.log((n_ones + 1) / (n_zeros + 1))])
-    return float(line[0]), float(line[1]), 2 * float(np.logaddexp(0, np.where(targets, -1, 1) * (line @ design)).sum())
+    return float(line[0]), float(line[1]), 2 * float(w @ np.logaddexp(0, np.where(targets, -1, 1) * (line @ design)))

@@ -26,13 +26,14 @@ class Screening:
         self.data = data.take(np.random.default_rng(seed).permutation(len(data))[:n_rows])
         series = Series(self.data.x, device, padding_of(data))
         self._y, self._pooled = series.x.new_tensor(self.data.y), None
+        self._weights = series.x.new_tensor(self.data.row_weights)
         if series.has_windows:
             singles, bank = first_banks(series, random.Random(seed), is_quick=True)
             inputs = standardised(series.x[series.channels].transpose(0, 1).flatten(1))
             factors = inputs[:, :: -(-inputs.shape[1] // _MOST_GATES)]
             bumps = standardised(torch.cat([inputs, *((inputs - knot).abs().clamp(max=1) for knot in _KNOTS)], dim=1))
             self._pooled, self._gates = bank.values, torch.cat([singles.values, factors], dim=1)
-            self._constant = torch.full_like(self._y, float(self._y.mean()))
+            self._constant = torch.full_like(self._y, float((self._weights * self._y).mean() / self._weights.mean()))
             self._fixed_gain = max(self._gain(bumps, self._constant), self._gain(factors, self._constant, factors))
 
     @on_one_thread()
@@ -59,7 +60,7 @@ class Screening:
         return gain > max(by_chance, _FAR_BETTER * self._fixed_gain)
 
     def _gain(self, columns: Tensor, p: Tensor, gates: Tensor | None = None) -> float:
-        residual = (self._y - p.clamp(0, 1))[:, None]
+        residual = (self._weights * (self._y - p.clamp(0, 1)))[:, None]
         gates = torch.ones_like(residual) if gates is None else gates
         spread = residual.square().mean() / 2 + residual.square() / 2  # the first alone would trust a few odd rows
         return float(

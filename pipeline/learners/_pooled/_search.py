@@ -12,7 +12,7 @@ from pipeline.core import Dataset
 from pipeline.learners._pooled import _moves
 from pipeline.learners._pooled._bank import first_banks
 from pipeline.learners._pooled._moves import Move
-from pipeline.learners._pooled._regression import Regression
+from pipeline.learners._pooled._regression import Labels, Regression
 from pipeline.learners._pooled._series import Series, on_one_thread, padding_of
 from pipeline.splines import Pool, Pooled, Tap
 
@@ -33,10 +33,12 @@ _LONG = 110.0  # the penalty from which a second search is made
 def find_terms(data: Dataset, allows: Callable[[Sequence[Pooled]], bool], seed: int, device: str) -> list[Pooled]:
     """Those that gain more than their penalty, of which `allows` says that the sizes can hold them."""
     rows = np.random.default_rng(seed).permutation(len(data))[: max(_FEWEST_ROWS, _MOST_TOKENS // data.x.shape[1])]
-    series, y = Series(data.x[rows], device, padding_of(data)), data.y[rows]
-    if not (series.has_windows and 0 < y.mean() < 1):
+    some = data.take(rows)
+    series = Series(some.x, device, padding_of(data))
+    if not (series.has_windows and 0 < some.mean_label < 1):
         return []
-    start = Regression(series, torch.tensor(y, dtype=torch.float64, device=device), [], {(): float(logit(y.mean()))})
+    labels = Labels(*(torch.tensor(one, dtype=torch.float64, device=device) for one in (some.y, some.row_weights)))
+    start = Regression(series, labels, [], {(): float(logit(some.mean_label))})
     search = _Search(series, allows, random.Random(seed))
     best = search.descended(start)
     if best.score - best.deviance > _LONG and best.terms:

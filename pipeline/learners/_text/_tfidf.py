@@ -73,7 +73,8 @@ class Tfidf(TextLearner):
         features = Features(data.x, self.features, self.longest)
         regression = LogisticRegression(C=1 / self.penalty, solver="newton-cg", tol=1e-5, max_iter=_MOST_ITERATIONS)
         with warnings.catch_warnings(action="ignore"):
-            fitted = (regression if np.ptp(data.y) else DummyClassifier()).fit(features.of_training, data.y)
+            fitted = regression if np.ptp(data.y) else DummyClassifier()
+            fitted.fit(features.of_training, data.y, sample_weight=data.weights)
 
         def probabilities(texts: Texts) -> np.ndarray:
             each = np.zeros((len(texts), data.n_classes))  # few training rows may lack a class

@@ -6,7 +6,8 @@ from typing import NamedTuple, TypeVar
 
 from pipeline.core import SYMBOLS
 from pipeline.report._findings import Findings, Lineup
-from pipeline.report._plots import _columns, _landscape, _profiles, _rates, _search, _several, _task
+from pipeline.report._plots import _calibration, _columns, _landscape, _profiles, _rates, _search, _several, _task
+from pipeline.report._plots._calibration import calibration_plot as calibration_plot
 from pipeline.report._plots._canvas import Drawing, Drawn, styled
 
 _FILE_FORMATS = ("pdf", "png")
@@ -16,6 +17,7 @@ _OF_A_STUDY: dict[str, Callable[[Findings], Drawn]] = {
     "excess-risk": partial(_rates.errors, "excess_risk"),
     "brier": partial(_rates.errors, "brier"),
     "test-error": partial(_rates.errors, "misclassification_risk"),
+    "calibration": _calibration.calibration,
     "columns": _columns.effects,
     "heads": _rates.heads,
     "nonzeros": _rates.nonzeros,
