@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from pipeline.explain._algebra import Choice, Formula, Reduced, Sum, reads
-from pipeline.explain._curves import curves_in
 from pipeline.explain._inputs import Channel, Input, Response
 from pipeline.explain._names import counted, label, width
-from pipeline.explain._source import in_order
+from pipeline.explain._source import in_order, lookups, outside_lookups
 from pipeline.explain._terms import kind_of
 from pipeline.explain._trace import Part, Source
+from pipeline.splines import STEP
 
 _MOST_STAGES = 32
 MOST_POOLED = 16  # beyond these, the terms of a kind share a row
@@ -33,6 +33,7 @@ class CircuitNode(NamedTuple):
     kind: Kind
     wires: tuple[tuple[int, ...], ...] = ()  # each lists the earlier nodes that meet in it
     detail: str = ""
+    has_additive_wire: bool = False  # whether the nodes of the first wire each act alone, and do not meet
 
     @property
     def sources(self) -> tuple[int, ...]:
@@ -55,6 +56,12 @@ class Circuit(NamedTuple):
     def variables(self) -> set[int]:
         """The inputs and the filters that the formula reads."""
         return {name for value in self.formula.values() for name in reads(value) if name < len(self.inputs)}
+
+    @property
+    def named_variables(self) -> set[int]:
+        """Those of them that it reads by their names, and not only in a lookup of their column."""
+        parts = (outside_lookups(one, self.inputs) if isinstance(one, dict) else one for one in self.formula.values())
+        return {name for part in parts for name in reads(part) if name < len(self.inputs)}
 
     @property
     def used(self) -> list[int]:
@@ -100,15 +107,18 @@ class Circuit(NamedTuple):
         return nodes + self._parts(_grouped(list(self.sources), most_parts), rows, len(nodes))
 
     def _inputs(self) -> tuple[list[CircuitNode], dict[Source, int]]:
-        """And the row of each. Beside pooled terms, many inputs at fixed positions share one."""
+        """And the row of each. A column's inputs share one, and so do many at fixed positions beside pooled terms."""
         used = {name: source for name in self.used if not isinstance(source := self.inputs[name], Response)}
         fixed = [name for name, source in used.items() if not isinstance(source, Channel)]
         joined = fixed if self.pooled and len(fixed) > MOST_POOLED else []
-        own = [name for name in used if name not in joined]
-        nodes = [CircuitNode(label(used[name].name), "input") for name in own]
+        groups: dict[str | int, list[int]] = defaultdict(list)
+        for name, source in used.items():
+            if name not in joined:
+                groups[name if isinstance(source, Channel) else source.column].append(name)
+        nodes = [CircuitNode(label(str(key) if own[1:] else used[own[0]].name), "input") for key, own in groups.items()]
         nodes += [CircuitNode(f"{len(joined):,} inputs at fixed positions", "input")] if joined else []
-        rows: dict[Source, int] = {name: row for row, name in enumerate(own)}
-        return nodes, rows | dict.fromkeys(joined, len(own))
+        rows: dict[Source, int] = {name: row for row, own in enumerate(groups.values()) for name in own}
+        return nodes, rows | dict.fromkeys(joined, len(groups))
 
     def _without_filters(self, names: Iterable[int]) -> set[int]:
         found = set()
@@ -118,16 +128,19 @@ class Circuit(NamedTuple):
         return found
 
     def _stages(self, stages: Mapping[int, Sum], rows: Mapping[Source, int]) -> list[CircuitNode]:
-        """A stage has a wire for each set of variables that its terms multiply."""
+        """A stage has one wire for the rows that act alone, and one for each set of rows that its terms multiply."""
         nodes = []
         for name, value in stages.items():
             terms = [product for product in in_order(value) if product]
-            wires = dict.fromkeys(tuple(sorted({rows[factor.variable] for factor in product})) for product in terms)
-            detail = counted(len(terms), "term") if terms else "a constant"
-            if [len(curve.terms) for curve in curves_in(value, self.inputs)] == [len(terms)]:
-                detail = f"a logistic, in {len(terms)} hinges"
+            met = dict.fromkeys(tuple(sorted({rows[factor.variable] for factor in product})) for product in terms)
+            alone = tuple(sorted(wire[0] for wire in met if len(wire) == 1))
+            wires = (*[alone] * bool(alone), *(wire for wire in met if wire[1:]))
+            n_terms = len(terms) - sum(len(lookup) - 1 for lookup in lookups(value, self.inputs))
+            detail = counted(n_terms, "term") if terms else "a constant"
+            if [[factor.shape for factor in product] for product in terms] == [[STEP]]:
+                detail = "a logistic"
             kind: Kind = "readout" if name == self.output else "stage"
-            nodes.append(CircuitNode(label(self.names[name]), kind, tuple(wires), detail))
+            nodes.append(CircuitNode(label(self.names[name]), kind, wires, detail, bool(alone)))
         return nodes
 
     def _parts(self, groups: list[list[Part]], rows: dict[Source, int], first: int) -> list[CircuitNode]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from pipeline.explain._algebra import RAMP, Choice, Definition, Formula, Reduced, Sum, sums_of, total, with_sums
 from pipeline.explain._inputs import Input, reach_of
-from pipeline.splines import FALL, LINE, Factor, Product
+from pipeline.splines import FALL, LINE, STEP, Factor, Product
 
 TOLERANCE = 1e-6
 _OF_A_KEY = 1e5  # the leverage given to what a selection looks for, which leaves it some 12 digits
@@ -34,6 +34,8 @@ def moved(factor: Factor, slack: float) -> Factor:
     if factor.shape == RAMP:
         slack = min(slack, abs(factor.slope - factor.knot) / 10)
         factor = factor._replace(slope=nearest(factor.slope, slack))
+    if factor.shape == STEP:  # its slope then moves it no further than its knot does
+        factor = factor._replace(slope=shortest(factor.slope, slack * factor.slope * factor.slope))
     return factor._replace(knot=nearest(factor.knot, slack))
 
 
@@ -93,6 +95,7 @@ class Rounding:
             for place, factor in enumerate(product):
                 share = leverage * abs(coefficient) * self._size(product[:place] + product[place + 1 :])
                 share /= abs(factor.slope - factor.knot) if factor.shape == RAMP else 1
+                share *= abs(factor.slope) / 4 if factor.shape == STEP else 1
                 self.leverage[factor] += share
                 self.leverage[factor.variable] += share
 
@@ -101,7 +104,7 @@ class Rounding:
         return math.prod(_largest(self._of_factor(f)) or 1e-3 * _largest(self.ranges[f.variable]) for f in product)
 
     def _of_factor(self, factor: Factor) -> _Interval:
-        if factor.shape == RAMP:
+        if factor.shape in (RAMP, STEP):
             return 0.0, 1.0
         low, high = (end - factor.knot for end in self.ranges[factor.variable])
         low, high = (-high, -low) if factor.shape == FALL else (low, high)

@@ -94,7 +94,12 @@ class EffectCharts:
             axes.set_ylim(0, min(1.02, 1.1 * highest + 0.001))
             if not place:
                 names = [self._probability(one) for one in classes]
-                legend = {"loc": "lower left", "bbox_to_anchor": (0, 1), "frameon": False, "borderpad": 0}
+                legend: dict[str, Any] = {
+                    "loc": "lower left",
+                    "bbox_to_anchor": (0, 1),
+                    "frameon": False,
+                    "borderpad": 0,
+                }
                 axes.legend(axes.lines[: len(names)], names, ncols=len(names), fontsize=8, **legend)
 
     def _curve(self, axes: Axes, column: ColumnEffect, classes: Sequence[int]) -> None:
@@ -160,9 +165,8 @@ class EffectCharts:
 def _name_ticks(axes: Axes, values: Sequence[Value]) -> None:
     names = [_spelled(value, 8) for value in values]
     is_crowded = len(names) * (max(map(len, names)) + 1) > 26
-    axes.set_xticks(
-        range(len(names)), names, **{"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    )
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axes.set_xticks(range(len(names)), names, **slanted)
 
 
 def _spelled(value: Value, longest: int) -> str:

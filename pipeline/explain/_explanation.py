@@ -22,11 +22,12 @@ from pipeline.explain._inputs import (
     channels_of,
     inputs_of,
 )
+from pipeline.explain._logistics import logistic_helper, with_logistics
 from pipeline.explain._names import Names, counted, label, literal, numeral
 from pipeline.explain._pooled import PooledReader
-from pipeline.explain._source import HELPERS, Writer, reading, reading_of_length
+from pipeline.explain._source import HELPERS, Writer, lookups, reading, reading_of_length
 from pipeline.explain._terms import RESERVED, TermWriter, kind_of
-from pipeline.explain._tidying import tidied
+from pipeline.explain._tidying import inlined, tidied
 from pipeline.explain._trace import trace
 from pipeline.model import Model
 
@@ -47,7 +48,7 @@ class Explanation:
 
 
 def explain(model: Model) -> Explanation:
-    circuits, roundings = _circuits(model)
+    circuits, roundings, n_knots = _circuits(model)
     inputs, layout = circuits[0].inputs, model.layout
     slacks: dict[int, float] = {}
     for circuit, rounding in zip(circuits, roundings, strict=True):
@@ -62,7 +63,10 @@ def explain(model: Model) -> Explanation:
     items = _list_items(used)
     for name, (channel, _) in items.items():
         slacks[channel] = min(slacks[channel], slacks[name])
-    own = {name: source for name, source in used.items() if name not in items}
+    looked_up = set().union(*(one.variables for one in circuits)) - set().union(
+        *(one.named_variables for one in circuits)
+    )
+    own = {name: source for name, source in used.items() if name not in items and name not in looked_up}
     of_inputs = {name: names.new(source.name) for name, source in own.items()}  # the user's columns choose first
     of_inputs |= {name: f"{of_inputs[channel]}[{t}]" for name, (channel, t) in items.items()}
     filters.name(names)
@@ -79,24 +83,26 @@ def explain(model: Model) -> Explanation:
 
     heading = _heading(model, circuits, _in_runs(columns, used.values()), len(columns), unused)
     functions = [_estimate(model, circuits, readings, terms), _predict(model), *_helpers(cells, circuits, filters)]
+    functions += [logistic_helper(n_knots)] if n_knots else []
     text = "\n\n\n".join(["\n".join(f"# {line}".rstrip() for line in heading), *functions]) + "\n"
     shown, sketches = [source.name for source in used.values()], filters.sketches(terms.rough.names)
     return Explanation(text, shown, columns, unused, circuits, sketches, len(filters.wide), model)
 
 
-def _circuits(model: Model) -> tuple[list[Circuit], list[Rounding]]:
-    """One for each encoder, as yet without names."""
+def _circuits(model: Model) -> tuple[list[Circuit], list[Rounding], int]:
+    """One for each encoder, as yet without names; and the knots of a logistic."""
     inputs, tokens = inputs_of(model.preprocessor)
     reader = PooledReader(inputs, channels_of(inputs, tokens, model.layout), model.layout.seq_len)
     parts = [reader.parts(encoder) for encoder in model.encoders]
     traces = [trace(encoder, tokens, len(inputs), own) for encoder, own in zip(model.encoders, parts, strict=True)]
-    roundings = [Rounding(tidied(traced.formula, inputs), inputs) for traced in traces]
+    formulas, n_knots = with_logistics([inlined(traced.formula) for traced in traces], inputs)
+    roundings = [Rounding(tidied(formula, inputs), inputs) for formula in formulas]
     estimated = model.classes[1:] if len(traces) == 1 else model.classes
     circuits = [
         Circuit(f"P({label(literal(outcome))})", inputs, rounding.rounded(), {}, traced.sources, {})
         for outcome, rounding, traced in zip(estimated, roundings, traces, strict=True)
     ]
-    return circuits, roundings
+    return circuits, roundings, n_knots
 
 
 def _list_items(used: Mapping[int, Input]) -> dict[int, tuple[int, int]]:
@@ -217,14 +223,19 @@ def _pooling(circuits: list[Circuit], terms: TermWriter) -> Iterator[str]:
 
 
 def _predict(model: Model) -> str:
-    if len(model.encoders) == 1:
-        first, second = map(literal, model.classes)
-        return f"def predict(row):\n    return {second} if estimate(row) >= 0.5 else {first}"
-    return (
-        "def predict(row):\n"
-        "    f = estimate(row)\n"
-        "    return max(reversed(f), key=lambda label: min(max(f[label], 1e-9), 1))  # the later class wins a tie"
-    )
+    (positive, threshold), classes = model.decision, list(map(literal, model.classes))
+    if len(model.encoders) > 1:
+        lines = ["f = {label: min(max(one, 1e-9), 1) for label, one in estimate(row).items()}"]
+        if positive is not None and threshold is not None:
+            lines += [f"if f[{classes[positive]}] / sum(f.values()) >= {numeral(threshold)}:"]
+            lines += [f"    return {classes[positive]}", f"del f[{classes[positive]}]"]
+        lines += ["return max(reversed(f), key=f.get)  # the later class wins a tie"]
+    elif positive is None or threshold is None:
+        lines = [f"return {classes[1]} if estimate(row) >= 0.5 else {classes[0]}"]
+    else:
+        lines = [f"probability = {'' if positive else '1 - '}min(max(estimate(row), 0), 1)"]
+        lines += [f"return {classes[positive]} if probability >= {numeral(threshold)} else {classes[1 - positive]}"]
+    return "\n    ".join(["def predict(row):", *lines])
 
 
 def _helpers(used: list[Number | Indicator], circuits: list[Circuit], filters: Filters) -> list[str]:
@@ -233,6 +244,9 @@ def _helpers(used: list[Number | Indicator], circuits: list[Circuit], filters: F
     needed = {
         "number": any(not isinstance(source, Indicator) for source in used),
         "has": any(isinstance(source, Indicator) and source.level is not None for source in used),
+        "by_level": any(
+            lookups(value, one.inputs) for one in circuits for value in one.formula.values() if isinstance(value, dict)
+        ),
         "missing": bool(used),
         "attend": not all(circuit.in_stages for circuit in circuits),
         "convolve": bool(filters.names),

@@ -20,7 +20,7 @@ from pipeline.explain._explanation import Explanation
 from pipeline.explain._filters import Sketch, position
 from pipeline.explain._names import label, width
 
-FORMATS: dict[str, dict[str, Any]] = {
+_FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None}},
     "png": {},
     "pdf": {"metadata": {"CreationDate": None}},
@@ -39,7 +39,7 @@ _DPI, _MOST_PIXELS, _LONGEST_SIDE = 170, 3e7, 3e4
 
 
 def picture(explanation: Explanation, kind: str) -> bytes:
-    """The content of a file of one of the FORMATS."""
+    """The content of a file of this kind: svg, png or pdf."""
     panels, charts = [_Panel(circuit) for circuit in explanation.circuits], _Charts(explanation)
     across = math.ceil(math.sqrt(len(panels))) if len(panels) > 3 else len(panels)
     if any(circuit.sentences for circuit in explanation.circuits):  # which make a panel wide
@@ -68,7 +68,7 @@ def picture(explanation: Explanation, kind: str) -> bytes:
         charts.draw(axes, _MARGIN, circuits_end)
         file = BytesIO()
         dpi = min(_DPI, math.sqrt(_MOST_PIXELS / math.prod(size)), _LONGEST_SIDE / max(size))
-        figure.savefig(file, format=kind, dpi=dpi, **FORMATS[kind])
+        figure.savefig(file, format=kind, dpi=dpi, **_FORMATS[kind])
     return file.getvalue()
 
 
@@ -79,10 +79,13 @@ class _Panel:
         self.circuit, self.nodes = circuit, circuit.nodes(MOST_PARTS_IN_FIGURE)
         joined = sum(len(node.wires) for node in self.nodes) > _MOST_WIRES
         if joined:
-            self.nodes = [node._replace(wires=(node.sources,)) if node.wires else node for node in self.nodes]
+            self.nodes = [
+                node._replace(wires=(node.sources,), has_additive_wire=False) if node.wires else node
+                for node in self.nodes
+            ]
         self.key = ["A vertical wire reads the rows with a dot on it, and feeds the row where it ends."]
         if self.nodes[-1].detail and not joined:
-            self.key.append("Within a stage, each wire stands for the terms that multiply just those rows.")
+            self.key.append("Rows with a hollow dot each act alone. Rows with full dots on one wire are multiplied.")
         if circuit.sentences:
             self.key.append("A purple row sums up the whole sequence in one number. t is a position in the sequence.")
 
@@ -125,7 +128,9 @@ class _Panel:
                 axes.add_collection(
                     LineCollection([[(x, ys[0]), (x, y)] for x, ys in wires], color=colour, lw=0.9), False
                 )
-                axes.plot(*zip(*((x, tap) for x, ys in wires for tap in ys), strict=True), "o", color=colour, ms=4.5)
+            for place, (x, ys) in enumerate(wires):
+                face = "white" if node.has_additive_wire and not place else colour
+                axes.plot([x] * len(ys), ys, "o", color=colour, mfc=face, ms=4.5)
 
 
 class _Charts:

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.files import Label
 
 _LONGEST = 48
-_TAKEN = ("row", "max", "number", "missing", "has", "attend", *keyword.kwlist)
+_TAKEN = ("row", "max", "number", "missing", "has", "by_level", "logistic", "attend", *keyword.kwlist)
 
 
 class Names:

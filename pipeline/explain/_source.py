@@ -1,14 +1,14 @@
 """The formula as lines of Python."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from pipeline.explain._algebra import RAMP, Choice, Sum, plain
-from pipeline.explain._curves import Curve, curves_in
-from pipeline.explain._digits import nearest, shortest
+from pipeline.explain._digits import shortest
 from pipeline.explain._inputs import Channel, Indicator, Input, Number, Padding, Response, position_key
 from pipeline.explain._names import literal, numeral
-from pipeline.splines import FALL, LINE, Factor, Product
+from pipeline.splines import FALL, LINE, STEP, Factor, Product
 
 _MOST_TERMS = 400  # in a statement: Python's compiler recurses once for each
 ONE_LINE = 100
@@ -23,6 +23,11 @@ def has(value, level):
     given, wanted = (str(text).strip().casefold().removesuffix(".0") for text in (value, level))
     return not missing(value) and given == wanted
 """,
+    "by_level": '''
+def by_level(value, amounts):
+    """The amount for this category, which is under None for a missing one. Any other adds nothing."""
+    return sum(amount for level, amount in amounts.items() if (missing(value) if level is None else has(value, level)))
+''',
     "missing": """
 def missing(value):
     return value is None or value != value
@@ -111,6 +116,22 @@ def in_order(value: Sum, ranks: Mapping[int, int] | None = None) -> list[Product
     return sorted(value, key=place)
 
 
+def lookups(value: Sum, inputs: Sequence[Input]) -> list[dict[Product, Indicator]]:
+    """The terms that add an amount for one category, by column, if a column has several. They are written as one."""
+    by_column: dict[str, dict[Product, Indicator]] = defaultdict(dict)
+    for product in in_order(value):
+        name = plain(product)
+        source = inputs[name] if name is not None and name < len(inputs) else None
+        if isinstance(source, Indicator) and not isinstance(source, Padding):
+            by_column[source.column][product] = source
+    return [terms for terms in by_column.values() if len(terms) > 1]
+
+
+def outside_lookups(value: Sum, inputs: Sequence[Input]) -> Sum:
+    merged = {product for terms in lookups(value, inputs) for product in terms}
+    return {product: coefficient for product, coefficient in value.items() if product not in merged}
+
+
 class Writer:
     def __init__(self, inputs: Sequence[Input], names: Mapping[int, str], ranks: Mapping[int, int]) -> None:
         self.inputs, self.names, self.ranks = inputs, names, ranks
@@ -121,26 +142,29 @@ class Writer:
             yield f"{target} = attend(  # {definition.place}"
             yield from (f"    ({self.inline(score)}, {self.inline(value)})," for score, value in definition.pairs)
             yield ")"
-        elif len(definition) <= 2 and len(line := f"{target} = {self.inline(definition)}") <= ONE_LINE:
+        elif _is_short(definition, self.inputs) and len(line := f"{target} = {self.inline(definition)}") <= ONE_LINE:
             yield line
         else:
-            for start, lines in enumerate(self.in_pieces(definition, curves_in(definition, self.inputs))):
+            for start, lines in enumerate(self.in_pieces(definition)):
                 yield from (f"{target} {'+=' if start else '='} (", *lines, ")")
 
-    def in_pieces(self, value: Sum, curves: Sequence[Curve] = ()) -> Iterator[list[str]]:
-        """A line for each term, in pieces that a statement can hold."""
-        products = in_order(value, self.ranks)
-        remarks = {curve.terms[0]: self._remark(curve) for curve in curves}
-        digits = max(len(numeral(abs(coefficient))) for coefficient in value.values())
-        for start in range(0, len(products), _MOST_TERMS):
-            lines = []
-            for product in products[start : start + _MOST_TERMS]:
-                if product in remarks:
-                    lines.append(f"    # {remarks[product]}")
-                size = [] if product and abs(value[product]) == 1 else [numeral(abs(value[product])).ljust(digits)]
-                term = " * ".join(size + self._factors(product))
-                lines.append(f"    {'-' if value[product] < 0 else '+'} {term.rstrip()}")
-            yield lines
+    def in_pieces(self, value: Sum) -> Iterator[list[str]]:
+        """A line for each term or lookup, in pieces that a statement can hold."""
+        others = outside_lookups(value, self.inputs)
+        digits = max((len(numeral(abs(coefficient))) for coefficient in others.values()), default=0)
+        lines = {next(iter(terms)): self._lookup(terms, value) for terms in lookups(value, self.inputs)}
+        for product, coefficient in others.items():
+            size = [] if product and abs(coefficient) == 1 else [numeral(abs(coefficient)).ljust(digits)]
+            lines[product] = f"{'-' if coefficient < 0 else '+'} {' * '.join(size + self._factors(product)).rstrip()}"
+        ordered = [f"    {lines[product]}" for product in in_order(value, self.ranks) if product in lines]
+        return (ordered[start : start + _MOST_TERMS] for start in range(0, len(ordered), _MOST_TERMS))
+
+    def _lookup(self, terms: Mapping[Product, Indicator], value: Sum) -> str:
+        amounts = (
+            f"{None if one.level is None else literal(one.level)}: {numeral(value[product])}"
+            for product, one in terms.items()
+        )
+        return f"+ by_level(row[{literal(next(iter(terms.values())).column)}], {{{', '.join(amounts)}}})"
 
     def inline(self, value: Sum) -> str:
         text = ""
@@ -163,6 +187,8 @@ class Writer:
             return f"{'above' if knot < end else 'below'}({text}, {', '.join(map(numeral, sorted([knot, end])))})"
         if name < len(self.inputs) and isinstance(self.inputs[name], Response) and " " in text:
             text = f"({text})" if shape == FALL or (shape == LINE and not knot) else text  # a filter, written out
+        if shape == STEP:
+            return f"logistic({_less(text, knot) if end == 1 else self.inline({(Factor(name, LINE, knot),): end})})"
         if shape == FALL and name < len(self.inputs) and isinstance(self.inputs[name], Indicator):
             return f"(not {text})"
         if shape == FALL:
@@ -175,13 +201,9 @@ class Writer:
         text, source = self.names[name], self.inputs[name] if name < len(self.inputs) else None
         return _as_shown(text, source) if isinstance(source, Number) else text
 
-    def _remark(self, curve: Curve) -> str:
-        middle = nearest(curve.middle, 0.02 / abs(curve.slope))
-        height, slope = (shortest(x, 0.005 * abs(x)) for x in (curve.height, curve.slope))
-        line = Factor(curve.terms[0][0].variable, LINE, middle)
-        argument = _less(self._variable(line.variable), middle) if slope == 1 else self.inline({(line,): slope})
-        scale = "" if height == 1 else f"{numeral(height)} * "
-        return f"The next {len(curve.terms)} hinges add up to about {scale}logistic({argument})."
+
+def _is_short(value: Sum, inputs: Sequence[Input]) -> bool:
+    return len(value) <= 2 and not lookups(value, inputs)
 
 
 def _less(text: str, amount: float) -> str:

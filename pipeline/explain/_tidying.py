@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from pipeline.explain._algebra import Formula, Sum, combined, plain, pruned, reads, sums_of, total, with_sums
 from pipeline.explain._inputs import Indicator, Input, Number
-from pipeline.splines import FALL, LINE, RISE, Factor, Product
+from pipeline.splines import FALL, LINE, RISE, STEP, Factor, Product
 
 _NEAR = 20  # in spreads: a linear term's knot joins the constant, unless the two would then nearly cancel
 _MOST_EXPANDED = 32  # terms from one; a further indicator stays a line with a knot
@@ -18,11 +18,12 @@ def tidied(formula: Formula, inputs: Sequence[Input]) -> Formula:
         return combined((coefficient, _term(product, inputs)) for product, coefficient in value.items())
 
     converted = {name: with_sums(one, list(map(in_units, sums_of(one)))) for name, one in pruned(formula).items()}
-    return pruned(_inlined(pruned(converted)))
+    return inlined(converted)
 
 
-def _inlined(formula: Formula) -> Formula:
+def inlined(formula: Formula) -> Formula:
     """A sum whose only use is to be added to another needs no name."""
+    formula = pruned(formula)
     uses = Counter(name for definition in formula.values() for name in reads(definition))
     done: Formula = {}
 
@@ -33,7 +34,7 @@ def _inlined(formula: Formula) -> Formula:
 
     for name, value in formula.items():
         done[name] = combined((c, opened(p)) for p, c in value.items()) if isinstance(value, dict) else value
-    return done
+    return pruned(done)
 
 
 def _term(product: Product, inputs: Sequence[Input]) -> Sum:
@@ -52,14 +53,17 @@ def _term(product: Product, inputs: Sequence[Input]) -> Sum:
 
 def _of_number(factors: Product, number: Number, alone: bool) -> Sum:
     centre, spread = number.shown(number.centre), number.spread / number.unit
-    moved = tuple(factor._replace(knot=centre + spread * factor.knot) for factor in factors)
+    moved = tuple(
+        f._replace(knot=centre + spread * f.knot, slope=f.slope / spread if f.shape == STEP else f.slope)
+        for f in factors
+    )
     low, high = number.shown(number.low), number.shown(number.high)
     if any((f.shape == RISE and f.knot >= high) or (f.shape == FALL and f.knot <= low) for f in moved):
         return {}
     name, shape, knot, *_ = moved[0]
     if alone and shape == LINE and abs(knot) < _NEAR * spread:
         return {(Factor(name),): 1 / spread, (): -knot / spread}
-    return {moved: spread ** -len(moved)}
+    return {moved: spread ** -sum(factor.shape != STEP for factor in moved)}
 
 
 def _of_indicator(factors: Product, indicator: Indicator, expand: bool) -> Sum:

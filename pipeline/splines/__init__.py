@@ -21,13 +21,15 @@ from pipeline.splines._model import (
 from pipeline.splines._pooled import MASK, Filter, Pool, Pooled, Tap
 from pipeline.splines._pooling import Pooling
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
-from pipeline.splines._steps import spelled_out, with_wide_stages_copied
+from pipeline.splines._steps import FEWEST_KNOTS, MOST_KNOTS, polyline, spelled_out, with_wide_stages_copied
 from pipeline.splines._unpooling import unpooled
 
 __all__ = [
     "FALL",
+    "FEWEST_KNOTS",
     "LINE",
     "MASK",
+    "MOST_KNOTS",
     "RISE",
     "STEP",
     "Columns",
@@ -49,6 +51,7 @@ __all__ = [
     "depth_of",
     "factors_of",
     "footprint",
+    "polyline",
     "rewritten",
     "spelled_out",
     "summed",

@@ -7,6 +7,9 @@ import numpy as np
 from pipeline.splines._model import FALL, RISE, STEP, Composition, Factor, Stage, factors_of, rewritten, summed
 from pipeline.splines._rewrites import with_inner_stage, with_link_as_stage
 
+MOST_KNOTS, FEWEST_KNOTS = 16, 6
+"""Of one logistic."""
+
 _FLAT_FROM = 9.0
 _WIDE = 5  # positions
 
@@ -45,12 +48,12 @@ def _hinges(step: Factor, n_knots: int) -> Stage:
     shape = RISE if step.slope > 0 else FALL
     return summed(
         ((Factor(step.variable, shape, step.knot + knot / step.slope),), bend * abs(step.slope))
-        for knot, bend in _polyline(n_knots)
+        for knot, bend in polyline(n_knots)
     )
 
 
 @cache
-def _polyline(n_knots: int) -> list[tuple[float, float]]:
+def polyline(n_knots: int) -> list[tuple[float, float]]:
     """Knots, and the change of slope at each, of a line from 0 to 1 that is near the logistic in mean square."""
     t = np.linspace(-_FLAT_FROM, _FLAT_FROM, 2001)
     logistic = 1 / (1 + np.exp(-t))

@@ -1,6 +1,7 @@
 """The printed text is executed, and compared with the engine."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -152,11 +153,40 @@ def test_a_stage_from_several_positions_and_the_proofs_powers_come_back_whole():
     ]
 
 
-def test_hinges_that_spell_out_a_logistic_are_named_as_one():
-    composition = spelled_out(Composition(1, 1, {1: {(): 0.0, (Factor(0, STEP, 0.5, 4.0),): 0.8}}), 16)
-    text = explain(bare(compiled(composition), 1, 1)).text
-    assert "The next 16 hinges add up to about 0.8 * logistic(4 * (x_0_0 - 0.5))." in text
-    assert executed(text)["estimate"]({"x[0,0]": 0.7}) == pytest.approx(0.8 * expit(0.8), abs=0.005)
+@pytest.mark.parametrize("n_knots", [6, 11, 16])
+def test_logistics_are_written_as_logistics_even_where_their_hinges_interleave(n_knots):
+    rising, gentle, falling = Factor(0, STEP, 0.5, 4.0), Factor(0, STEP, 0.25, 1.0), Factor(1, STEP, 0.0, -2.0)
+    stage = {(): 0.0, (rising,): 0.8, (gentle,): -0.3, (Factor(0, RISE, 0.4),): 2.0, (Factor(0), falling): 0.5}
+    model = bare(compiled(spelled_out(Composition(1, 2, {2: stage}), n_knots)), 1, 2)
+    text = assert_equals_engine(model, np.random.default_rng(0).uniform(-4, 4, (200, 1, 2))).text
+    assert statements(text)[2] == (
+        "f = ( + 2 * max(0, x_0_0 - 0.4) - 0.3 * logistic(x_0_0 - 0.25) + 0.8 * logistic(4 * (x_0_0 - 0.5))"
+        " + 0.5 * x_0_0 * logistic(-2 * x_0_1) )"
+    )
+    stated, t = float(re.search(r"to within ([\d.]+\d)", text)[1]), np.linspace(-50, 50, 5001)
+    assert stated - 0.0011 < abs(np.array(list(map(executed(text)["logistic"], t))) - expit(t)).max() <= stated
+
+
+def test_hinges_that_are_only_nearly_a_logistic_stay_hinges():
+    spelled = spelled_out(Composition(1, 1, {1: {(): 0.0, (Factor(0, STEP, 0.5, 4.0),): 0.8}}), 16)
+    model = bare(compiled(spelled.with_term(1, list(spelled.stages[1])[5], 1e-3)), 1, 1)
+    assert "logistic" not in assert_equals_engine(model, np.linspace(-4, 4, 50)[:, None, None]).text
+
+
+def test_a_columns_categories_share_one_line_and_one_row_of_the_circuit():
+    layout = Layout(1, 2, ("smokes", "ward"), {0: ("f", "t"), 1: ("a", "b", "c")})
+    cells = np.array([[0, 0], [1, 1], [0, 2], [1, np.nan], [np.nan, 2]])[:, None]
+    preprocessor = replace(Preprocessor.fit(cells[:4], layout), scaling=None)
+    stage = {(): 0.5, (Factor(0),): -0.25, (Factor(1),): 0.25, (Factor(2),): 0.1, (Factor(5),): 0.2}
+    model = Model.of_encoders([compiled(Composition(1, 6, {6: stage}))], preprocessor)
+    explanation = assert_equals_engine(model, cells)
+    assert statements(explanation.text) == [
+        'f = ( + 0.5 + by_level(row["smokes"], {"f": -0.25, "t": 0.25})'
+        ' + by_level(row["ward"], {"a": 0.1, None: 0.2}) )',
+        "return f",
+    ]
+    nodes = explanation.circuits[0].nodes(24)
+    assert [(node.name, node.wires) for node in nodes] == [("smokes", ()), ("ward", ()), ("f", ((0, 1),))]
 
 
 def test_a_stage_of_thousands_of_terms_compiles():

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.explain import explain
 from pipeline.files import Layout, Samples
-from pipeline.learners import EncoderClassifier, likeliest
+from pipeline.learners import EncoderClassifier
 from pipeline.model import Model, Preprocessor
 from pipeline.splines import compile_weights, footprint
 
@@ -33,7 +33,7 @@ def assert_equals_engine(model, cells):
     expected = np.column_stack([EncoderClassifier(weights, 0).decision_function(x) for weights in model.encoders])
     printed = [list(f.values()) if isinstance(f, dict) else [f] for f in map(module["estimate"], rows)]
     np.testing.assert_allclose(printed, expected, rtol=1e-9, atol=1e-6)
-    predicted = likeliest(model.probabilities(Samples(layout, cells)))
+    predicted = model.decision(model.probabilities(Samples(layout, cells)))
     assert [module["predict"](row) for row in rows] == [model.classes[place] for place in predicted]
     return explanation
 

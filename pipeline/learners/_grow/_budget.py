@@ -5,6 +5,8 @@ from operator import add
 
 from pipeline.core import NO_LIMIT, Sizes
 from pipeline.splines import (
+    FEWEST_KNOTS,
+    MOST_KNOTS,
     STEP,
     Composition,
     Packing,
@@ -18,8 +20,6 @@ from pipeline.splines import (
 
 MOST_STAGES = 24  # where I does not limit them
 
-_MOST_KNOTS = 16
-_FEWEST_KNOTS = 6
 _NONZEROS_PER_KNOT = 12  # so that one step takes about half of L_n at most
 
 
@@ -40,8 +40,8 @@ class SizeBudget:
         self._most_terms, self._most_stages = (NO_LIMIT, MOST_STAGES) if pooling else (limits.n_heads, limits.n_copies)
         self._taken = footprint(Composition.constant(1, 1, 0.0), self.packing) if pooling else None
         most_hinges = min(self._most_terms, limits.d_ff) if has_units else limits.n_heads
-        n_knots = min(_MOST_KNOTS, most_hinges, limits.max_nonzeros // _NONZEROS_PER_KNOT)
-        self.n_knots = n_knots if has_steps and n_knots >= _FEWEST_KNOTS else 0
+        n_knots = min(MOST_KNOTS, most_hinges, limits.max_nonzeros // _NONZEROS_PER_KNOT)
+        self.n_knots = n_knots if has_steps and n_knots >= FEWEST_KNOTS else 0
         """The hinges in which a step is spelled out, or 0 if there are no steps, as where the sizes are too small."""
 
     def encodable(self, model: Composition) -> Composition:
