@@ -48,7 +48,7 @@ FROM base AS cuda
 RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists/*
 # PyTorch's default build brings the CUDA libraries. An older driver needs another build, such as cu126.
 ARG TORCH_BACKEND=""
-RUN uv pip install -r pyproject.toml --extra postgres --extra s3 --extra text -c constraints.txt ${TORCH_BACKEND:+--torch-backend=$TORCH_BACKEND}
+RUN uv pip install -r pyproject.toml --extra onnx --extra postgres --extra s3 --extra text -c constraints.txt ${TORCH_BACKEND:+--torch-backend=$TORCH_BACKEND}
 RUN --mount=from=wheel,source=/wheel,target=/wheel uv pip install --no-deps /wheel/*.whl
 # Some Kubernetes services mount the driver in this folder without telling the loader.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
@@ -60,7 +60,7 @@ CMD ["hardmax", "--help"]
 
 FROM base AS cpu
 ARG TORCH_BACKEND=cpu
-RUN uv pip install -r pyproject.toml --extra postgres --extra s3 --extra text -c constraints.txt ${TORCH_BACKEND:+--torch-backend=$TORCH_BACKEND}
+RUN uv pip install -r pyproject.toml --extra onnx --extra postgres --extra s3 --extra text -c constraints.txt ${TORCH_BACKEND:+--torch-backend=$TORCH_BACKEND}
 RUN --mount=from=wheel,source=/wheel,target=/wheel uv pip install --no-deps /wheel/*.whl
 USER 1000:1000
 WORKDIR /data

@@ -110,7 +110,8 @@ class Study:
     def is_profiled(self, n_samples: int) -> bool:
         """Not where no size may move, and there is no worst case to be found."""
         axes = self.space_at(n_samples).axes()
-        may_move = self.takes_worst_case or self.profiling.widen > 1 or any(axes[symbol][1:] for symbol in SYMBOLS)
+        has_range = any(values[1:] for symbol, values in axes.items() if symbol in SYMBOLS)  # texts have no sizes
+        may_move = self.takes_worst_case or self.profiling.widen > 1 or has_range
         return bool(self.config.profile) and may_move
 
     def workload(self, n_samples: int) -> Workload:

@@ -81,7 +81,7 @@ def test_an_interval_that_holds_the_exponent_is_not_yet_a_match():
             {"space": SPACE | {"h": {"low": 1, "high": 64}}},
             "Not identifiable: h is at the edge of its range at n = 64,000",
         ),
-        ({"space": SPACE | {"h": {"times": [0.25, 1.25, 6]}}}, "Not identifiable: the listed values of h are too far"),
+        ({"space": SPACE | {"h": {"times": [0.25, 1.25, 6]}}}, "Not identifiable: the values of h are too far apart"),
         (
             {"limits": {"seconds": 4}},
             "Not identifiable: a costly or failed setting cuts off the profile of h at n = 64",

@@ -141,7 +141,8 @@ def test_sizes_from_labels_alone_come_near_the_best(name):
     largest = Sizes(64, 1, 1, 1000, 64)
     chosen = fit_by_labels(name, learner, training, largest, Mode.use_up, 0, "cpu")
     errors = {h: error(learner.fit(training, largest._replace(n_heads=h), 0), test) for h in (2, 8, 11, 16, 45)}
-    assert error(chosen, test) < min(2 * min(errors.values()), errors[2], errors[45])
+    assert error(chosen, test) < 2 * min(errors.values()) < errors[2]
+    assert chosen.heads_used < 45
 
 
 def test_holdout_runs_in_a_study_with_the_spaces_largest_sizes():
@@ -153,4 +154,4 @@ def test_holdout_runs_in_a_study_with_the_spaces_largest_sizes():
 
 def test_a_learner_that_cannot_choose_its_sizes_has_no_penalized_baseline():
     with pytest.raises(InputError, match="cannot choose its own sizes"):
-        tiny(baselines=["penalized"], learner={"kind": "gradient"})
+        tiny(baselines=["penalized"], learner={"kind": "spline"})

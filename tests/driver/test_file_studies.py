@@ -136,7 +136,11 @@ def test_the_losses_of_several_classes_by_hand():
     f, data = np.array([[1.5, -1, 1], [0.2, 0.6, 0.2]]), Dataset(np.zeros((2, 1, 1)), np.array([0.0, 1]))
     expected = {"misclassification_risk": 0.5, "brier": (0.25 + 0.12) / 2, "log_loss": -np.log(0.5 * 0.6) / 2}
     assert risks(f, data) == pytest.approx(expected)
-    assert confusion(likeliest(probabilities(f)), data).tolist() == [[0, 0, 1], [0, 1, 0], [0, 0, 0]]
+    assert confusion(likeliest(probabilities(f)), replace(data, n_classes=3)).tolist() == [
+        [0, 0, 1],
+        [0, 1, 0],
+        [0, 0, 0],
+    ]
     second = np.array([0.3, 0.5])
     assert risks(np.column_stack([1 - second, second]), data) == pytest.approx(risks(second, data))
 

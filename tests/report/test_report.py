@@ -212,12 +212,11 @@ def test_what_limits_a_result_is_said(changes, sentence):
 def test_a_control_with_a_rough_tasks_slope_is_pointed_out():
     learners = {"rough": train, "smooth": train, "smoother": partial(train, p=2)}
     for name, learner in learners.items():
-        stored(name, learner, task={"kind": name.removesuffix("er")}, sizes=SIZES[:3], seeds=2)
+        stored(name, learner, task={"kind": name.removesuffix("er")}, seeds=8)
     report_on([*map(Path, learners)], Path("all"), as_json=True)
     text = words(Path("all/report.html").read_text())
-    assert re.search("Study 2: Smoother [^:]* root L2 error is not told apart from that of study 1", text)
-    assert "Study 3: Smoother than its label, so its exponents should not match." in text
-    assert text.count("not told apart") == 2
+    assert re.search(r"Study 2, as \(1, 1\):[^:]* root L2 error matches too. So there a match in study 1 is no", text)
+    assert re.search(r"Study 3, as \(1, 1\):[^:]* root L2 error fails, as it should", text), text[1000:2500]
 
 
 def test_a_users_own_figures_and_tables_are_kept(capsys):
