@@ -31,6 +31,7 @@ from pipeline.model import (
     choose_device,
     class_weights,
     fit_model,
+    on_uneven_weights,
     weighted,
 )
 from pipeline.pretrained import Embedder, Embedding, anchored
@@ -173,8 +174,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self._decision(classes)  # so that a mistake in it costs no fit
         mode = Mode.at_most if None in (getattr(self, name) for name in Sizes._fields) else Mode.use_up
         model = fit_model(training, learner, sizes, mode, self._seed(), device)
-        if model.classifier.note:
-            warnings.warn(model.classifier.note, UserWarning, stacklevel=2)
+        for note in filter(None, [on_uneven_weights(training), model.classifier.note]):
+            warnings.warn(note, UserWarning, stacklevel=2)
         return self._holding(model.with_effects(training), classes[order])
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -1,20 +1,18 @@
 """The trade between a model's error and its size, by cross-validation on its training rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import numpy as np
 from pydantic import BaseModel
 
 from pipeline.analysis._assessment import error_rate, labels_of
-from pipeline.core import derive_seed
-from pipeline.data import folds, n_independent
+from pipeline.data import n_independent
 from pipeline.files import Samples
 from pipeline.learners import probabilities
-from pipeline.model import ClassWeights, Model, UserDataset
+from pipeline.model import ClassWeights, Decision, Model, UserDataset, weighted
 from pipeline.trial import row_losses
 
-_N_FOLDS = 5
 _SMALLEST_LIMIT = 8
 
 
@@ -45,17 +43,19 @@ def trade_off(
     fit: Callable[[np.ndarray, int | None], Model],
     most: int | None,
     samples: Samples,
-    rows: np.ndarray,
+    splits: Sequence[tuple[np.ndarray, np.ndarray]],
     by_class: ClassWeights,
-    seed: int,
+    decision: Decision,
 ) -> TradeOff:
     """`fit` takes rows and a limit of nonzeros. The limits double until they hold what the fits under `most` use.
 
-    Held-out rows count by the same weights as training rows, or a rare class would be given up for a smaller model.
+    Held-out rows count by their weights in training, and by the costs that a threshold implies. Or else a rare class
+    would be given up for a smaller model.
     """
-    splits = list(folds(samples, rows, _N_FOLDS, derive_seed(seed, "trade-off")))
     held_out = np.concatenate([aside for _, aside in splits])
     truth = labels_of(samples, held_out, by_class)
+    if (t := decision.threshold) is not None:
+        truth = weighted(truth, tuple(1 - t if place == decision.positive else t for place in range(truth.n_classes)))
 
     def tried(limit: int | None) -> tuple[Limited, int]:
         models = [fit(kept, limit) for kept, _ in splits]
@@ -68,7 +68,7 @@ def trade_off(
             max_nonzeros=limit,
             nnz=fmean(model.nnz for model in models),
             columns=fmean(len(model.cells_read) for model in models),
-            error=error_rate(models[0].decision(probabilities(f)), truth),
+            error=error_rate(decision(probabilities(f)), truth),
             brier=np.average(row_losses(f, truth)["brier"], weights=truth.weights),
         )
         return scores, max(model.classifier.nnz for model in models)

@@ -12,14 +12,26 @@ from pipeline.cli._output import figure_format, refuse_to_replace, say, warn
 from pipeline.cli._progress import Progress, showing_progress
 from pipeline.cli._terminal import print_assessment, print_trade_off
 from pipeline.core import NO_LIMIT, OPEN_SIZES, Dataset, InputError, Mode, heed_signals, write_atomically
-from pipeline.data import TEST_SHARE, describe, split, split_at, split_in_folds
+from pipeline.data import TEST_SHARE, cross_validation, describe, split, split_at, split_in_folds
 from pipeline.events import Embedded
 from pipeline.files import FLAGS, Reading, Samples, read_pair, read_samples
 from pipeline.learners import TRAINERS
-from pipeline.model import ClassWeights, Decision, Model, UserDataset, choose_device, class_weights, fit_model, weighted
+from pipeline.model import (
+    ClassWeights,
+    Decision,
+    Model,
+    UserDataset,
+    choose_device,
+    class_weights,
+    fit_model,
+    on_uneven_weights,
+    weighted,
+)
 from pipeline.pretrained import Embedder, Embedding
 from pipeline.report import calibration_plot
 from pipeline.wording import EventLines, phrases
+
+_FOLDS_OF_A_TRADE_OFF = 5
 
 _Splits = list[tuple[np.ndarray, np.ndarray]]
 """Each the training rows and the test rows."""
@@ -69,8 +81,8 @@ def fit_file(fitting: Fitting, out: Path, plot: Path | None, as_json: bool) -> N
             tested[0].model if fitting.test else fits.model(rows, fits.limit(trade), f"on all {len(rows):,} samples")
         )
         progress.begin("measuring the columns' effects")
-        model = model.with_effects(fits.training(rows))
-    if note := model.classifier.note:
+        model = model.with_effects(training := fits.training(rows))
+    for note in filter(None, [on_uneven_weights(training), model.classifier.note]):
         warn(note)
     write_atomically(out, model.serialize())
     if plot and assessment:
@@ -115,7 +127,8 @@ class _Fits:
         def fit(kept: np.ndarray, limit: int | None) -> Model:
             return self.model(kept, limit, f"{where}{f'within {limit:,} nonzeros' if limit else 'with no limit'}")
 
-        return trade_off(fit, self.fitting.max_nonzeros, self.samples, rows, self.by_class, self.fitting.seed)
+        splits = cross_validation(self.samples, rows, _FOLDS_OF_A_TRADE_OFF, self.fitting.seed, FLAGS)
+        return trade_off(fit, self.fitting.max_nonzeros, self.samples, splits, self.by_class, self.decision)
 
     def limit(self, trade: TradeOff | None) -> int | None:
         return trade.smallest.max_nonzeros if trade and self.fitting.smallest else self.fitting.max_nonzeros

@@ -97,7 +97,8 @@ def print_assessment(assessment: Assessment) -> None:
     _print_table(errors, on_the_test(assessment))
     _print_table(scores, on_the_scores(assessment.classes, assessment.positive))
     _print_table(
-        within(_WIDTH, confusion), "The encoder's test samples, by true class and, across, by predicted class."
+        within(_WIDTH, confusion),
+        "The encoder's test samples, each counted once, by true class and, across, by predicted class.",
     )
 
 

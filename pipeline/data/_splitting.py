@@ -31,7 +31,22 @@ def split_in_folds(
     """As `split`, for each fold of a cross-validation."""
     rows = np.arange(len(samples))
     _refuse_scarce(samples, rows, 2, spelling)
-    return list(folds(samples, rows, n_folds, derive_seed(seed, "test")))
+    if len(splits := cross_validation(samples, rows, n_folds, seed, spelling)) < n_folds:
+        raise InputError(f"{spelling('folds')}: there are only {len(splits)} groups; give at most that many folds")
+    return splits
+
+
+def cross_validation(
+    samples: Samples, rows: np.ndarray, n_folds: int, seed: int, spelling: Spelling
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The kept and the held-out rows of each fold. Folds have equally many groups, or one each if there are too few."""
+    assert samples.labels is not None
+    groups = rows if samples.groups is None else samples.groups[rows]
+    places = _places_of_groups(samples.labels[rows], groups, np.random.default_rng(derive_seed(seed, "folds")))
+    if not places.any():
+        raise InputError(f"{spelling('group')}: the training rows are all one group; name a column with more groups")
+    fold_of = places * n_folds // (places.max() + 1)
+    return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in np.unique(fold_of)]
 
 
 def split_at(
@@ -87,7 +102,7 @@ def set_aside(
 
 
 def folds(samples: Samples, rows: np.ndarray, n_folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For cross-validation: the kept and the held-out rows of each fold. Few groups may give fewer folds."""
+    """A study's folds, of about equally many rows, in an order whose beginning stands for all. There may be fewer."""
     assert samples.labels is not None
     order, rng = _shuffled(samples, rows, seed), np.random.default_rng(seed)
     places = np.arange(len(order))

@@ -1,5 +1,6 @@
 """Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
+from pipeline.files._categories import key as category_key
 from pipeline.files._categories import spellings
 from pipeline.files._frames import from_frame
 from pipeline.files._labels import class_order
@@ -21,6 +22,7 @@ __all__ = [
     "Reading",
     "Samples",
     "Spelling",
+    "category_key",
     "class_order",
     "from_frame",
     "read_pair",

@@ -57,17 +57,22 @@ def _read(sources: list[Source], reading: Reading, weights: str | None) -> tuple
             raise table.source.refuse(f"has its labels in column {weights!r}; name another column", "weights")
         reading = reading.model_copy(update={"ignore": (*(reading.ignore or ()), weights)})
     if not reading.symbols and (roles := find_texts(table, reading)):
-        return _without_weightless(*_read_texts(table, roles, sources[1:], reading, weights))
+        return _without_weightless(*_read_texts(table, roles, sources[1:], reading, weights), table.source.spelling)
     if reading.polarity:
         fix = f"name them in {table.source.spelling('text')}, or leave this out"
         raise table.source.refuse(f"was not found to hold texts; {fix}", "polarity")
-    return _without_weightless(*_read_tables(table, sources, reading, weights))
+    return _without_weightless(*_read_tables(table, sources, reading, weights), table.source.spelling)
 
 
-def _without_weightless(samples: Samples, n_training: int) -> tuple[Samples, int]:
-    if samples.weights is None:
+def _without_weightless(samples: Samples, n_training: int, spell: Spelling) -> tuple[Samples, int]:
+    """And without the classes that only they have."""
+    if samples.weights is None or samples.labels is None:
         return samples, n_training
-    return samples.take(samples.weights > 0), int(np.count_nonzero(samples.weights[:n_training]))
+    kept, labels = np.unique(samples.labels[samples.weights > 0], return_inverse=True)
+    if len(classes := tuple(samples.classes[place] for place in kept)) < 2:
+        raise InputError(f"{spell('weights')}: only rows of class {classes[0]!r} have any; give two classes a weight")
+    counted = replace(samples.take(samples.weights > 0), labels=labels, classes=classes)
+    return counted, int(np.count_nonzero(samples.weights[:n_training]))
 
 
 def _refuse_other_tokens(reading: Reading, spell: Spelling) -> None:

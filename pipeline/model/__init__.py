@@ -5,7 +5,7 @@ from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import MOST_LEVELS, PADDING, Preprocessor, UserDataset
-from pipeline.model._weights import ClassWeights, class_weights, weighted
+from pipeline.model._weights import ClassWeights, class_weights, on_uneven_weights, weighted
 
 __all__ = [
     "MOST_LEVELS",
@@ -23,5 +23,6 @@ __all__ = [
     "choose_device",
     "class_weights",
     "fit_model",
+    "on_uneven_weights",
     "weighted",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from pipeline.core import InputError, did_you_mean
-from pipeline.files import Label
+from pipeline.files import Label, category_key, class_order
 from pipeline.learners import likeliest
 
 
@@ -33,14 +33,17 @@ class Decision(NamedTuple):
             raise InputError(f"{keys[1]}: got {threshold!r}; give a probability from 0 to 1")
         if place is None and len(classes) > 2:
             raise InputError(f"{keys[1]}: there are {len(classes)} classes; name the one that it is for in {keys[0]}")
+        if place is None and class_order(classes) != np.argsort(classes).tolist():  # as scikit-learn sorts them
+            raise InputError(
+                f"{keys[1]}: either class may count as the second; name the one that it is for in {keys[0]}"
+            )
         return Decision(1 if place is None else place, float(threshold))
 
 
 def place_of(label: object, classes: Sequence[Label], key: str) -> int:
-    """Of the class that a user means by this label, which may be its value or what is printed for it."""
+    """Of the class that a user means by this label. As in a file, 1 may stand for 1.0 and yes for Yes."""
     names = [str(one) for one in classes]
-    if label in classes:
-        return list(classes).index(label)  # type: ignore[arg-type]
-    if str(label) in names:
-        return names.index(str(label))
+    for spelled in (str, category_key):
+        if len(places := [place for place, name in enumerate(names) if spelled(name) == spelled(str(label))]) == 1:
+            return places[0]
     raise InputError(f"{key}: there is no class {label!r}; {did_you_mean(str(label), names)}")

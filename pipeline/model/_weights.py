@@ -14,6 +14,8 @@ from pipeline.model._decision import place_of
 ClassWeights = Literal["balanced"] | tuple[float, ...] | None
 """Balanced, every class has the same weight in all."""
 
+_FEW = 0.1  # effective rows, as a share of all
+
 
 def class_weights(given: object, classes: Sequence[Label], key: str) -> ClassWeights:
     """From what a user gave under this key. A class that a mapping leaves out has the weight 1."""
@@ -29,6 +31,16 @@ def class_weights(given: object, classes: Sequence[Label], key: str) -> ClassWei
             raise InputError(f"{key}: class {label!r} has the weight {weight!r}; give a number above 0")
         weights[place_of(label, classes, key)] = float(weight)
     return tuple(weights)
+
+
+def on_uneven_weights(data: Dataset) -> str:
+    """What a user should be told of `weighted` rows, if anything."""
+    if (effective := data.row_weights.sum()) >= _FEW * len(data):
+        return ""
+    return (
+        f"the weights are so uneven that {len(data):,} rows count as {effective:,.0f}, and only strong effects will be "
+        "found; give milder weights, or a threshold in their place"
+    )
 
 
 def weighted(data: Dataset, by_class: ClassWeights = None) -> Dataset:

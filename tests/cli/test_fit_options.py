@@ -120,10 +120,28 @@ def test_the_smallest_model_is_saved_and_the_tables_and_the_plot_say_so():
     assert [one.max_nonzeros for one in trade.limits] == [*(8 << step for step in range(len(trade.limits) - 1)), None]
     assert report["nnz"] <= trade.smallest.max_nonzeros < trade.limits[-1].nnz
     flags = ["--ignore", "w", "--label", "y", "--trade-off", "--max-nonzeros", 16, "--plot", "c.svg"]
+    Path("train.csv").write_text(Path("train.csv").read_text().replace("well", "weL_n"))
     done = hardmax("fit", "train.csv", "--out", "model", *flags)
     assert "cross-validated on 320 training samples" in done.stdout
     assert max(map(len, done.stdout.splitlines())) <= 80
-    assert all(text in Path("c.svg").read_text() for text in ("the class well", "encoder", "gradient boosting"))
+    assert all(text in Path("c.svg").read_text() for text in ("the class weL_n", "encoder", "gradient boosting"))
+
+
+def test_the_trade_off_counts_a_miss_as_its_threshold_says():
+    patients("train.csv", 400)
+    limits = fit("--trade-off", "--max-nonzeros", 1, "--test-share", 0, "--positive", "ill", "--threshold", 0.05)
+    n_ill = (pd.read_csv("train.csv").y == "ill").sum()
+    false_alarms = 0.05 * (400 - n_ill)  # of the constant, which is above the threshold
+    assert limits["trade_off"]["limits"][0]["error"] == pytest.approx(false_alarms / (false_alarms + 0.95 * n_ill))
+
+
+def test_each_of_few_groups_gets_a_fold_and_a_label_without_weight_is_no_class():
+    frame = patients("train.csv", 200).assign(ward=np.repeat(range(5), [20, 30, 35, 45, 70]))
+    frame.assign(y=frame.y.where(frame.w > 0, "unknown")).to_csv("train.csv", index=False)
+    flags = ["--weights", "w", "--label", "y", "--group", "ward", "--max-nonzeros", 8, "--positive", "ILL"]
+    scores = fit("--folds", 5, *flags)["test"]
+    assert (scores["folds"], scores["classes"], scores["positive"]) == (5, ["ill", "well"], "ill")
+    assert "there are only 5 groups" in hardmax("fit", "train.csv", "--out", "m", "--folds", 6, *flags).stderr
 
 
 def test_the_one_standard_error_rule():

@@ -81,6 +81,15 @@ def test_balanced_classes_shift_the_log_odds_by_those_of_the_classes():
         assert model.predict_proba(new)[:, 0] == pytest.approx(expit(2 * new[:, 0] - 3 + shift), abs=0.06)
 
 
+def test_very_uneven_weights_and_an_unclear_positive_class_are_pointed_out():
+    X, y = np.arange(300.0)[:, None], np.repeat(["Yes", "no"], [3, 297])
+    with pytest.warns(UserWarning, match="300 rows count as 12|constant") as caught:
+        SparseEncoderClassifier(class_weight="balanced").fit(X, y)
+    assert "300 rows count as 12" in str(caught[0].message)
+    with pytest.raises(ValueError, match="either class may count as the second"):
+        SparseEncoderClassifier(threshold=0.2).fit(X, y)
+
+
 def test_a_row_of_no_weight_is_as_if_it_were_not_there():
     X, score = table(np.random.default_rng(0), 200)
     X[150:] *= 1000

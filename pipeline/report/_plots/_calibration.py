@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from pipeline.analysis import Assessment
+from pipeline.core import printable
 from pipeline.files import Label
 from pipeline.report._findings import Findings
 from pipeline.report._plots._canvas import BEST, GUIDE, Drawing, Drawn, canvas, finished, styled
@@ -37,8 +38,9 @@ def calibration(findings: Findings) -> Drawn:
 
 def _drawn(curves: Mapping[str, Calibration], classes: Sequence[Label], positive: Label | None) -> Drawing:
     label = classes[1] if positive is None and len(classes) == 2 else positive
-    what = "a class" if label is None else f"the class {str(label)[:_LONGEST_LABEL]}"
-    axes = canvas(f"predicted probability of {what}", "share of the test rows that have it", log="")
+    what = "a class" if label is None else f"the class {printable(str(label))[:_LONGEST_LABEL]}"
+    axes = canvas("", "share of the test rows that have it", log="")
+    axes.set_xlabel(f"predicted probability of {what}")  # as the user wrote it, and not in our notation
     axes.plot([0, 1], [0, 1], color=GUIDE, ls=":", lw=1, label="perfect calibration")
     shown = {name: np.array(curve) for name, curve in curves.items() if name != "constant"}
     for (name, sums), colour in zip(shown.items(), chain([BEST], cycle(_OTHERS)), strict=False):
