@@ -147,6 +147,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         """
         learner, device, sizes = self._checked_trainer(), choose_device(self.device, "device"), self._checked_sizes()
         embedder = None
+        y = y.to_numpy() if isinstance(y, pd.Series) else y  # scikit-learn would make floats of pandas' own types
         if self.symbols is not None and self.symbols is not False:
             samples, labels = self._read_symbols(X), validate_data(self, y=y)
             check_consistent_length(validate_data(self, X, skip_check_array=True), labels)

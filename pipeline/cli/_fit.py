@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.analysis import Fold, TradeOff, assess, trade_off
-from pipeline.cli._output import figure_format, refuse_to_replace, say, warn
+from pipeline.cli._output import figure_format, refuse_to_replace, say, warn, warnings_as_lines
 from pipeline.cli._progress import Progress, showing_progress
 from pipeline.cli._terminal import print_assessment, print_trade_off
 from pipeline.core import NO_LIMIT, OPEN_SIZES, Dataset, InputError, Mode, heed_signals, write_atomically
@@ -63,7 +63,8 @@ def fit_file(fitting: Fitting, out: Path, plot: Path | None, as_json: bool) -> N
     """Rows that were set aside for the test are used in the end too, unless they came from a test file."""
     _check_outputs(fitting, out, plot)
     fitting = replace(fitting, device=choose_device(fitting.device, "--device"))
-    samples, splits = _read(fitting)
+    with warnings_as_lines():
+        samples, splits = _read(fitting)
     rows = splits[0][0] if fitting.test else np.arange(len(samples))
     by_class = class_weights(fitting.class_weight, samples.classes, "--class-weight")
     decision = Decision().given(fitting.positive, fitting.threshold, samples.classes, ("--positive", "--threshold"))

@@ -1,5 +1,6 @@
 """A model as one Python module: what it uses and its circuit in comments, and then its formula."""
 
+import json
 import math
 import textwrap
 from collections import Counter
@@ -29,6 +30,7 @@ from pipeline.explain._source import HELPERS, Writer, lookups, reading, reading_
 from pipeline.explain._terms import RESERVED, TermWriter, kind_of
 from pipeline.explain._tidying import inlined, tidied
 from pipeline.explain._trace import trace
+from pipeline.files import NO_NUMBER
 from pipeline.model import Model
 
 _WIDTH = 100
@@ -82,7 +84,11 @@ def explain(model: Model) -> Explanation:
     readings += [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in own.items()]
 
     heading = _heading(model, circuits, _in_runs(columns, used.values()), len(columns), unused)
-    functions = [_estimate(model, circuits, readings, terms), _predict(model), *_helpers(cells, circuits, filters)]
+    functions = [
+        _estimate(model, circuits, readings, terms),
+        _predict(model),
+        *_helpers(model, cells, circuits, filters),
+    ]
     functions += [logistic_helper(n_knots)] if n_knots else []
     text = "\n\n\n".join(["\n".join(f"# {line}".rstrip() for line in heading), *functions]) + "\n"
     shown, sketches = [source.name for source in used.values()], filters.sketches(terms.rough.names)
@@ -238,7 +244,7 @@ def _predict(model: Model) -> str:
     return "\n    ".join(["def predict(row):", *lines])
 
 
-def _helpers(used: list[Number | Indicator], circuits: list[Circuit], filters: Filters) -> list[str]:
+def _helpers(model: Model, used: list[Number | Indicator], circuits: list[Circuit], filters: Filters) -> list[str]:
     functions = (term.function for circuit in circuits for term in circuit.pooled.values())
     ramps = [factor for function in functions for product in function for factor in product if factor.shape == RAMP]
     needed = {
@@ -253,4 +259,6 @@ def _helpers(used: list[Number | Indicator], circuits: list[Circuit], filters: F
         "above": any(ramp.knot < ramp.slope for ramp in ramps),
         "below": any(ramp.knot > ramp.slope for ramp in ramps),
     }
-    return [text.strip() for name, text in HELPERS.items() if needed[name]]
+    levels = {level.strip().casefold() for own in model.layout.levels.values() for level in own}
+    marks = json.dumps([mark for mark in NO_NUMBER if mark not in levels])
+    return [text.strip().replace("{marks}", marks) for name, text in HELPERS.items() if needed[name]]

@@ -30,7 +30,7 @@ def by_level(value, amounts):
 ''',
     "missing": """
 def missing(value):
-    return value is None or value != value
+    return value is None or str(value).strip().casefold() in {marks}
 """,
     "attend": '''
 def attend(*pairs):

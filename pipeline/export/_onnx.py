@@ -9,7 +9,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 from pipeline.core import __version__
 from pipeline.engine import Operation, PlainProgram
-from pipeline.files import MISSING, spellings
+from pipeline.files import MISSING, codes_of, spellings
 from pipeline.model import PADDING, Model, Preprocessor
 
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
@@ -113,7 +113,7 @@ def _encoder_inputs(graph: _Graph, preprocessor: Preprocessor) -> str:
 def _codes(graph: _Graph, words: str, levels: Sequence[str]) -> str:
     """ONNX cannot fold letter case without a locale, so the usual spellings of each level are listed."""
     known = {spelling: _MISSING for mark in MISSING for spelling in ("NaN", *spellings(mark))}
-    known |= {spelling: code for code, level in enumerate(levels) for spelling in spellings(level)}
+    known |= {spelling: code for level, code in codes_of(levels).items() for spelling in spellings(level)}
     table = {"keys_strings": list(known), "values_int64s": list(known.values()), "default_int64": _UNSEEN}
     return graph("LabelEncoder", words, domain="ai.onnx.ml", **table)
 

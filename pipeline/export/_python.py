@@ -1,11 +1,11 @@
 """The Python module: a model's numbers, written into standalone.py.in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from string import Template
 
 from pipeline.core import __version__
-from pipeline.files import MISSING, NO_NUMBER
+from pipeline.files import MISSING, NO_NUMBER, codes_of
 from pipeline.model import PADDING, Model
 
 
@@ -24,6 +24,7 @@ def as_python(model: Model) -> str:
         "seq_len": layout.seq_len,
         "n_cells": layout.n_cells,
         "levels": {cell: list(levels) for cell, levels in layout.levels.items()},
+        "synonyms": {cell: _synonyms(levels) for cell, levels in layout.levels.items()},
         "fill": preprocessor.fill.tolist(),
         "indicators": [tuple(indicator) for indicator in preprocessor.indicators if indicator != PADDING],
         "marks_padding": PADDING in preprocessor.indicators,
@@ -38,6 +39,10 @@ def as_python(model: Model) -> str:
         scaling=_in_lines(by_input),
         operations=_in_lines(map(tuple, program.operations)),
     )
+
+
+def _synonyms(levels: Sequence[str]) -> dict[str, str]:
+    return {text: levels[code] for text, code in codes_of(levels).items() if text not in levels}
 
 
 def _in_lines(rows: Iterable[tuple]) -> str:

@@ -1,7 +1,7 @@
 """Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
+from pipeline.files._categories import codes_of, spellings
 from pipeline.files._categories import key as category_key
-from pipeline.files._categories import spellings
 from pipeline.files._frames import from_frame
 from pipeline.files._labels import class_order
 from pipeline.files._numbers import MISSING, NO_NUMBER
@@ -24,6 +24,7 @@ __all__ = [
     "Spelling",
     "category_key",
     "class_order",
+    "codes_of",
     "from_frame",
     "read_pair",
     "read_samples",

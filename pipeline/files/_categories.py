@@ -11,10 +11,13 @@ from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, witho
 from pipeline.files._table import Column, as_text, flags, is_text, matches
 
 FEW = 20  # distinct values that never make a column suspect
+_NOTABLE = 0.05  # a share of unknown categories; fewer are what rare ones give anyway
 
 _DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d{4}|\d\d))([ T].*)?"
 _AMOUNT = r"[-+\x{2212}(']?[$€£¥]? ?-?[.,]?\d[\d.,'\pZ]*([eE][-+]?\d+)?\pZ?[%$€£¥)-]?"
 _MEASURE = r"[-+]?[\d.,]+ ?[^\d\s]{1,5}"
+
+_TRUTHS = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
 
 Key = tuple[int, float | str]
 
@@ -32,6 +35,15 @@ def spellings(level: str) -> list[str]:
     whole = [] if isinstance(number, str) or number % 1 else [str(int(number)), f"{int(number)}.0"]
     every = (level, level.lower(), level.upper(), level.capitalize(), level.title(), str(number), *whole)
     return [text for text in dict.fromkeys(every) if key(text) == key(level)]
+
+
+def codes_of(levels: Sequence[str]) -> dict[str, int]:
+    """Each level's place. Levels that are truth values are also known by the other spellings of true and false."""
+    codes = {level: code for code, level in enumerate(levels)}
+    for pair in _TRUTHS:
+        if set(map(key, levels)) <= set(keys := list(map(key, pair))):
+            return {other[keys.index(key(level))]: code for level, code in codes.items() for other in _TRUTHS} | codes
+    return codes
 
 
 def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
@@ -57,10 +69,17 @@ def find_levels(columns: Sequence[Column]) -> tuple[str, ...]:
 
 def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
     """NaN where the category is missing, and -1 where it is not among the levels."""
-    known = {key(level): code for code, level in enumerate(levels)}
+    known = {key(level): code for level, code in codes_of(levels).items()}
     texts, places = distinct(column.values)
     codes = [known.get(key(text), np.nan if text.casefold() in MISSING else -1) for text in texts]
-    return np.array(codes, np.float64)[places]
+    if (is_unknown := (found := np.array(codes, np.float64)[places]) == -1).mean() >= _NOTABLE:
+        row = is_unknown.argmax()
+        column.table.source.warn(
+            column.name,
+            f"has values that the model does not know in {is_unknown.mean():.0%} of column {column.name!r}, such as "
+            f"{texts[places[row]][:40]!r} in {column.table.place(row)}; they match none of its categories",
+        )
+    return found
 
 
 def holds_numbers(values: pa.Array) -> bool:

@@ -1,7 +1,6 @@
 """Tokens into sequences of one length."""
 
-import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,23 +14,18 @@ from pipeline.files._source import Source
 from pipeline.files._table import Column, Table, is_list
 
 
-@dataclass
+@dataclass(frozen=True)
 class Padding:
     """Repeats the last token of a short sequence. Cuts a long one, and warns of the first."""
 
     source: Source
     seq_len: int
-    warned: bool = field(default=False, init=False)
 
     def __call__(self, tokens: np.ndarray, lengths: np.ndarray) -> Cells:
         """`tokens` are those of all the sequences, end to end."""
-        if lengths.max(initial=0) > self.seq_len and not self.warned:
-            self.warned = True
-            warnings.warn(
-                f"{self.source.path.name} has longer sequences than the training data; "
-                f"only their first {self.seq_len} tokens are used",
-                stacklevel=2,
-            )
+        if lengths.max(initial=0) > self.seq_len:
+            cut = f"only their first {self.seq_len} tokens are used"
+            self.source.warn("", f"has longer sequences than the training data; {cut}")
         starts = lengths.cumsum() - lengths
         return tokens[starts[:, None] + np.minimum(np.arange(self.seq_len), lengths[:, None] - 1)]
 

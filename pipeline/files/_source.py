@@ -2,10 +2,11 @@
 
 import gzip
 import io
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
@@ -53,6 +54,13 @@ class Source:
     option: str = "path"  # that gave it
     encoding: str | None = None
     whole: bool = False  # whether all of it will be held in memory, so that the limits on its size apply
+    _warned: set[tuple[Path, str]] = field(default_factory=set, compare=False)
+
+    def warn(self, topic: str, problem: str) -> None:
+        """Once for each topic, in however many chunks it comes up."""
+        if (self.path, topic) not in self._warned:
+            self._warned.add((self.path, topic))
+            warnings.warn(f"{self.path.name} {problem}", stacklevel=3)
 
     def refuse(self, problem: str, option: str | None = None) -> InputError:
         return InputError(f"{self.spelling(option or self.option)}: {self.path.name} {problem}")

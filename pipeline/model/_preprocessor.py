@@ -145,14 +145,6 @@ class Preprocessor:
         cells = np.array([*_numeric(self.layout), *(indicator.cell for indicator in self.indicators)])
         return sorted(set(cells[inputs].tolist()) - {PADDING.cell})
 
-    def real_columns(self) -> list[bool]:
-        """For each of the layout's columns, whether its training range shows that it holds a fraction, and no list."""
-        layout, numeric = self.layout, _numeric(self.layout)
-        is_real = np.zeros((layout.seq_len, layout.n_cells), bool)
-        if self.scaling and not layout.lists:
-            is_real[:, numeric] = ((self.scaling.low % 1 > 0) | (self.scaling.high % 1 > 0))[:, : len(numeric)]
-        return np.ravel(is_real.any(axis=0) if layout.by_token else is_real).tolist()
-
     def names(self) -> list[list[str]]:
         """Of the encoder's inputs, by token."""
 

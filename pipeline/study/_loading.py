@@ -1,8 +1,9 @@
 """From what the user typed to a checked config."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from itertools import islice
 from os.path import expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ _DATA_SUFFIXES = {
 _SHORT_FORMS = {"embedding": "model", "sampler": "class"}  # a section that may be given as the value of this key
 _MAX_BYTES = 2**20
 _MAX_STUDIES = 100
+_MAX_VALUES = 100_000
 
 
 class Suite(NamedTuple):
@@ -135,12 +137,22 @@ def _read(path: Path) -> dict[str, Any]:
 def _parse(text: str, origin: str) -> Any:
     """YAML 1.2, in which 1e-3 is a number, `no` is a word and a repeated key is an error."""
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        if sum(1 for _ in islice(_nodes(YAML(typ="safe", pure=True).compose(text)), _MAX_VALUES + 1)) <= _MAX_VALUES:
+            return YAML(typ="safe", pure=True).load(text)
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         raise InputError(f"{origin}{place}: {problem}; correct the YAML there, indenting with spaces") from None
+    raise InputError(f"{origin}: with its aliases written out it has over {_MAX_VALUES:,} values; give fewer")
+
+
+def _nodes(node: Any) -> Iterator[Any]:
+    """Each as often as aliases repeat it, which a few hundred bytes can make billions."""
+    yield node
+    children = node if isinstance(node, tuple) else getattr(node, "value", ())
+    for child in () if isinstance(children, str) else children:
+        yield from _nodes(child)
 
 
 def _apply(raw: dict[str, Any], override: str) -> None:

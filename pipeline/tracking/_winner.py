@@ -113,17 +113,11 @@ def _signature(model: Model) -> ModelSignature:
 
 
 def _inputs(preprocessor: Preprocessor) -> Schema:
-    """MLflow refuses integers for a double, and a missing value for an integer. So such columns get no type."""
+    """MLflow refuses integers for a double, and a missing value for an integer. So a table has no types."""
     layout = preprocessor.layout
     if layout.text:
         return Schema([ColSpec("string", name, False) for name in dict.fromkeys((*layout.columns, "text"))])
     if not layout.columns or (layout.lists and not layout.levels):
         return Schema([TensorSpec(np.dtype(np.float64), (-1, layout.seq_len, layout.n_cells))])
     keys = [name for name in (layout.id, layout.position) if name]
-    doubles = {name for name, is_real in zip(layout.columns, preprocessor.real_columns(), strict=True) if is_real}
-    return Schema(
-        [
-            ColSpec("double", name) if name in doubles else ColSpec(AnyType(), name, False)
-            for name in (*keys, *layout.columns)
-        ]
-    )
+    return Schema([ColSpec(AnyType(), name, False) for name in (*keys, *layout.columns)])

@@ -153,3 +153,17 @@ def test_a_model_that_names_the_installed_package_still_loads():
     save_model("old", loader_module="pipeline.model._pyfunc", data_path=str(WINNER), pip_requirements=[])
     said = load_model("old").predict(pd.read_csv(STORED / "shops.csv"))
     pd.testing.assert_frame_equal(said, pd.read_csv(STORED / "predictions.csv"), atol=1e-6)
+
+
+def test_the_signature_lets_whole_numbers_stand_for_fractions():
+    from mlflow.pyfunc import load_model, save_model
+
+    from pipeline.model import Model
+    from pipeline.tracking._winner import _signature
+
+    signature = _signature(Model.load(WINNER))
+    save_model("m", "pipeline.model._pyfunc", str(WINNER), signature=signature, pip_requirements=[])
+    frame = pd.read_csv(STORED / "shops.csv").dropna()
+    whole = frame.astype(dict.fromkeys(frame.select_dtypes(float), int))
+    said = [load_model("m").predict(rows) for rows in (whole, whole.astype(frame.dtypes))]
+    pd.testing.assert_frame_equal(*said)

@@ -1,0 +1,106 @@
+"""Values that come in another form than they had in training."""
+
+import csv
+import pickle
+import resource
+import signal
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from explanations import executed
+from support import hardmax, shops
+
+from pipeline import SparseEncoderClassifier
+from pipeline.core import InputError, write_atomically
+from pipeline.model._pyfunc import _load_pyfunc
+from pipeline.study import load_config
+
+
+def predicted():
+    done = hardmax("predict", "model", "new.csv")
+    assert done.returncode == 0, done.stderr
+    return pd.read_csv(StringIO(done.stdout)), done.stderr
+
+
+def fitted_on(off, on, *flags):
+    rng = np.random.default_rng(0)
+    is_on = rng.random(120) < 0.5
+    frame = pd.DataFrame({"flag": np.where(is_on, on, off), "b": rng.random(120), "y": np.where(is_on, "up", "down")})
+    frame.to_csv("train.csv", index=False)
+    assert hardmax("fit", "train.csv", "--out", "model", "--test-share", 0, *flags).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("trained", "flags", "given"),
+    [
+        ((False, True), [], (0, 1)),
+        (("no", "yes"), [], (False, True)),
+        (("f", "t"), [], (0.0, 1.0)),
+        ((0, 1), ["--categorical", "flag"], ("FALSE", "TRUE")),
+    ],
+)
+def test_true_and_false_in_another_spelling(trained, flags, given):
+    fitted_on(*trained, *flags)
+    (new := pd.DataFrame({"flag": given, "b": 0.5})).to_csv("new.csv", index=False)
+    assert [hardmax("export", "model", "--out", out).returncode for out in ("m.py", "m.onnx")] == [0, 0]
+    inputs = {"numbers": new[["b"]].to_numpy(), "categories": np.array([[str(one)] for one in given])}
+    table, warned = predicted()
+    for said in (
+        table.prediction,
+        SparseEncoderClassifier.load("model").predict(new),
+        _load_pyfunc("model").predict(new).prediction,
+        executed(Path("m.py").read_text())["predict"](new),
+        onnxruntime.InferenceSession("m.onnx").run(None, inputs)[0],
+    ):
+        assert (list(said), warned) == (["down", "up"], "")
+
+
+def test_unknown_categories_are_warned_of_and_f_beside_m_is_not_false():
+    fitted_on("F", "M")
+    pd.DataFrame({"flag": ["M", "0", "0", "F"], "b": 0.5}).to_csv("new.csv", index=False)
+    assert "does not know in 50% of column 'flag', such as '0' in line 3" in predicted()[1]
+
+
+def test_the_formula_takes_the_rows_of_a_dict_reader():
+    X, _ = shops(300)
+    X.assign(y=X.depth.isna() | (X.depth > 0.01)).to_csv("new.csv", index=False)
+    hardmax("fit", "new.csv", "--out", "model", "--test-share", 0)
+    formula = executed(hardmax("explain", "model").stdout)
+    said = [formula["predict"](row) for row in csv.DictReader(Path("new.csv").read_text().splitlines())]
+    assert said == predicted()[0].prediction.astype(str).tolist()
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i")])
+def test_labels_of_pandas_own_types_keep_their_kind(dtype, kind):
+    X = np.linspace(-1, 1, 60)[:, None]
+    assert SparseEncoderClassifier().fit(X, pd.Series(X[:, 0] > 0).astype(dtype)).predict(X).dtype.kind == kind
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_a_pickle_is_called_one(protocol):
+    Path("model").write_bytes(pickle.dumps(SparseEncoderClassifier(), protocol))
+    assert "model is a pickle, which can run code, and not a model file; load it" in hardmax("explain", "model").stderr
+
+
+def test_a_file_that_finds_no_room_is_named():
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large: 'big\.bin'"):
+            write_atomically(Path("big.bin"), bytes(2**24 + 1))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("form", ["[{}]", "{{<<: [{}]}}"])
+def test_aliases_that_multiply_are_refused(form):
+    levels = (f"&a{k} " + form.format(", ".join([f"*a{k - 1}"] * 10)) for k in range(1, 12))
+    Path("study.yaml").write_text(f"sizes: [&a0 {{a: 1}}, {', '.join(levels)}]")
+    with pytest.raises(InputError, match="with its aliases written out it has over 100,000 values"):
+        load_config("study.yaml")
