@@ -9,6 +9,7 @@ import re
 import shutil
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from keep import PACKED, RESULTS, unpack
 
@@ -26,9 +27,8 @@ RATES = {"(1, 1)": "rate-p1-k1", "(2, 1)": "rate-p2-k1", "sine": "rate-smooth", 
 CUBIC = {"(2, 1), cubic": "powers/p2-k1", "sine, cubic": "powers/smooth"}
 ARMS = {"units": "hidden units, h = 1", "heads": "heads alone", "both": "d_ff = 2h + 2"}
 FIGURES = {
-    "worst-case.png": (["worst-case"], "excess-risk"),
-    "heads.png": (["rate-p1-k1"], "heads"),
-    "slopes.png": (RATES.values(), "slopes"),
+    "worst-case.png": ("worst-case", "excess-risk"),
+    "heads.png": ("rate-p1-k1", "heads"),
 }
 VERDICTS = {
     Verdict.matches: "**matches**",
@@ -53,8 +53,9 @@ RIVALS = {
 
 @cache
 def read(name):
-    folder = StudyFolder(UNPACKED / name)
-    study, results = folder.read_study(), folder.read_results()
+    with TemporaryDirectory() as scratch:
+        folder = unpack(RESULTS / name, Path(scratch))
+        study, results = folder.read_study(), folder.read_results()
     return Findings(study, summarize(study, results), results)
 
 
@@ -101,7 +102,7 @@ def sizes():
 
 
 def errors():
-    yield "Function", "Theory", "Root L2 error", "By the margin", "Excess risk"
+    yield "Function", "Theory", "Root L2 error", "Theory, by the margin", "Excess risk"
     for label, name in (RATES | CUBIC).items():
         l2, excess = (read(name).summary.slopes[error] for error in ("root_l2", "excess_risk"))
         margin = excess.against_margin
@@ -121,7 +122,7 @@ def levels():
 
 def controls():
     labels, names = zip(*(RATES | CUBIC).items(), strict=True)
-    yield "Control", "Judged as", "Best number of terms", "Root L2 error"
+    yield "Control", "Judged as (p, K)", "Best number of terms", "Root L2 error"
     for check in Lineup([read(name) for name in names]).control_checks:
         if check.claim.endswith(", 1)"):
             yield labels[check.control], check.claim, *(VERDICTS[code] for code in check.verdict_codes.values())
@@ -184,16 +185,16 @@ def as_markdown(rows):
 
 def page():
     """docs/results.md, with each table made anew."""
-    for packed in RESULTS.rglob(PACKED):
-        unpack(packed.parent, UNPACKED / packed.parent.relative_to(RESULTS))
     text = (DOCS / "results.md").read_text("utf-8")
     return TABLE.sub(lambda found: found[1] + as_markdown(TABLES[found[2]]()) + found[3], text)
 
 
 def main():
     (DOCS / "results.md").write_text(page(), "utf-8")
-    for file, (names, figure) in FIGURES.items():
-        report = report_on([UNPACKED / name for name in names], UNPACKED / f"report-{Path(file).stem}", print)
+    for packed in RESULTS.rglob(PACKED):
+        unpack(packed.parent, UNPACKED / packed.parent.relative_to(RESULTS))
+    for file, (name, figure) in FIGURES.items():
+        report = report_on([UNPACKED / name], None, print)
         shutil.copy(report.folder.figures / f"{figure}.png", DOCS / file)
 
 
