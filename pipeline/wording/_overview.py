@@ -42,9 +42,9 @@ def overview(
     verdicts["The share of test rows misclassified, on real data, for which there is no verdict on the theorem"] = {
         number: _test_error(summary) for number, summary in enumerate(summaries, 1) if number not in known
     }
-    statements = {heading: _grouped(by_study) for heading, by_study in verdicts.items()}
+    statements = {"Thresholds": [Statement(f"{one.symbol}:", on_a_threshold(one)) for one in thresholds]}
+    statements |= {heading: _grouped(by_study) for heading, by_study in verdicts.items()}
     statements["Negative controls, which should match no (p, K)"] = [_of_a_control(one, summaries) for one in checks]
-    statements["Thresholds"] = [Statement(f"{one.symbol}:", on_a_threshold(one)) for one in thresholds]
     return {heading: some for heading, some in statements.items() if some}
 
 
