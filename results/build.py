@@ -16,7 +16,6 @@ from keep import PACKED, RESULTS, unpack
 from pipeline.analysis import Verdict, summarize
 from pipeline.driver import report_on
 from pipeline.report import Findings, Lineup
-from pipeline.study import StudyFolder
 from pipeline.wording import phrases
 
 DOCS = RESULTS.parent / "docs"
