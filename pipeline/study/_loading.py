@@ -147,12 +147,16 @@ def _parse(text: str, origin: str) -> Any:
     raise InputError(f"{origin}: with its aliases written out it has over {_MAX_VALUES:,} values; give fewer")
 
 
-def _nodes(node: Any) -> Iterator[Any]:
-    """Each as often as aliases repeat it, which a few hundred bytes can make billions."""
-    yield node
-    children = node if isinstance(node, tuple) else getattr(node, "value", ())
-    for child in () if isinstance(children, str) else children:
-        yield from _nodes(child)
+def _nodes(root: Any) -> Iterator[Any]:
+    """Each as often as aliases repeat it, which a few hundred bytes can make billions, or endless."""
+    waiting = [iter([root])]
+    while waiting:
+        if (node := next(waiting[-1], None)) is None:
+            waiting.pop()
+            continue
+        yield node
+        if not isinstance(children := node if isinstance(node, tuple) else node.value, str):
+            waiting.append(iter(children))
 
 
 def _apply(raw: dict[str, Any], override: str) -> None:

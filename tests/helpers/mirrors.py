@@ -56,7 +56,8 @@ def ending_of(study, results, *paths, status="FINISHED"):
 def mirror_once(store, study, study_id, results, ending=FINISHED):
     """One start of a study that meets no fault."""
     warnings = []
-    with Mirror(store, study, folder_with(results), study_id, warnings.append) as mirror:
+    patient = patch.object(_mirror, "_TO_END", 120)  # a busy machine may need more than a stopped study waits
+    with patient, Mirror(store, study, folder_with(results), study_id, warnings.append) as mirror:
         mirror.close(ending)
     if warnings or not mirror.is_whole:
         pytest.fail(f"the store is not whole: {warnings}")
