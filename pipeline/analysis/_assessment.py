@@ -59,18 +59,20 @@ def assess(
     for fold in folds:
         tested.append(fold.test)
         n_training.append(len(fold.training))
+        its_truth = labels_of(samples, fold.test)
         for name, f in _estimates(fold, samples, by_class, seed):
             estimates[name].append(f)
-            if (area := auc(probabilities(f), labels_of(samples, fold.test))) is not None:
+            if (area := auc(probabilities(f), its_truth)) is not None:
                 areas[name].append(area)
     truth, positive = labels_of(samples, rows := np.concatenate(tested)), decision.positive
     joined = {name: np.concatenate(parts) for name, parts in estimates.items()}
     each = {name: probabilities(f) for name, f in joined.items()}
     said = {name: (Decision() if name == "constant" else decision)(one) for name, one in each.items()}
     counts = {name: confusion(labels, truth, truth.weights) for name, labels in said.items()}
+    losses = {name: row_losses(f, truth) for name, f in joined.items()}
 
     def mean(loss: str) -> dict[str, float]:
-        return {name: np.average(row_losses(f, truth)[loss], weights=truth.weights) for name, f in joined.items()}
+        return {name: np.average(own[loss], weights=truth.weights) for name, own in losses.items()}
 
     def with_interval(error: float) -> Interval:
         low, high = error_interval(error, n_independent(samples, rows))

@@ -62,7 +62,7 @@ def _joined(value: Sum, n_knots: int, inputs: Sequence[Input]) -> Sum:
             runs[product[0].variable, product[0].shape].append(product)
     value = dict(value)
     for (name, _), hinges in runs.items():
-        if len(hinges) < n_knots or (name < len(inputs) and isinstance(inputs[name], Indicator)):
+        if name < len(inputs) and isinstance(inputs[name], Indicator):
             continue
         while found := _logistic_among([hinge for hinge in hinges if hinge in value], value, n_knots):
             step, height, own = found

@@ -25,6 +25,12 @@ class Batch(NamedTuple):
     weights: np.ndarray | None = None
 
 
+def labels_and_weights(batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray | None]:
+    """Of all the batches, end to end."""
+    weights = [batch.weights for batch in batches if batch.weights is not None]
+    return np.concatenate([batch.y for batch in batches]), np.concatenate(weights) if weights else None
+
+
 class Point:
     """A model's structure with one value of its parameters."""
 

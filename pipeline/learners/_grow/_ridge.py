@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.special import expit, logit
 
-from pipeline.learners._grow._backend import deviance
+from pipeline.learners._grow._backend import deviance, labels_and_weights
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
 from pipeline.learners._grow._sample import Sample
@@ -37,7 +37,7 @@ def ridge(sample: Sample, budget: SizeBudget) -> Fit | None:
     if not 0 < sample.mean < 1 or not budget.allows(_linear(sample, np.ones(1 + n_inputs))):
         return None
     x = np.hstack([batch.inputs[sample.varying] for batch in sample.batches])
-    y, weights, centres, spreads = sample.y, sample.weights, x.mean(axis=1), x.std(axis=1)
+    (y, weights), centres, spreads = labels_and_weights(sample.batches), x.mean(axis=1), x.std(axis=1)
     design = np.vstack([np.ones(n_rows), (x - centres[:, None]) / spreads[:, None]])
     least, best = math.inf, np.zeros(len(design))
     for coefficients, left_out in _path(design, y, weights):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pipeline.core import Dataset
-from pipeline.learners._grow._backend import ROWS_AT_ONCE, Backend, Batch
+from pipeline.learners._grow._backend import ROWS_AT_ONCE, Backend, Batch, labels_and_weights
 from pipeline.learners._grow._contrasts import Contrasts
 from pipeline.learners._grow._numba_backend import NumbaBackend
 from pipeline.learners._grow._threads import Threads
@@ -75,16 +75,8 @@ class Sample:
 
     @cached_property
     def mean(self) -> float:
-        return float(np.average(self.y, weights=self.weights))
-
-    @property
-    def y(self) -> np.ndarray:
-        return np.concatenate([batch.y for batch in self.batches])
-
-    @property
-    def weights(self) -> np.ndarray | None:
-        parts = [batch.weights for batch in self.batches if batch.weights is not None]
-        return np.concatenate(parts) if parts else None
+        y, weights = labels_and_weights(self.batches)
+        return float(np.average(y, weights=weights))
 
     @property
     def bounds(self) -> tuple[float, float]:

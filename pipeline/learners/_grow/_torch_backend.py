@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline.learners._grow._backend import TYPICAL_ROWS, Batch, Point
+from pipeline.learners._grow._backend import TYPICAL_ROWS, Batch, Point, labels_and_weights
 from pipeline.learners._grow._torch_evaluation import DeviceColumns, DeviceEvaluation, DeviceModel, upload
 from pipeline.splines import Columns
 
@@ -67,9 +67,9 @@ class _DeviceRows:
         self.inputs = torch.empty(len(batches[0].inputs), self.starts[-1], dtype=torch.float64, device=device)
         for (start, stop), batch in zip(pairwise(self.starts), batches, strict=True):
             self.inputs[:, start:stop].copy_(torch.from_numpy(batch.inputs).to(device))
-        self.y = upload(np.concatenate([batch.y for batch in batches]), np.float64, device)
-        weights = [batch.weights for batch in batches if batch.weights is not None]
-        self.roots = upload(np.sqrt(np.concatenate(weights)), np.float64, device) if weights else None
+        y, weights = labels_and_weights(batches)
+        self.y = upload(y, np.float64, device)
+        self.roots = None if weights is None else upload(np.sqrt(weights), np.float64, device)
         leading = torch.arange(min(TYPICAL_ROWS, len(batches[-1].y)), device=device)
         self.typical_rows = upload(self.starts[:-1], np.int64, device)[:, None] + leading
 
