@@ -62,14 +62,26 @@ def run_study(
     overrides : mapping
         Keys to change, as in `{"search.trials": 40}`. Here and in `config`, `search.sampler` may be an Optuna sampler
         object, of which each sample size gets a copy.
-    out, tracking_uri, address, workers, retry_failed
-        As the command's flags.
+    out : path or None
+        The study's folder. By default `runs/NAME`.
+    tracking_uri : str or None
+        The MLflow store. By default `MLFLOW_TRACKING_URI`, or else SQLite in `runs/mlflow.db`.
+    address : str or None
+        A Ray cluster that this machine is in: "auto" or "HOST:PORT". By default the study starts a Ray of its own.
+    workers : int or None
+        The most trials to run at a time. By default as many as fit.
+    retry_failed : bool
+        Whether trials that failed in an earlier run are run again.
 
     Returns
     -------
-    An object with the study's `folder` and four DataFrames: `trials`, as in trials.csv; `sizes`, with a row for the
-    best setting, the open-size fit, the theorem's and each baseline at each n; `slopes`, with one for each exponent;
-    and `ranking`, with one for each setting that was searched at each n, best first.
+    results : object
+        It has the study's `folder`, and four DataFrames. Of several studies, each has a column `study`.
+
+        - `trials` has a row for each trial, as in trials.csv.
+        - `sizes` has one for each n and `setting`, which is `best`, `theorem`, `open` or a baseline.
+        - `slopes` has one for each exponent, with its interval and its verdict.
+        - `ranking` has one for each n and each setting that was searched, best first.
 
     Raises
     ------

@@ -36,8 +36,14 @@ class SparseEncoder(torch.nn.Module):
     def from_dense(cls, weights: Mapping[str, ArrayLike | Tensor]) -> "SparseEncoder":
         """Keep the nonzero entries of these arrays or tensors, in their own floating-point type.
 
-        `W_Q`, `W_K` [N, h, d_k, d_model]; `W_V` [N, h, d_v, d_model]; `W_1` [N, d_ff, d_model];
-        `b_1` [N, d_ff]; `W_2` [N, d_model, d_ff]; `b_2` [N, d_model]; `w` [l, d_model]; `b` [].
+        bfloat16 becomes float32. The shapes fix d_v = I·(d + l + 4), but not I and d apart, so the encoder takes d from
+        its input.
+
+        Parameters
+        ----------
+        weights : mapping of names to arrays or tensors
+            `W_Q` and `W_K` [N, h, d_k, d_model]; `W_V` [N, h, d_v, d_model]; `W_1` [N, d_ff, d_model]; `b_1` [N, d_ff];
+            `W_2` [N, d_model, d_ff]; `b_2` [N, d_model]; the readout `w` [l, d_model]; and its bias `b` [].
         """
         arrays = {name: _as_numpy(array) for name, array in weights.items()}
         return cls(SparseWeights.from_dense(arrays))
@@ -48,11 +54,23 @@ class SparseEncoder(torch.nn.Module):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "SparseEncoder":
-        """Read a file written by `save`, or one from a study's `models` folder."""
+        """Read an encoder.
+
+        Parameters
+        ----------
+        path : str or path
+            A file from `save`, or any model file that has one encoder, as in a study's `models` folder.
+        """
         return cls(deserialize(Path(path)))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a safetensors file."""
+        """Write the encoder to a safetensors file.
+
+        Parameters
+        ----------
+        path : str or path
+            Such as "encoder.safetensors". It is written whole or not at all.
+        """
         write_atomically(Path(path), serialize(self._current()))
 
     @property
@@ -61,7 +79,13 @@ class SparseEncoder(torch.nn.Module):
         return int(self.values.count_nonzero())
 
     def forward(self, x: Float[Tensor, "batch seq d_token"]) -> Float[Tensor, " batch"]:
-        """f(x), not clipped, in the type and on the device of the weights. The class is 1 where f(x) >= 1/2."""
+        """f(x), not clipped, in the type and on the device of the weights. The class is 1 where f(x) >= 1/2.
+
+        Parameters
+        ----------
+        x : tensor or array of shape [batch, l, d]
+            The samples. For a fitted classifier's encoder, get them from its `encode`.
+        """
         x = x if isinstance(x, Tensor) else torch.from_numpy(np.array(x))
         block = self._initial.architecture.block_for(tuple(x.shape))
         if block not in self._passes:

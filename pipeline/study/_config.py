@@ -1,4 +1,4 @@
-"""The study config. docs/studies.md is its manual."""
+"""The study config. docs/config.md is generated from the docstrings of its keys."""
 
 import unicodedata
 from pathlib import Path
@@ -27,9 +27,12 @@ FILE_KEYS = ("path", "test")
 class SamplerClass(Schema):
     """Any Optuna sampler."""
 
-    class_name: str = Field(alias="class")  # in optuna.samplers, or with its module
+    class_name: str = Field(alias="class")
+    """A class of `optuna.samplers`, or of another package with its module, as in `my_package.MySampler`."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
-    object: Count | None = None  # if it was given from Python: which of that call's objects it is
+    """Its keyword arguments. An option that has a `class` key of its own is a sampler too."""
+    object: Count | None = None
+    """Not for you to set: `run_study` notes here which of its sampler objects is meant."""
 
     def __str__(self) -> str:
         return self.class_name.rpartition(".")[2]
@@ -48,22 +51,43 @@ Sampler = Annotated[
 
 
 class SearchConfig(Schema):
-    objective: Goals | None = None  # None is root_l2 where the posterior is known, and else brier
+    objective: Goals | None = None
+    """What is minimised, or a list of two for a Pareto front. By default `root_l2` where the true probabilities are
+    known, and else `brier`.
+    """
     sampler: Sampler = "caps"
-    trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None  # per size; None is 20, or the whole grid
-    repeats: Annotated[Count, Field(le=100)] = 1  # data sets over which a search trial is averaged
-    folds: Annotated[Whole, Field(le=N_FOLDS)] | None = None  # for real data; None is as many as its rows need
-    validation_rows: Count | Literal["all"] | None = None  # of real data, the most that a fit of a smaller n gets
-    open_sizes: StrictBool | None = None  # whether the learner's own choice of sizes is a candidate; None if it can be
+    """How settings are proposed. Any other Optuna sampler is given by its class's name, or by a section."""
+    trials: Annotated[Count, Field(le=MAX_TRIALS)] | None = None
+    """Search trials for each n, at most 10,000. By default 20, or for `grid` the whole grid, of which fewer are a
+    random part. No setting is tried twice, so a small space ends sooner.
+    """
+    repeats: Annotated[Count, Field(le=100)] = 1
+    """The data sets over which each search trial is averaged. More make the choice steadier."""
+    folds: Annotated[Whole, Field(le=N_FOLDS)] | None = None
+    """For real data: on how many of 8 folds a search trial is scored. By default as many as hold 2,000 rows, and 1 for
+    the classifiers of texts. With 0 there is one random validation split, and the lowest score wins.
+    """
+    validation_rows: Count | Literal["all"] | None = None
+    """For real data: a fit is validated on at most so many random held-out rows, or on n if that is more. By default
+    20,000. Test rows are never cut.
+    """
+    open_sizes: StrictBool | None = None
+    """For real data: whether the learner's own choice of sizes competes too, even from outside `space`. By default true
+    for `grow` and `gradient`, unless `mode` is `use_up`.
+    """
     warm_start: StrictBool = True
+    """Whether each n first tries the smaller n's winner and the theorem's sizes. `random` and `grid` never do."""
     halving: StrictBool = False
+    """Whether weak search trials are stopped early. For learners with a learning rate."""
 
 
 class Resources(Schema):
     """For each trial."""
 
     cpus: Annotated[Number, Field(gt=0)] = 1.0
+    """A whole number, or a fraction from 0.1."""
     gpus: Annotated[Number, Field(ge=0)] = 0.0
+    """A whole number, or a fraction from 0.01."""
 
     @property
     def threads(self) -> int:
@@ -74,7 +98,9 @@ class Limits(Schema):
     """A setting is skipped if one fit is estimated to take more."""
 
     seconds: Annotated[Number, Field(gt=0)] = 3600.0
+    """A setting is skipped if one fit is estimated to take longer, on one core."""
     gigabytes: Annotated[Number, Field(gt=0)] = 16.0
+    """A setting is skipped if one fit is estimated to take more memory."""
 
 
 def _by_number(given: dict[Any, Any]) -> dict[Any, Any]:
@@ -95,12 +121,24 @@ Seeds = Annotated[
 
 
 class Profiling(Schema):
-    seeds: Seeds | None = None  # None is as many as the fresh seeds
-    widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0  # the factor by which a profile may exceed the space
-    along: Literal["h", "d_ff", "both"] = "h"  # the size whose optimum is sought; in `both`, d_ff is 2h + 2
-    scouts: Annotated[Whole, Field(le=MAX_SEEDS)] = 0  # seeds that find the optimum before the others are spent on it
-    per_doubling: Annotated[Count, Field(le=8)] = 2  # points of the grids from which slopes are read
-    reselect: StrictBool = True  # whether the profiles' best setting is refitted, in place of the search's winner
+    seeds: Seeds | None = None
+    """The profiles' own data sets, in any form that `seeds` takes. By default as many as `seeds`."""
+    widen: Annotated[Number, Field(ge=1, le=1000)] = 1.0
+    """The factor by which a profile may exceed `space`, up to 1,000. Above 1 it may also go down to size 1."""
+    along: Literal["h", "d_ff", "both"] = "h"
+    """The size whose best value is sought, in the packed layout. With `both`, d_ff is 2h + 2."""
+    scouts: Annotated[Whole, Field(le=MAX_SEEDS)] = 0
+    """So many seeds look for the best value first, and the others start from there. That saves fits where the search's
+    winner may be far off.
+    """
+    per_doubling: Annotated[Count, Field(le=8)] = 2
+    """How many values of h and L_n are tried to a doubling, at most 8. With 2, the grid alone leaves the slope of h
+    uncertain by about ±0.03. With 1 there is no verdict, except on a worst case.
+    """
+    reselect: StrictBool = True
+    """Whether the profiles' best setting is tested in place of the search's winner, as slopes need. In a config with no
+    `profile` key at all it is false, except for the `spline` learner.
+    """
 
     @property
     def symbol(self) -> str:
@@ -109,14 +147,19 @@ class Profiling(Schema):
 
 
 class TrackingConfig(Schema):
-    runs: Literal["trial", "setting"] = "trial"  # what one run in MLflow holds
+    runs: Literal["trial", "setting"] = "trial"
+    """What one MLflow run holds: a trial, or all seeds of a setting at one n. Use `setting` beyond some hundreds of
+    trials.
+    """
 
 
 class Assumption(Schema):
     """A (p, K) for the theorem's setting, in place of the task's own."""
 
     smoothness: Annotated[Number, Field(gt=0, le=10)] = Field(alias="p")
+    """The smoothness to assume."""
     order: Annotated[Count, Field(le=10)] = Field(alias="K")
+    """The number of interacting inputs to assume."""
 
 
 def _printable(name: str) -> str:
@@ -158,22 +201,57 @@ _Baselines = Annotated[
 
 class StudyConfig(Schema):
     name: Annotated[Text, AfterValidator(_printable)]
+    """Names the folder `runs/NAME` and the MLflow experiment. By default the file's name without its ending."""
     task: Task
+    """Where the data come from: a function whose true probabilities are known, or a file of your own."""
     sizes: Annotated[tuple[_Size, ...] | None, BeforeValidator(_as_list)] = None
+    """The numbers n of training rows, each at least 10, with n·l·d at most 10⁹. By default 250, 1,000 and 4,000. For
+    real data `all` is all training rows, and the default is a sixteenth, a quarter and all of them.
+    """
     learner: LearnerConfig = Grow()
-    mode: Literal["use_up", "at_most"] | None = None  # None is at_most for real data
+    """What trains the models. By default `grow`."""
+    mode: Literal["use_up", "at_most"] | None = None
+    """What the five sizes mean. With `use_up` a model grows until they admit no more, so they alone set its capacity,
+    as a test of the theorem needs. With `at_most` they are upper limits, and the learner keeps only what helps. By
+    default `at_most` for real data and pooled tasks, and else `use_up`. At given sizes only `grow` tells the two apart.
+    """
     space: Space = Space()
+    """The settings that the search may try."""
     search: SearchConfig = SearchConfig()
-    profile: _Profile | None = None  # None leaves it to the task and the learner
-    theorem: _Theorem | None = None  # None leaves it to the learner
-    baselines: _Baselines | None = None  # None leaves them to the task
-    final_fit: StrictBool | None = None  # of the winner, on all rows but the test rows; None is true for real data
+    """How the search runs at each n."""
+    profile: _Profile | None = None
+    """Whether each size is also varied alone around the search's winner: `true`, `false`, or a section. That takes
+    about twelve fits for each seed and n. By default it is on where the true probabilities are known, except for
+    `dense`.
+    """
+    theorem: _Theorem | None = None
+    """Whether the sizes that Theorem 1 prescribes are trained too: `true`, `false`, or a section with another (p, K)
+    than the task's. By default true, except for `dense` and the classifiers of texts. These are the largest fits of a
+    study: at (1, 2) and n = 64,000 they have 3,000 terms.
+    """
+    baselines: _Baselines | None = None
+    """Other classifiers to train on the same rows. By default `constant`, with `spline` where the inputs that matter
+    are known, and with `logistic` and `boosting` for real data.
+    """
+    final_fit: StrictBool | None = None
+    """Whether the winner is trained once more, on all rows but the test rows. By default true for real data, if the
+    learner saves models. Without it, the study's model is the best of the refits.
+    """
     seeds: Seeds = 5
-    rival_seeds: _SeedCount | None = None  # the most on which the theorem's setting and the baselines run
+    """On how many fresh data sets the best setting is trained and tested. One number, or one for each of `sizes`, as in
+    `[80, 40, 20]`. `{250: 80, 4000: 20}` suits any `sizes`: between those n, the numbers are interpolated on the
+    log-log scale.
+    """
+    rival_seeds: _SeedCount | None = None
+    """The most of those seeds on which the theorem's sizes and the baselines run. By default all."""
     seed: Whole = 0
+    """Decides all data and all random draws."""
     resources: Resources = Resources()
+    """What each trial reserves, which decides how many run at once."""
     limits: Limits = Limits()
+    """When a setting is too costly to try."""
     tracking: TrackingConfig = TrackingConfig()
+    """How trials are logged to MLflow."""
 
     @property
     def files(self) -> dict[str, Path]:

@@ -50,16 +50,24 @@ class Range(_Interval):
     """Every whole number from `low` to `high`, both included."""
 
     low: Count
+    """The smallest value."""
     high: Count
+    """The largest value."""
     log: StrictBool = False
+    """Whether values are drawn on the log scale."""
 
 
 class RateRange(_Interval):
-    """`low`, `high` and every number of two significant digits between them: rates that a person could type."""
+    """A range of learning rates, penalties or multiples: its ends, and every number of two significant digits between
+    them.
+    """
 
     low: _Rate
+    """The smallest value."""
     high: _Rate
+    """The largest value."""
     log: StrictBool = True
+    """Whether values are drawn on the log scale."""
 
 
 def _ascending(values: tuple[_Value, ...]) -> tuple[_Value, ...]:
@@ -87,6 +95,7 @@ class Relative(Schema):
     """Multiples of Theorem 1's size at each n, rounded up."""
 
     times: _Rates
+    """A value, a list or a range of multiples."""
 
     def at(self, prescribed: int) -> int | tuple[int, ...] | Range:
         def scaled(factor: float) -> int:
@@ -139,16 +148,27 @@ class Space(Schema):
     """The five sizes are None for a learner that is no encoder."""
 
     n_heads: _Size | None = Field(Range(low=2, high=64, log=True), alias="h")
+    """Attention heads in a layer. In `grow`'s proof layout, the terms of a stage."""
     n_copies: _Size | None = Field((1, 2, 3), alias="I")
+    """Copies of the input for each head, which are its room for intermediate values."""
     n_layers: _Size | None = Field((2, 4, 8), alias="N")
+    """Layers."""
     max_nonzeros: _Budget | None = Field(Range(low=16, high=2048, log=True), alias="L_n")
+    """Nonzero weights. `none` is no limit, and is recorded as 10⁹."""
     d_ff: _Size | None = 128
+    """Hidden units in a layer."""
     learning_rate: _Rates | None = None
+    """For `gradient`, `dense`, `char_cnn` and `bert`. By default the learner's own."""
     penalty: _Rates | None = None
+    """For `tfidf` and a learner of your own. By default the learner's own."""
     attention: Annotated[tuple[Attention, ...], _among(Attention), _BY_NAME] | None = None
+    """For `dense`: how heads attend. By default `hard`."""
     positions: Annotated[tuple[Positions, ...], _among(Positions), _BY_NAME] | None = None
+    """For `dense`: how positions are encoded. By default `one_hot`."""
     norm: Annotated[tuple[Norm, ...], _among(Norm), _BY_NAME] | None = None
+    """For `dense`: the normalisation after each residual sum. By default `none`."""
     projection: Annotated[tuple[Projection, ...], _among(Projection), _BY_NAME] | None = None
+    """For `dense`: a matrix on the joined heads. By default `none`."""
 
     def dimensions(self) -> dict[str, Dimension]:
         names = dict(zip(SYMBOLS, Sizes._fields, strict=True)) | {name: name for name in (*RATES, *CHOICES)}

@@ -42,7 +42,9 @@ class Component(Schema):
     """
 
     kind: Literal["rough", "mean", "product", "sine"] = "rough"
+    """What it computes of its arguments."""
     smoothness: Annotated[Smoothness, Field(alias="p")]
+    """Its smoothness."""
     of: tuple[Any, ...]
 
     @model_validator(mode="after")
@@ -163,12 +165,18 @@ class InputComponent(Component):
         ],
         ...,
     ]
+    """Its arguments: inputs as `[token, column]`, or further components."""
 
 
 class CompositionTask(HierarchicalTask):
+    """Functions of functions, as in the paper's Definition 2."""
+
     kind: Literal["composition"]
     tree: Annotated[InputComponent, BeforeValidator(refuse_large_trees)]
+    """The outermost component."""
     draws: Draws | None = None
+    """How many such functions there are, which differ in their random signs. The seeds take them in turn. By default 1.
+    """
 
     @model_validator(mode="after")
     def _refuse_inputs_that_do_not_fit(self) -> Self:

@@ -90,6 +90,8 @@ _FORMULAS = {
 
 
 class FormulaTask(SyntheticTask):
+    """A short formula, which tests a learner and not a rate."""
+
     kind: Literal["cross", "additive", "friedman", "nested", "ridge", "triple"]
     seq_len: Annotated[Count, Field(ge=4, le=128)] = Field(4, alias="l")
     d_token: Annotated[Count, Field(ge=2)] = Field(2, alias="d")

@@ -132,8 +132,11 @@ def _known(name: str) -> str:
 
 
 class PooledTask(SyntheticTask):
+    """A sum, a maximum or a selection over all tokens."""
+
     kind: Literal["pooled"]
     function: Annotated[str, AfterValidator(_known)]
+    """Its name, such as `sum`, `motif` or `selection`."""
     seq_len: Annotated[Count, Field(ge=8, le=128)] = Field(_STATED_LENGTH, alias="l")
     d_token: Annotated[Count, Field(ge=2)] = Field(2, alias="d")
 

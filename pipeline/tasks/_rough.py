@@ -13,10 +13,16 @@ from pipeline.theory import Node
 
 
 class RoughTask(MovableTask):
+    """A cosine series that has smoothness p everywhere, and no more."""
+
     kind: Literal["rough"]
     smoothness: Smoothness = Field(1.0, alias="p")
+    """The smoothness, above 0 and at most 10."""
     order: Annotated[Count, Field(le=MAX_ORDER)] = Field(1, alias="K")
+    """How many inputs interact, from 1 to 3."""
     draws: Draws | None = None
+    """How many such functions there are, which differ in their random signs. The seeds take them in turn. By default 1.
+    """
 
     @property
     def n_active(self) -> int:
@@ -50,6 +56,8 @@ class TwoLevelTask(MovableTask):
     kind: Literal["two_level"]
     seq_len: Annotated[Count, Field(ge=2, le=128)] = Field(4, alias="l")
     draws: Draws | None = None
+    """How many such functions there are, which differ in their random signs. The seeds take them in turn. By default 1.
+    """
 
     @property
     def n_active(self) -> int:
@@ -77,7 +85,8 @@ class SmoothTask(MovableTask):
     """The negative control. If a study finds the exponents of p on a sine too, it is not measuring p."""
 
     kind: Literal["smooth"]
-    smoothness: Smoothness = Field(1.0, alias="p")  # what it is judged against; the posterior does not depend on it
+    smoothness: Smoothness = Field(1.0, alias="p")
+    """The smoothness against which the study is judged. The function does not depend on it."""
 
     control: ClassVar[bool] = True
 

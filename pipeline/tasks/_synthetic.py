@@ -56,7 +56,9 @@ Draws = Annotated[Count, Field(le=100)]
 class UniformTask(Schema):
     kind: str
     seq_len: Annotated[Count, Field(le=128)] = Field(4, alias="l")
+    """Tokens in a sample, at most 128."""
     d_token: Count = Field(2, alias="d")
+    """Numbers in a token. l·d is at most 1,024."""
 
     scaled: ClassVar[bool] = False
     """The inputs go to the encoder as they are, as in the theorem."""
@@ -146,6 +148,9 @@ class MovableTask(HierarchicalTask):
     """A function of one, two or three inputs, which the config may move."""
 
     inputs: Positions | None = None
+    """The inputs on which the function depends, each as `[token, column]`, from 0. By default they are spread evenly
+    from the first to the last.
+    """
 
     @property
     def n_active(self) -> int:

@@ -25,6 +25,7 @@ def bump_ladder(per_doubling: int) -> tuple[int, ...]:
 
 class _Bumps(MovableTask):
     smoothness: Annotated[Number, Field(ge=0.5, le=10)] = Field(1.0, alias="p")
+    """The smoothness, from 0.5 to 10."""
 
     @property
     def _power(self) -> int:
@@ -48,8 +49,10 @@ class BumpsTask(_Bumps):
     """A family with a member for each number of bumps M. A study takes the largest excess risk over its members."""
 
     kind: Literal["bumps"]
-    n_bumps: Annotated[Count, Field(ge=2, le=MOST_BUMPS)] | None = Field(None, alias="M")  # one member alone
+    n_bumps: Annotated[Count, Field(ge=2, le=MOST_BUMPS)] | None = Field(None, alias="M")
+    """Study only the member with so many bumps, as an ordinary task."""
     draws: Draws = 100
+    """How many such functions there are, which differ in their random signs. The seeds take them in turn."""
 
     @property
     def exact(self) -> bool:
@@ -92,6 +95,8 @@ class WorstCaseTask(_Bumps):
 
     kind: Literal["worst_case"]
     draws: Draws | None = None
+    """How many such functions there are, which differ in their random signs. The seeds take them in turn. By default 1.
+    """
 
     sets_its_rate: ClassVar[bool] = True
 
