@@ -19,14 +19,19 @@ from pipeline.script import Script
 
 
 class PythonLearner(TwoClassLearner):
+    """A class of your own."""
+
     kind: Literal["python"]
     path: Path
+    """A Python file of at most 1 MB, which can import installed packages only."""
     class_name: str = Field("Learner", alias="class")
+    """The class in that file."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
-    """Arguments of the class, as `penalty` is. A search may choose that one."""
+    """Its keyword arguments."""
     penalty: Annotated[Number, Field(gt=0)] | None = None
+    """Its argument of that name, which `space.penalty` may search. By default the class's own."""
     checksum: str | None = None
-    """Of the file. A study fills it in, so that it never pools the trials of two versions."""
+    """Not for you to set: a study notes the file's here, so that it never pools the trials of two versions."""
 
     _script: Script | None = PrivateAttr(None)  # None in a study that is only read, which runs no code of the user
 

@@ -52,9 +52,11 @@ def spline_obstacle(active_inputs: Inputs) -> str | None:
 
 
 class Spline(TwoClassLearner):
+    """Least squares on quadratic splines, as a check on the analysis. It is no encoder, and saves no model."""
+
     kind: Literal["spline"] = "spline"
     inputs: Annotated[_Inputs, AfterValidator(_few_and_distinct)] | None = None
-    """Each a token and a column, counted from 0. A study fills in its task's."""
+    """The inputs that it reads, each as `[token, column]`, from 0. By default those on which the task depends."""
 
     is_random: ClassVar[bool] = False
     reselects: ClassVar[bool] = True  # it is there for its slopes alone, which need the better choice

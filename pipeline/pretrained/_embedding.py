@@ -28,10 +28,19 @@ def _unseen(n_done: int, n_texts: int) -> None:
 
 class Embedding(Schema):
     model: ModelName = "sentence-transformers/all-MiniLM-L6-v2"
+    """A Hugging Face name or a folder. `embedding: NAME` is short for this key."""
     states: Literal["contextual", "static", "words"] = "contextual"
+    """The last layer's states, or the word embeddings without [CLS] and its like. `words` is those with a token for
+    each word.
+    """
     seq_len: Annotated[Count, Field(le=MAX_SEGMENTS[0])] = Field(2, alias="l")
+    """A text is averaged over so many equal runs of its tokens, at most 64. For `words` it is the words that are read,
+    by default 32.
+    """
     d_token: Annotated[Count, Field(le=MAX_SEGMENTS[1])] = Field(32, alias="d")
-    tokens: Annotated[Count, Field(ge=8)] = 128  # of a text's start that are read
+    """The principal components that are kept, at most 64."""
+    tokens: Annotated[Count, Field(ge=8)] = 128
+    """How much of a text's start is read, within the model's own limit."""
 
     @model_validator(mode="before")
     @classmethod

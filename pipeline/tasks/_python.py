@@ -31,11 +31,21 @@ _Pairs = Annotated[tuple[tuple[Smoothness, Annotated[Count, Field(le=10)]], ...]
 
 
 class PythonTask(UniformTask):
+    """A function of your own, which gives the true probability of class 1."""
+
     kind: Literal["python"]
     path: Path
+    """A Python file of at most 1 MB. Running or planning the study executes it."""
     function: str = "posterior"
+    """Its function from x of shape [sample, l, d] to one probability for each sample."""
     pairs: _Pairs | None = None
+    """The function's (p, K) pairs, as in `[[1, 1], [2, 2]]`, which are taken on trust. Without them there is no
+    verdict, and the theorem's sizes assume (2, 2).
+    """
     inputs: Positions | None = None
+    """All the inputs on which it depends, each as `[token, column]`, from 0. The spline baseline and the plot of the
+    function need them.
+    """
 
     @model_validator(mode="after")
     def _refuse_inputs_that_do_not_fit(self) -> Self:

@@ -30,12 +30,18 @@ _Column = Annotated[Text, BeforeValidator(_refuse_lists), Tag("<leaf>")]
 
 class ColumnComponent(Component):
     of: tuple[Annotated[_Column | Annotated["ColumnComponent", Tag("<component>")], Discriminator(tag)], ...]
+    """Its arguments: names of columns, or further components."""
 
 
 class SemiSyntheticTask(Reading, InAFile):
+    """A table's real rows, with labels that are drawn from a known function of its columns."""
+
     kind: Literal["semi_synthetic"]
     tree: Annotated[ColumnComponent, BeforeValidator(refuse_large_trees)]
+    """The function's outermost component."""
     draws: Draws | None = None
+    """How many such functions there are, which differ in their random signs. The seeds take them in turn. By default 1.
+    """
 
     scaled: ClassVar[bool] = False
     """The inputs are in [-1, 1] already. Clipping them again would hide a part of the posterior from the learner."""

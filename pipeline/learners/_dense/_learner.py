@@ -23,11 +23,17 @@ _PRUNE_EVERY = 10
 
 
 class Dense(SteppingLearner):
+    """Trains any variant of the encoder with all its weights, and prunes it to L_n."""
+
     kind: Literal["dense"] = "dense"
     learning_rate: Annotated[Number, Field(gt=0)] = 0.01
+    """AdamW's, at its peak."""
     steps: Count = 1000
+    """Mini-batch steps."""
     batch_size: Count = 128
+    """Rows in a step."""
     weight_decay: Annotated[Number, Field(ge=0)] = 0.1
+    """AdamW's."""
 
     _variant: Variant = PrivateAttr(PAPER)  # a trial's, and so no key of the learner
 

@@ -21,12 +21,17 @@ _OVERHEAD = 1.4e-3  # seconds of a step that are Python, with its share of the r
 
 
 class Gradient(SteppingLearner):
+    """Trains the sparse encoder by gradient descent, dropping and regrowing weights."""
+
     kind: Literal["gradient"] = "gradient"
     learning_rate: Annotated[Number, Field(gt=0)] = 0.04
+    """Adam's, for the first 75% of the steps. Then it falls linearly to 0."""
     steps: Count = 2160
+    """Mini-batch steps. A fit's time follows them and not n, so raise them for large n."""
     batch_size: Count = 384
+    """Rows in a step, drawn with replacement."""
     penalty: Annotated[Number, Field(ge=0)] = 1.0
-    """Scales the shrinkage of weights and inputs. With 0, the loss is the squared error of (18) alone."""
+    """Scales the shrinkage of weights and inputs. With 0 the loss is the squared error alone."""
 
     chooses_sizes: ClassVar[bool] = True
 

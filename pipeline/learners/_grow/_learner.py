@@ -36,18 +36,21 @@ _LAYOUTS = {
 
 
 class Grow(TwoClassLearner, EncoderLearner):
+    """The default: searches for sums of products of hinges, as in the proof, and compiles them into weights."""
+
     kind: Literal["grow"] = "grow"
     layout: Literal["heads", "packed", "proof"] | None = None
-    """Packed, h and d_ff limit real heads and units; `heads` is that without units; in the proof's, h counts terms.
-
-    None is packed if h, I and d_ff are open and hinges have no powers.
+    """What the sizes count. With `packed`, h and d_ff limit real heads and hidden units. `heads` is that without hidden
+    units. With `proof`, h counts terms. A study's default is `packed` for real data and pooled tasks, and else `proof`.
     """
     pooling: StrictBool | None = None
-    """Whether it looks for pooled terms in sequences. None is wherever the layout is packed."""
+    """Whether it looks for sums, maxima and selections over a sequence. By default wherever the layout is packed."""
     hinge_power: Annotated[Count, Field(le=3)] | None = None
-    """The highest power of a hinge that is one factor. None is 1, as in studies stored without the key."""
+    """The highest power of a hinge that counts as one factor: 1, 2 or 3. By default 1."""
     hinges_only: StrictBool | None = None
-    """Whether a fit that uses its sizes up has no logistic. One takes up to 16 of its terms, for three parameters."""
+    """Whether a fit that uses its sizes up has no logistic. One takes up to 16 of its terms, for three parameters. By
+    default false.
+    """
 
     _penalty_scale: float = PrivateAttr(1.0)  # a trial's, and so no key of the learner
 

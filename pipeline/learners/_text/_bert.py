@@ -20,13 +20,21 @@ _LAYER_WEIGHTS, _N_LAYERS = 7.1e6, 12  # of BERT
 
 
 class Bert(TextLearner):
+    """Fine-tunes the last layers of a pretrained language model."""
+
     kind: Literal["bert"] = "bert"
     model: ModelName = "google-bert/bert-base-uncased"
-    tokens: Annotated[Count, Field(ge=8)] = 128  # of a text's start that are read
-    layers: Count = 2  # the last ones, which are trained
+    """A Hugging Face name or a folder, of a BERT, DistilBERT or RoBERTa model."""
+    tokens: Annotated[Count, Field(ge=8)] = 128
+    """How much of a text's start is read."""
+    layers: Count = 2
+    """So many of the last layers are trained."""
     epochs: Count = 3
+    """Passes over the training rows."""
     batch_size: Count = 32
+    """Texts in a step."""
     learning_rate: Annotated[Number, Field(gt=0)] = 2e-5
+    """Adam's, which stays constant."""
 
     is_pretrained: ClassVar[bool] = True
     left_open: ClassVar[str] = (

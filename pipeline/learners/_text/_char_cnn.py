@@ -16,13 +16,21 @@ _MOMENTUM = 0.9
 
 
 class CharCnn(TextLearner):
+    """A convolutional network on a text's characters."""
+
     kind: Literal["char_cnn"] = "char_cnn"
-    characters: Annotated[Count, Field(ge=_SHORTEST, le=16_384)] = 1014  # of a text's start that are read
+    characters: Annotated[Count, Field(ge=_SHORTEST, le=16_384)] = 1014
+    """How much of a text's start is read."""
     filters: Annotated[Count, Field(le=2048)] = 256
+    """In each convolutional layer."""
     hidden: Annotated[Count, Field(le=8192)] = 1024
+    """Units in each hidden linear layer."""
     epochs: Count = 30
+    """Passes over the training rows."""
     batch_size: Count = 128
+    """Texts in a step."""
     learning_rate: Annotated[Number, Field(gt=0)] = 0.01
+    """At the start. It falls linearly to 0."""
 
     left_open: ClassVar[str] = (
         "The paper gives no widths and no schedule. Here the momentum is 0.9, the learning rate falls to 0 along "

@@ -30,10 +30,15 @@ Gram = tuple[str, ...]
 
 
 class Tfidf(TextLearner):
+    """Logistic regression on the TF-IDF weights of a text's n-grams."""
+
     kind: Literal["tfidf"] = "tfidf"
     features: Count = 500_000
-    longest: Annotated[Count, Field(le=10)] = 5  # n-gram, in words
-    penalty: Annotated[Number, Field(gt=0)] = 0.01  # scikit-learn's 1 / C; the paper states none
+    """So many of the commonest n-grams are kept."""
+    longest: Annotated[Count, Field(le=10)] = 5
+    """The most words in an n-gram."""
+    penalty: Annotated[Number, Field(gt=0)] = 0.01
+    """scikit-learn's 1/C. The paper states none."""
 
     left_open: ClassVar[str] = "The paper names no penalty. Here the squared weights are penalised, as in scikit-learn."
 
