@@ -175,7 +175,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         self._decision(classes)  # so that a mistake in it costs no fit
         mode = Mode.at_most if None in (getattr(self, name) for name in Sizes._fields) else Mode.use_up
         model = fit_model(training, learner, sizes, mode, self._seed(), device)
-        for note in filter(None, [on_uneven_weights(training), model.classifier.note]):
+        for note in filter(None, [on_uneven_weights(training), model.preprocessor.note, model.classifier.note]):
             warnings.warn(note, UserWarning, stacklevel=2)
         return self._holding(model.with_effects(training), classes[order])
 

@@ -83,7 +83,7 @@ def fit_file(fitting: Fitting, out: Path, plot: Path | None, as_json: bool) -> N
         )
         progress.begin("measuring the columns' effects")
         model = model.with_effects(training := fits.training(rows))
-    for note in filter(None, [on_uneven_weights(training), model.classifier.note]):
+    for note in filter(None, [on_uneven_weights(training), model.preprocessor.note, model.classifier.note]):
         warn(note)
     write_atomically(out, model.serialize())
     if plot and assessment:

@@ -32,6 +32,8 @@ class Facts:
     text_length: float | None = None  # the mean, in characters, if the samples are texts
     # And those of format 5 this.
     n_outside_test: int | None = None  # the rows of real data that are not for testing
+    # And those of format 6 this.
+    merged_levels: str = ""  # the note on categories that a fit to all those rows does not tell apart
 
     @property
     def classes(self) -> tuple[Label, ...]:

@@ -53,10 +53,11 @@ class TableSource:
             self._rest, self._test = split_into(3, samples, TEST_SHARE, seed, KEYS)
             self._n_validation = round(_VALIDATION_SHARE * len(samples))
         layout = samples.layout
+        d_token, merged_levels = Preprocessor.preview(samples, self._rest)
         self.facts = Facts(
             describe(samples, file_name, test),
             seq_len=layout.seq_len,
-            d_token=Preprocessor.widest(samples.cells, layout),
+            d_token=d_token,
             max_samples=self._usual_training_rows(file_name),
             n_test=len(self._test),
             fingerprint=_fingerprint(samples, test[1] if test else None),
@@ -64,6 +65,7 @@ class TableSource:
             test_file=test[0] if test else None,
             independent_test_rows=None if samples.groups is None else n_independent(samples, self._test),
             n_outside_test=len(self._rest),
+            merged_levels=merged_levels,
         )
 
     def at(self, n_samples: int, replicate: int) -> "TableSource":
@@ -113,7 +115,7 @@ class TableSource:
         return vars(self) | {"_recent": {}}
 
     def _take(self, rows: np.ndarray) -> Dataset:
-        return UserDataset.of(self._samples, rows, self.embedder)
+        return replace(UserDataset.of(self._samples, rows, self.embedder), n_rows=len(self._rest))
 
     def _usual_training_rows(self, file_name: str) -> int:
         if self._samples.groups is None:

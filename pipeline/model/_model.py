@@ -9,10 +9,10 @@ import pandas as pd
 from jaxtyping import Float
 from pydantic import TypeAdapter
 
-from pipeline.core import Dataset, InputError, Scaling
+from pipeline.core import Dataset, InputError, Scaling, Tokens
 from pipeline.encoder import Block, SparseWeights, Stored, opened
 from pipeline.engine import PlainProgram
-from pipeline.files import Label, Layout, Samples
+from pipeline.files import Cells, Label, Layout, Samples
 from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, probabilities, with_two_tokens
 from pipeline.model._decision import Decision
 from pipeline.model._effects import Effects
@@ -69,17 +69,25 @@ class Model:
         return self.preprocessor.cells_behind(read)
 
     def decision_function(self, data: Dataset) -> Float[np.ndarray, "sample *label"]:
-        return self.classifier.decision_function(self.preprocessor.transform(data).x)
+        if not isinstance(data, UserDataset):
+            return self.classifier.decision_function(data.x)
+        return self._estimates(data.x, data.layout, data.lengths)
 
     def probabilities(self, samples: Samples) -> Float[np.ndarray, "sample label"]:
         cells, reduction = samples.cells, self.preprocessor.reduction
         if reduction and samples.texts is not None:
             cells = reduction.embedder(samples.texts, "auto")
-        x = self.preprocessor(cells, samples.layout, samples.lengths)
-        if not self.is_plain:
-            return probabilities(self.classifier.decision_function(x))
+        return probabilities(self._estimates(cells, samples.layout, samples.lengths))
+
+    def _estimates(
+        self, cells: Cells, layout: Layout, lengths: np.ndarray | None
+    ) -> Float[np.ndarray, "sample *label"]:
+        estimate = self._plain_estimates if self.is_plain else self.classifier.decision_function
+        return np.concatenate([estimate(x) for x in self.preprocessor.in_batches(cells, layout, lengths)])
+
+    def _plain_estimates(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         f = self.plain_program(with_two_tokens(x))
-        return probabilities(f if self.encoders[1:] else f[:, 0])
+        return f if self.encoders[1:] else f[:, 0]
 
     def with_effects(self, training: Dataset) -> "Model":
         """Only a user's own columns have any. A text's are principal components, which would tell nothing."""

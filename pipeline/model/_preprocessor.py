@@ -1,17 +1,19 @@
 """From cells, which may be missing or categorical, to an encoder's inputs. All of it is learnt from training rows."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from pipeline.core import Dataset, Scaling, Tokens
 from pipeline.files import Cells, Label, Layout, Samples
+from pipeline.model._levels import kept_levels, on_merged_levels
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder
 
-MOST_LEVELS = 32  # of a categorical column; rarer ones are told apart from these, but not from each other
+_NUMBERS_AT_ONCE = 2**22  # of a batch's inputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,7 @@ class UserDataset(Dataset):
     classes: tuple[Label, ...]
     embedder: Embedder | None = None  # whose states the cells are, if the samples are texts
     lengths: np.ndarray | None = None  # of sequences that a reader has padded
+    n_rows: int = 0  # of a study's largest fit, whose limit on levels then holds at every sample size
 
     @classmethod
     def of(cls, samples: Samples, rows: np.ndarray, embedder: Embedder | None = None) -> "UserDataset":
@@ -56,6 +59,8 @@ class Indicator(NamedTuple):
 PADDING = Indicator(-1, None)
 """1 past a sequence's end, and from where all its values are missing. It comes last."""
 
+Marks = Bool[np.ndarray, "sample seq indicator"]
+
 
 @dataclass(frozen=True)
 class Preprocessor:
@@ -66,12 +71,13 @@ class Preprocessor:
     indicators: tuple[Indicator, ...]
     scaling: Scaling | None
     reduction: Reduction | None = None  # of texts, whose cells are a pretrained model's states
+    note: str = ""  # on the levels that were merged; a file does not keep it
 
     @classmethod
     def of(cls, training: Dataset, is_shared: bool = False) -> "Preprocessor":
         """Only a user's cells need any. A synthetic task's inputs, and texts, are taken as they are."""
         if isinstance(training, UserDataset):
-            return cls.fit(training.x, training.layout, training.embedder, is_shared, training.lengths)
+            return cls.fit(training.x, training.layout, training.embedder, is_shared, training.lengths, training.n_rows)
         layout = Layout(*training.x.shape[1:]) if training.x.ndim == 3 else Layout(1, 0, text=True)
         return cls(layout, np.zeros((layout.seq_len, layout.n_cells)), (), None)
 
@@ -83,6 +89,7 @@ class Preprocessor:
         embedder: Embedder | None = None,
         is_shared: bool = False,
         lengths: np.ndarray | None = None,
+        n_rows: int = 0,
     ) -> "Preprocessor":
         """With `is_shared`, all positions are filled in and scaled alike, and padding is marked."""
         if reduction := Reduction.fit(cells, embedder) if embedder else None:
@@ -91,7 +98,7 @@ class Preprocessor:
         is_padding = _padding(cells, lengths) if is_shared or embedder else np.zeros((1, 1), bool)
         if is_padding.any():
             cells = np.where(is_padding[..., None], np.nan, cells)
-        levels = {cell: _commonest(cells[..., cell], names) for cell, names in layout.levels.items()}
+        levels = kept_levels(cells, layout, n_rows := n_rows or len(cells))
         indicators = [Indicator(cell, level) for cell in sorted(levels) for level in levels[cell]]
         has_gaps = (np.isnan(cells) & ~is_padding[..., None]).any(axis=(0, 1))
         indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(has_gaps)]
@@ -100,33 +107,79 @@ class Preprocessor:
         samples = numbers.reshape(cells[..., 0].size, 1, numbers.shape[2]) if is_shared else numbers
         fill = np.broadcast_to(np.ma.median(samples, axis=0).filled(0), numbers.shape[1:])
         unscaled = cls(replace(layout, levels=levels), fill.copy(), tuple(indicators), None)
-        x = unscaled(cells, layout)
-        scaling = Scaling.fit(x, is_shared)
+        x, marks = unscaled._numbers(cells), unscaled._marker(layout)(cells)
         if is_shared and is_padding.any() and not is_padding.all():
             # Much padding would narrow the range of the real tokens. Only its own mark is scaled on all of them.
-            real = Scaling.fit(x[~is_padding][:, None, :-1])
-            for name, array in vars(real).items():
-                getattr(scaling, name)[:, :-1] = array
-        return replace(unscaled, scaling=scaling, reduction=reduction)
+            of_real = Scaling.fit(x[~is_padding][:, None]), Scaling.of_flags(marks[~is_padding][:, None, :-1])
+            parts = [*of_real, Scaling.of_flags(marks[..., -1:], is_shared)]
+        else:
+            parts = [Scaling.fit(x, is_shared), Scaling.of_flags(marks, is_shared)]
+        note = on_merged_levels(cells, layout, levels, n_rows)
+        return replace(unscaled, scaling=Scaling.joined(parts, layout.seq_len), reduction=reduction, note=note)
 
     @staticmethod
-    def widest(cells: Cells, layout: Layout) -> int:
-        """The largest d that a fit to some of these rows can give, without the mark of padding."""
-        n_levels = sum(min(len(names), MOST_LEVELS) for names in layout.levels.values())
-        return len(_numeric(layout)) + n_levels + int(np.isnan(cells).any(axis=(0, 1)).sum())
+    def preview(samples: Samples, rows: np.ndarray) -> tuple[int, str]:
+        """Of a study's fits to these rows: the largest d without the mark of padding, and the note of a fit to all."""
+        layout, n_gaps = samples.layout, int(np.isnan(samples.cells).any(axis=(0, 1)).sum())
+        if not layout.levels:
+            return layout.n_cells + n_gaps, ""
+        levels = kept_levels(cells := samples.cells[rows], layout, len(rows))
+        d_token = len(_numeric(layout)) + sum(map(len, levels.values())) + n_gaps
+        return d_token, on_merged_levels(cells, layout, levels, len(rows))
 
     def __call__(self, cells: Cells, layout: Layout, lengths: np.ndarray | None = None) -> Tokens:
         """`layout` is that of the cells, whose categories may be numbered differently from the training rows'."""
+        return self._inputs(self._tokens(cells, lengths), self._marker(layout))
+
+    def in_batches(self, cells: Cells, layout: Layout, lengths: np.ndarray | None = None) -> Iterator[Tokens]:
+        """The same, some rows at a time: with many levels, the inputs take far more memory than the cells."""
+        cells, marker = self._tokens(cells, lengths), self._marker(layout)
+        step = max(_NUMBERS_AT_ONCE // max(cells.shape[1] * self.d_token, 1), 1)
+        for start in range(0, max(len(cells), 1), step):
+            yield self._inputs(cells[start : start + step], marker)
+
+    def _tokens(self, cells: Cells, lengths: np.ndarray | None) -> Cells:
         if self.reduction:
             cells = self.reduction(cells)
-        if PADDING in self.indicators:
-            cells = np.where(_padding(cells, lengths)[..., None], np.nan, cells)
-        x = cells[..., _numeric(layout)] if layout.levels else cells
-        if (missing := np.isnan(x)).any():
-            x = np.where(missing, self.fill, x)
-        if self.indicators:
-            x = np.dstack([x, *(_indicated(cells, layout, indicator) for indicator in self.indicators)])
-        return self.scaling(x) if self.scaling else x
+        return np.where(_padding(cells, lengths)[..., None], np.nan, cells) if PADDING in self.indicators else cells
+
+    def _inputs(self, cells: Cells, marker: Callable[[Cells], Marks]) -> Tokens:
+        numbers = self._numbers(cells)
+        if not self.indicators:
+            return self.scaling(numbers) if self.scaling else numbers
+        n_numbers, ends = numbers.shape[2], np.zeros((2, cells.shape[1], self.d_token))
+        ends[1] = 1
+        off, on = (self.scaling(ends) if self.scaling else ends)[..., n_numbers:]
+        x = np.empty((*cells.shape[:2], self.d_token))
+        x[..., :n_numbers] = self.scaling.first(n_numbers)(numbers) if self.scaling else numbers
+        x[..., n_numbers:] = off
+        np.copyto(x[..., n_numbers:], on, where=marker(cells))
+        return x
+
+    def _numbers(self, cells: Cells) -> Float[np.ndarray, "sample seq number"]:
+        x = cells[..., _numeric(self.layout)] if self.layout.levels else cells
+        return np.where(missing, self.fill, x) if (missing := np.isnan(x)).any() else x
+
+    def _marker(self, layout: Layout) -> Callable[[Cells], Marks]:
+        """What finds the indicators in cells of this layout."""
+        place_of, nowhere = {one: place for place, one in enumerate(self.indicators)}, len(self.indicators)
+        # By code. The last is for -1, which is a category that the layout does not know.
+        places = {
+            cell: np.array([*(place_of.get(Indicator(cell, name), nowhere) for name in names), nowhere])
+            for cell, names in layout.levels.items()
+        }
+        of_gaps = {cell: place for (cell, level), place in place_of.items() if level is None}
+
+        def marks_of(cells: Cells) -> Marks:
+            marks = np.zeros((*cells.shape[:2], nowhere + 1), bool)
+            for cell, by_code in places.items():
+                codes = np.nan_to_num(cells[..., cell, None], nan=-1).astype(np.intp)
+                np.put_along_axis(marks, by_code[codes], True, axis=2)
+            for cell, place in of_gaps.items():
+                marks[..., place] = _padding(cells) if cell == PADDING.cell else np.isnan(cells[..., cell])
+            return marks[..., :-1]
+
+        return marks_of
 
     def transform(self, data: Dataset) -> Dataset:
         if not isinstance(data, UserDataset):
@@ -164,23 +217,8 @@ def _numeric(layout: Layout) -> list[int]:
     return [cell for cell in range(layout.n_cells) if cell not in layout.levels]
 
 
-def _commonest(codes: np.ndarray, names: tuple[str, ...]) -> tuple[str, ...]:
-    seen, counts = np.unique(codes[codes >= 0].astype(int), return_counts=True)
-    return tuple(names[code] for code in sorted(seen[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]))
-
-
 def _padding(cells: Cells, lengths: np.ndarray | None = None) -> np.ndarray:
     is_empty = np.isnan(cells).all(axis=2)
     if lengths is not None:
         is_empty |= np.arange(cells.shape[1]) >= lengths[:, None]
     return np.logical_and.accumulate(is_empty[:, ::-1], axis=1)[:, ::-1]
-
-
-def _indicated(cells: Cells, layout: Layout, indicator: Indicator) -> np.ndarray:
-    if indicator == PADDING:
-        return _padding(cells)
-    values = cells[..., indicator.cell]
-    if indicator.level is None:
-        return np.isnan(values)
-    names = layout.levels[indicator.cell]
-    return values == names.index(indicator.level) if indicator.level in names else np.zeros(values.shape, bool)

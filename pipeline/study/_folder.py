@@ -26,7 +26,7 @@ from pipeline.study._resolving import resolve
 from pipeline.study._study import Study
 from pipeline.trial import Curve, Finished, Point, TrialResult
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 _COLUMNS = [name for name in TrialResult.model_fields if name != "curve"]
 _WITHOUT_PROFILES = ("0.1.0", "0.2.0")

@@ -46,6 +46,8 @@ def _on_the_table(study: Study, summary: Summary) -> Iterator[str]:
         yield "The penalty is a multiple of the learner's usual penalty on complexity. A lower one admits more terms."
     if config.embedding or config.learner.is_pretrained:
         yield "The nonzeros are those that were trained. A pretrained model's frozen weights are not among them."
+    if facts.merged_levels:
+        yield Verbatim(f"On the {facts.n_outside_test:,} rows outside the test part, {facts.merged_levels}.")
     if facts.n_encoders > 1 and config.learner.has_sizes:
         yield (
             f"Each of the {facts.n_encoders} classes has an encoder, trained against the rest. L_n and the other sizes "

@@ -11,6 +11,7 @@ import pytest
 from support import hardmax
 
 from pipeline import SparseEncoder, __version__
+from pipeline.model import Model
 from pipeline.search import Search
 from pipeline.study import StudyFolder, load_config, prepare
 
@@ -26,7 +27,7 @@ def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
     assert names["predictions"] == ["no", "no", "yes"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5", "v5-table", "v6"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5", "v5-table", "v6", "v6-levels"])
 def test_a_study_gives_the_figures_that_it_gave(version):
     shutil.copytree(STORED.with_name(version) / "study", "study")
     then, now = (
@@ -59,7 +60,7 @@ def test_a_study_of_the_first_release_is_extended_and_says_that_it_mixes_two():
     for text in (done.stdout, Path("study/report.html").read_text()):
         assert f"8 by 0.1.0 and 4 by {__version__}" in text
     then, now = (json.loads((folder / "study.json").read_text()) for folder in (STORED / "study", Path("study")))
-    assert (now["format_version"], now["id"], now["identity"]) == (6, then["id"], then["identity"])
+    assert (now["format_version"], now["id"], now["identity"]) == (7, then["id"], then["identity"])
 
 
 def test_a_study_of_texts_predicts_as_it_did_and_resumes_after_its_files_have_moved():
@@ -72,7 +73,7 @@ def test_a_study_of_texts_predicts_as_it_did_and_resumes_after_its_files_have_mo
         assert Search(study, folder).is_done
 
 
-@pytest.mark.parametrize("version", ["v5-table", "v6"])
+@pytest.mark.parametrize("version", ["v5-table", "v6", "v6-levels"])
 def test_a_study_of_a_table_trains_nothing_more_and_predicts_as_it_did(version):
     shutil.copytree(STORED.with_name(version), ".", dirs_exist_ok=True)
     before = pd.read_csv("study/trials.csv")
@@ -95,6 +96,14 @@ def test_a_table_of_release_0_5_goes_on_using_its_sizes_up_and_gets_a_final_fit_
         160,
     )
     assert "mode was use_up" in hardmax("run", "study.yaml", "--out", "study", "--set", "mode=at_most").stderr
+
+
+def test_a_study_that_kept_32_levels_is_extended_with_all():
+    shutil.copytree(STORED.with_name("v6-levels"), ".", dirs_exist_ok=True)
+    done = hardmax("run", "study.yaml", "--out", "study", "--set", "seeds=2")
+    assert done.returncode == 0, done.stderr
+    old, new = (len(Model.load(path).layout.levels[0]) for path in sorted(Path("study/models").glob("refit-*")))
+    assert old == 32 < new
 
 
 def test_a_model_of_symbols_predicts_as_it_did():
