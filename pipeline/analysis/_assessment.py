@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from pipeline.analysis._bootstrap import Interval
-from pipeline.baselines import STANDARD, fit_standard
+from pipeline.baselines import STANDARD, fit_on_cells
 from pipeline.core import NO_SIZES, Dataset
 from pipeline.data import error_interval, n_independent
 from pipeline.files import Label, Samples
@@ -111,13 +111,15 @@ def labels_of(samples: Samples, rows: np.ndarray, by_class: ClassWeights = None)
 
 
 def _estimates(fold: Fold, samples: Samples, by_class: ClassWeights, seed: int) -> Iterator[tuple[str, np.ndarray]]:
-    model, training, n_classes = fold.model, fold.training, len(samples.classes)
-    plain, unseen = (model.preprocessor.transform(UserDataset.of(samples, rows)) for rows in (training, fold.test))
+    embedder = reduction.embedder if (reduction := fold.model.preprocessor.reduction) else None
+    plain, unseen = (UserDataset.of(samples, rows, embedder) for rows in (fold.training, fold.test))
     known = weighted(plain, by_class)
-    yield "encoder", model.classifier.decision_function(unseen.x)
+    yield "encoder", fold.model.decision_function(unseen)
     for name in STANDARD:
-        baseline = fit_standard(name, plain if name == "constant" else known, n_classes, seed)
-        yield name, baseline.decision_function(unseen.x)
+        yield name, fit_on_cells(name, plain if name == "constant" else known, seed).decision_function(unseen)
     if samples.texts is not None:
-        tfidf = Tfidf().fit(replace(known, x=samples.texts[training]), NO_SIZES, seed)
-        yield "tfidf", tfidf.decision_function(samples.texts[fold.test])
+        texts = Dataset(samples.texts[fold.training], plain.y, n_classes=plain.n_classes, weights=plain.weights)
+        yield (
+            "tfidf",
+            Tfidf().fit(weighted(texts, by_class), NO_SIZES, seed).decision_function(samples.texts[fold.test]),
+        )

@@ -1,12 +1,16 @@
+from dataclasses import replace
 from typing import Literal
+
+import numpy as np
 
 from pipeline.baselines._by_labels import BY_LABELS
 from pipeline.baselines._choice import best_spline
 from pipeline.baselines._simple import Constant, Neighbours
-from pipeline.baselines._standard import boosting, logistic, tuned
+from pipeline.baselines._standard import boosting, logistic, perceptron
 from pipeline.core import Dataset, InputError
 from pipeline.data import Facts
 from pipeline.learners import Classifier, EncoderClassifier, Spline, spline_obstacle
+from pipeline.model import Model, Preprocessor, UserDataset, classes_of
 from pipeline.tasks import Task
 
 Baseline = Literal[
@@ -15,6 +19,9 @@ Baseline = Literal[
 
 STANDARD: tuple[Baseline, ...] = ("constant", "logistic", "boosting")
 """Those for a user's own data. They need no validation rows."""
+
+ON_CELLS: tuple[Baseline, ...] = (*STANDARD, "tuned_boosting")
+"""Those that prepare a user's cells in their own way. The others get the encoder's inputs."""
 
 _ANY_SIZE = 1000  # a task has a hierarchy at every size, or at none
 
@@ -38,6 +45,8 @@ def most_test_samples(name: Baseline) -> int | None:
 def baseline_seconds(name: Baseline, facts: Facts, n_samples: int) -> float:
     """A rough time on one core. Each chooses its own size, so no limit applies, and this only serves planning."""
     n_inputs = facts.seq_len * facts.d_token
+    if name in ON_CELLS and facts.seq_len == 1 and facts.text_length is None:  # a category is one column
+        n_inputs = len(facts.names.get("columns", ())) or n_inputs
     per_row = {
         "spline": 2e-6 * 3 ** len(facts.active_inputs),
         "neighbours": 7e-5,
@@ -55,25 +64,34 @@ def baseline_seconds(name: Baseline, facts: Facts, n_samples: int) -> float:
 def fit_baseline(
     name: Baseline, task: Task, facts: Facts, training: Dataset, validation: Dataset, replicate: int
 ) -> Classifier:
+    """One that is neither of `ON_CELLS` nor of `BY_LABELS`, on the encoder's inputs."""
     if reason := obstacle(name, task, facts):
         raise InputError(f"the {name} baseline cannot run: {reason}; leave it out")
     if name == "spline":
         return best_spline(Spline.model_validate({"inputs": facts.active_inputs}), training, validation)
     if name == "neighbours":
         return Neighbours.fit(training, validation, len(facts.classes))
-    if name in ("tuned_boosting", "mlp"):
-        return tuned(name, training, validation, len(facts.classes), replicate)
-    if name == "proof":
-        return _proof(task, facts, len(training), replicate)
-    return fit_standard(name, training, len(facts.classes), replicate)
+    if name == "mlp":
+        return perceptron(training, validation, len(facts.classes), replicate)
+    assert name == "proof"
+    return _proof(task, facts, len(training), replicate)
 
 
-def fit_standard(name: Baseline, training: Dataset, n_classes: int, seed: int) -> Classifier:
-    """One of `STANDARD`, on prepared inputs with the labels 0 to n_classes - 1. Its f is as `OneAgainstRest`'s."""
-    assert name in STANDARD
-    if name == "boosting":
-        return boosting(training, n_classes, seed)
-    return logistic(training, n_classes) if name == "logistic" else Constant.fit(training, n_classes)
+def fit_on_cells(name: Baseline, training: Dataset, seed: int, validation: Dataset | None = None) -> Model:
+    """One of `ON_CELLS`, on a user's rows or a synthetic task's. Only tuned boosting reads the validation rows."""
+    assert name in ON_CELLS
+    preprocessor = Preprocessor.passing(training)
+    cells, is_categorical = replace(preprocessor.transform(training), posterior=None), None
+    if isinstance(training, UserDataset):
+        is_categorical = np.tile(np.isin(range(preprocessor.d_token), [*training.layout.levels]), cells.x.shape[1])
+    if name == "constant" or not np.ptp(cells.y):
+        baseline: Classifier = Constant.fit(cells, cells.n_classes)
+    elif name == "logistic":
+        baseline = logistic(cells, is_categorical)
+    else:
+        tuning = preprocessor.transform(validation) if validation and name == "tuned_boosting" else None
+        baseline = boosting(cells, is_categorical, seed, tuning)
+    return Model(baseline, preprocessor, classes_of(training))
 
 
 def _proof(task: Task, facts: Facts, n_samples: int, replicate: int) -> EncoderClassifier:

@@ -1,12 +1,14 @@
 """scikit-learn's classifiers as baselines. A user would first try logistic regression and boosting, untuned."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
+from pipeline.baselines._columns import ForTrees, Table, for_a_linear_model
 from pipeline.baselines._simple import Constant
 from pipeline.baselines._tuned import tuned_boosting, tuned_mlp
 from pipeline.core import Dataset, Tokens
@@ -22,53 +24,60 @@ class _Estimator:
     nnz: int
     heads_used: int
     note: str = ""
+    prepare: Callable[[Table], Any] = np.asarray
     encoders = ()
 
     def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         each = np.zeros((len(x), self.n_classes))  # few training rows may lack a class
-        each[:, self.fitted.classes_.astype(int)] = self.fitted.predict_proba(x.reshape(len(x), -1))
+        each[:, self.fitted.classes_.astype(int)] = self.fitted.predict_proba(self.prepare(_flat(x)))
         return each[:, 1] if self.n_classes == 2 else each
 
 
-def logistic(training: Dataset, n_classes: int) -> Classifier:
+def logistic(training: Dataset, is_categorical: np.ndarray | None) -> Classifier:
+    """`is_categorical` is by column of a user's cells, and None for inputs that are to be taken as they are."""
     # Imported late: a config names its baselines, and checking a config should not wait for scikit-learn.
     from sklearn.linear_model import LogisticRegression
 
-    if not np.ptp(training.y):
-        return Constant.fit(training, n_classes)
+    x = _flat(training.x)
+    prepare = np.asarray if is_categorical is None else for_a_linear_model(is_categorical).fit(x).transform
     with warnings.catch_warnings(action="ignore"):
-        fitted = _fitted(LogisticRegression(max_iter=_MOST_ITERATIONS), training)
+        fitted = LogisticRegression(max_iter=_MOST_ITERATIONS).fit(prepare(x), training.y, training.weights)
     note = f"logistic regression did not converge in {_MOST_ITERATIONS:,} iterations"
     nnz = int(np.count_nonzero(fitted.coef_) + np.count_nonzero(fitted.intercept_))
-    return _Estimator(fitted, n_classes, nnz, 1, note if fitted.n_iter_.max() >= _MOST_ITERATIONS else "")
+    return _Estimator(
+        fitted, training.n_classes, nnz, 1, note * bool(fitted.n_iter_.max() >= _MOST_ITERATIONS), prepare
+    )
 
 
-def boosting(training: Dataset, n_classes: int, seed: int) -> Classifier:
-    """Its size is counted in trees, and its heads in rounds."""
+def boosting(training: Dataset, is_categorical: np.ndarray | None, seed: int, validation: Dataset | None) -> Classifier:
+    """It is tuned if it is given validation rows. Its size is counted in trees, and its heads in rounds."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
-    _, counts = np.unique(training.y, return_counts=True)
-    if len(counts) == 1:
-        return Constant.fit(training, n_classes)
-    # Early stopping begins with a stratified split, which a class of one row makes impossible.
-    estimator = HistGradientBoostingClassifier(random_state=seed, early_stopping="auto" if counts.min() > 1 else False)
-    return _of_trees(_fitted(estimator, training), n_classes)
+    x = _flat(training.x)
+    prepare, x = ForTrees.fit(
+        x, training.y, np.zeros(x.shape[1], bool) if is_categorical is None else is_categorical, seed
+    )
+    if validation:
+        validation = replace(validation, x=prepare(_flat(validation.x))[:, None])
+        fitted = tuned_boosting(replace(training, x=x[:, None]), validation, seed, prepare.categorical)
+    else:
+        # Early stopping begins with a stratified split, which a class of one row makes impossible.
+        stops = "auto" if np.unique(training.y, return_counts=True)[1].min() > 1 else False
+        fitted = HistGradientBoostingClassifier(
+            random_state=seed, early_stopping=stops, categorical_features=prepare.categorical
+        ).fit(x, training.y, sample_weight=training.weights)
+    n_trees = fitted.n_iter_ * fitted.n_trees_per_iteration_
+    return _Estimator(fitted, training.n_classes, n_trees, fitted.n_iter_, prepare=prepare)
 
 
-def tuned(name: str, training: Dataset, validation: Dataset, n_classes: int, seed: int) -> Classifier:
-    """The perceptron's heads are counted in hidden units."""
+def perceptron(training: Dataset, validation: Dataset, n_classes: int, seed: int) -> Classifier:
+    """Its heads are counted in hidden units."""
     if not np.ptp(training.y):
         return Constant.fit(training, n_classes)
-    if name == "tuned_boosting":
-        return _of_trees(tuned_boosting(training, validation, seed), n_classes)
     fitted = tuned_mlp(training, validation, seed)
     nnz = sum(map(np.count_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
     return _Estimator(fitted, n_classes, int(nnz), sum(fitted.hidden_layer_sizes))
 
 
-def _fitted(estimator: Any, training: Dataset) -> Any:
-    return estimator.fit(training.x.reshape(len(training), -1), training.y, sample_weight=training.weights)
-
-
-def _of_trees(fitted: Any, n_classes: int) -> Classifier:
-    return _Estimator(fitted, n_classes, fitted.n_iter_ * fitted.n_trees_per_iteration_, fitted.n_iter_)
+def _flat(x: Tokens) -> Table:
+    return x.reshape(len(x), -1)

@@ -17,14 +17,16 @@ _MOST_EPOCHS = 150
 _EPOCHS_BETWEEN_SCORES = 5
 
 
-def tuned_boosting(training: Dataset, validation: Dataset, seed: int = 0) -> Any:
+def tuned_boosting(training: Dataset, validation: Dataset, seed: int = 0, categorical: list[int] | None = None) -> Any:
     """A fitted HistGradientBoostingClassifier. The number of trees is tuned too."""
     # Imported late: a config names its baselines, and checking a config should not wait for scikit-learn.
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     tried = []
     for settings in _points(_BOOSTING_GRID):
-        model = HistGradientBoostingClassifier(max_iter=_MOST_TREES, early_stopping=False, random_state=seed)
+        model = HistGradientBoostingClassifier(
+            max_iter=_MOST_TREES, early_stopping=False, random_state=seed, categorical_features=categorical
+        )
         stages = model.set_params(**settings).fit(_flat(training), training.y).staged_predict_proba(_flat(validation))
         scores = [_score(model, probabilities, validation) for probabilities in stages]
         tried.append((min(scores), model.set_params(max_iter=int(np.argmin(scores)) + 1)))

@@ -5,7 +5,7 @@ from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._levels import MOST_LEVELS
 from pipeline.model._model import Model
-from pipeline.model._preprocessor import PADDING, Preprocessor, UserDataset
+from pipeline.model._preprocessor import PADDING, Preprocessor, UserDataset, classes_of
 from pipeline.model._weights import ClassWeights, class_weights, on_uneven_weights, weighted
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Value",
     "choose_device",
     "class_weights",
+    "classes_of",
     "fit_model",
     "on_uneven_weights",
     "weighted",

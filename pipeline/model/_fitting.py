@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.core import Dataset, InputError, Mode, Sizes, naming_lack_of_memory
 from pipeline.learners import Learner, Milestone, Workload
 from pipeline.model._model import Model
-from pipeline.model._preprocessor import Preprocessor, UserDataset
+from pipeline.model._preprocessor import Preprocessor, classes_of
 from pipeline.pretrained import resolved
 
 ModelMonitor = Callable[[Milestone, Model], bool]
@@ -29,7 +29,7 @@ def fit_model(
     preprocessor = Preprocessor.of(
         training, training.x.ndim == 3 and learner.shares_weights(sizes, training.x.shape[1])
     )
-    classes = training.classes if isinstance(training, UserDataset) else tuple(range(training.n_classes))
+    classes = classes_of(training)
 
     def goes_on(milestone: Milestone) -> bool:
         return monitor is None or monitor(milestone, Model(milestone.classifier, preprocessor, classes))

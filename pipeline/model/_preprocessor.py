@@ -49,6 +49,10 @@ class UserDataset(Dataset):
         return Dataset.take(replace(self, lengths=lengths), rows)
 
 
+def classes_of(data: Dataset) -> tuple[Label, ...]:
+    return data.classes if isinstance(data, UserDataset) else tuple(range(data.n_classes))
+
+
 class Indicator(NamedTuple):
     """1 where a token's cell has this level, or with None where it is missing."""
 
@@ -80,6 +84,21 @@ class Preprocessor:
             return cls.fit(training.x, training.layout, training.embedder, is_shared, training.lengths, training.n_rows)
         layout = Layout(*training.x.shape[1:]) if training.x.ndim == 3 else Layout(1, 0, text=True)
         return cls(layout, np.zeros((layout.seq_len, layout.n_cells)), (), None)
+
+    @classmethod
+    def passing(cls, training: Dataset) -> "Preprocessor":
+        """For a classifier that prepares cells itself. It only reduces texts, and marks padding and leaves it empty.
+
+        A category stays its place among the levels, so all rows need the layout of these.
+        """
+        if not isinstance(training, UserDataset):
+            return cls.of(training)
+        reduction = Reduction.fit(training.x, training.embedder) if training.embedder else None
+        cells = reduction(training.x) if reduction else training.x
+        is_padded = cells.shape[1] > 1 and _padding(cells, training.lengths).any()
+        return cls(
+            Layout(*cells.shape[1:]), np.full(cells.shape[1:], np.nan), (PADDING,) * bool(is_padded), None, reduction
+        )
 
     @classmethod
     def fit(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from pipeline.baselines import ON_CELLS
 from pipeline.core import NO_LIMIT, Mode
 from pipeline.data import N_FOLDS
 from pipeline.report._findings import Findings
@@ -28,6 +29,7 @@ _BASELINES = {
     "holdout": "Holdout is the study's learner, with the h whose Brier score is least on a quarter of its labels.",
     "penalized": "Penalized is the study's learner, choosing all its sizes by its own complexity penalty.",
 }
+_OLDER_INPUTS = "the encoder's inputs, which were clipped and had only each column's 32 commonest levels"
 
 
 def design(findings: Findings) -> phrases.Rows:
@@ -91,7 +93,36 @@ def deviations(findings: Findings) -> Iterator[str]:
 
 
 def baselines(findings: Findings) -> str:
-    return " ".join(_BASELINES[name] for name in findings.study.config.baselines or ())
+    names = findings.study.config.baselines or ()
+    return " ".join([*(_BASELINES[name] for name in names), *_what_the_baselines_get(findings)])
+
+
+def _what_the_baselines_get(findings: Findings) -> Iterator[str]:
+    """Of real data. A synthetic task's inputs are the same for all."""
+    names = set(findings.study.config.baselines or ()) - {"constant"}
+    if findings.is_known or not names:
+        return
+    is_older = [one.had_32_levels for one in findings.results if one.baseline in names]
+    if is_older and all(is_older):
+        yield f"They got {_OLDER_INPUTS}."
+        return
+    if findings.study.facts.text_length is not None:
+        yield "Of a text, they get the same principal components of the pretrained model's states as the encoder."
+    if "logistic" in names:
+        yield (
+            "Logistic regression gets an indicator for every level of a category, and standardised numbers that are "
+            "not clipped. A missing number becomes the median, and has an indicator."
+        )
+    if names & {"boosting", "tuned_boosting"}:
+        yield (
+            "Boosting gets numbers as they are, missing values as missing, and categories as categories. A column with "
+            "many rare levels also gives it each class's share by level, counted on other training rows; "
+            "one with over 255 levels gives only those."
+        )
+    if others := sorted(names - set(ON_CELLS)):
+        yield f"The encoder's own inputs go to {phrases.listed(others)}."
+    if any(is_older):
+        yield f"The trials of release 0.6.0 or earlier got {_OLDER_INPUTS}."
 
 
 def _inputs(findings: Findings) -> str:

@@ -199,6 +199,11 @@ class TrialResult(BaseModel):
         return replace(spec, baseline=self.baseline, skip_note=self.note if self.is_skipped else "")
 
     @property
+    def had_32_levels(self) -> bool:
+        """Whether an earlier release trained it, which kept no more of a column, for the baselines too."""
+        return self.version != __version__ and self.version.split(".")[:2] in [["0", minor] for minor in "123456"]
+
+    @property
     def is_skipped(self) -> bool:
         return self.key.endswith(_SKIPPED)
 

@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from pipeline.baselines import BY_LABELS, fit_baseline, fit_by_labels, most_test_samples
+from pipeline.baselines import BY_LABELS, ON_CELLS, fit_baseline, fit_by_labels, fit_on_cells, most_test_samples
 from pipeline.core import OPEN_SIZES, Dataset, Mode, Sizes, WorkerError, derive_seed, one_line, output_to, redact
 from pipeline.data import Source, TableSource
 from pipeline.learners import Learner, likeliest, probabilities
@@ -168,6 +168,8 @@ class TrialRunner:
             model = fit_model(split.training, learner, spec.sizes, self.mode, split.seed, self.device, monitor)
             return model.with_effects(split.training) if spec.phase == "final" else model
         assert split.validation
+        if spec.baseline in ON_CELLS:
+            return fit_on_cells(spec.baseline, split.training, split.replicate, split.validation)
         preprocessor, facts = Preprocessor.of(split.training), self.source.facts
         training, validation = map(preprocessor.transform, (split.training, split.validation))
         labelled = Dataset(training.x, training.y, n_classes=training.n_classes)

@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 from sklearn.neighbors import KNeighborsRegressor
 from support import tiny
 
-from pipeline.baselines import BY_LABELS, fit_baseline, fit_by_labels, obstacle
+from pipeline.baselines import BY_LABELS, ON_CELLS, fit_baseline, fit_by_labels, fit_on_cells, obstacle
 from pipeline.core import Dataset, InputError, Mode, Sizes
 from pipeline.data import Facts
 from pipeline.learners import Classifier, Grow, LearnerConfig, Spline
@@ -32,6 +32,8 @@ def error(classifier, data):
 
 
 def fitted(name, training, validation):
+    if name in ON_CELLS:
+        return fit_on_cells(name, training, 0, validation).classifier
     return fit_baseline(name, CROSS, FACTS, replace(training, posterior=None), validation, 0)
 
 

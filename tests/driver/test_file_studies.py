@@ -10,14 +10,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import STEPPED, play, report_on, tiny, write_config, write_table
 from threadpoolctl import threadpool_limits
 
 from pipeline.analysis import summarize, winning_model
-from pipeline.baselines import STANDARD, fit_standard
+from pipeline.baselines import STANDARD, fit_on_cells
 from pipeline.cli._terminal import within
 from pipeline.core import Dataset, InputError, Sizes, derive_seed
 from pipeline.files import Samples
@@ -167,11 +171,15 @@ def test_the_winning_model_is_chosen_on_validation_and_gives_its_trials_figures(
 def test_the_baselines_are_scikit_learns_on_the_same_rows(finished):
     folder, source = finished
     results = {result.baseline: result for result in folder.read_results() if result.seed == 0}
-    preprocessor = Model.load(next(folder.models.glob("refit-*-seed0.*"))).preprocessor
     training, test = source.training(200, FIRST_DRAW), source.test()
-    x, new = (preprocessor(part.x, source.layout)[:, 0] for part in (training, test))
-    for name, estimator in {"logistic": LogisticRegression(), "boosting": HistGradientBoostingClassifier()}.items():
-        errors = estimator.fit(x, training.y).predict_proba(new) - np.eye(3)[test.y.astype(int)]
+    (category,) = source.layout.levels
+    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
+    columns = make_column_transformer((OneHotEncoder(), [category]), remainder=numbers)
+    for name, estimator in {
+        "logistic": make_pipeline(columns, LogisticRegression()),
+        "boosting": HistGradientBoostingClassifier(categorical_features=[category]),
+    }.items():
+        errors = estimator.fit(training.x[:, 0], training.y).predict_proba(test.x[:, 0]) - np.eye(3)[test.y.astype(int)]
         assert results[name].brier == pytest.approx((errors**2).sum(axis=1).mean() / 2)
     assert results["constant"].misclassification_risk == np.mean(test.y != stats.mode(training.y).mode)
 
@@ -180,9 +188,8 @@ def test_the_baselines_are_scikit_learns_on_the_same_rows(finished):
 @pytest.mark.parametrize("present", [[2.0], [0.0, 2.0]])
 def test_a_class_that_the_training_rows_lack_is_never_predicted(name, present):
     y = np.resize(present, 10)
-    each = probabilities(
-        fit_standard(name, Dataset(y.reshape(-1, 1, 1), y), 3, 0).decision_function(np.full((1, 1, 1), 2.0))
-    )
+    model = fit_on_cells(name, Dataset(y.reshape(-1, 1, 1), y, n_classes=3), 0)
+    each = probabilities(model.classifier.decision_function(np.full((1, 1, 1), 2.0)))
     assert (likeliest(each).item(), each[0, 1]) == (2, pytest.approx(0, abs=1e-6))
 
 
