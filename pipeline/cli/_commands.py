@@ -18,7 +18,7 @@ app.add_typer(models)
 
 _TrackingUri = Annotated[
     str | None,
-    typer.Option(metavar="URI", help="MLflow store. By default MLFLOW_TRACKING_URI, or else SQLite under runs/."),
+    typer.Option(metavar="URI", help="MLflow store. Else MLFLOW_TRACKING_URI, the study's own, or runs/mlflow.db."),
 ]
 _Config = Annotated[str, typer.Argument(help="A config file, a data file, or a shipped config's name.")]
 _Overrides = Annotated[
@@ -99,10 +99,11 @@ def run(
     from pipeline.cluster import Cluster
     from pipeline.driver import Request
     from pipeline.study import load_suite, usual_folder
-    from pipeline.tracking import Store
+    from pipeline.tracking import store_for
 
-    suite, store = load_suite(config, overrides or []), Store.named(tracking_uri)
+    suite = load_suite(config, overrides or [])
     root, cluster = out or usual_folder(suite.name), Cluster(address, workers, waits)
+    store = store_for([root / member for member in suite.configs], tracking_uri, warn)
     raise typer.Exit(run_and_show(Request(suite, root, store, cluster, retry_failed), as_typed(), as_json, verbose))
 
 
@@ -205,13 +206,21 @@ def report(
 
 @app.command()
 def ui(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A study's folder, whose store is served.")
+    ] = None,
     tracking_uri: _TrackingUri = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
 ) -> None:
     """Browse the runs in MLflow."""
-    from pipeline.tracking import Store, serve
+    from pipeline.driver import members_of
+    from pipeline.study import StudyFolder
+    from pipeline.tracking import serve, store_for
 
-    with suppress(KeyboardInterrupt), serve(Store.named(tracking_uri), port) as server:
+    members = members_of(folder) if folder else []
+    if members and not StudyFolder(members[0]).manifest.is_file():
+        raise InputError(f"DIR: {folder} holds no study; give a folder that `hardmax run` wrote")
+    with suppress(KeyboardInterrupt), serve(store_for(members, tracking_uri, warn), port) as server:
         print(server.link, flush=True)
         say("Open that link in a browser. Ctrl-C stops the server.")
         if server.process.wait():

@@ -15,7 +15,8 @@ from pipeline.cluster import Cluster
 from pipeline.core import INTERRUPTED, InputError, StudyError, insist_on_stopping, one_line, stop_on_signals
 from pipeline.driver._logs import logging_to
 from pipeline.driver._running import Request, describe_os_error, run_suite
-from pipeline.tracking import Store
+from pipeline.events import Warned
+from pipeline.tracking import store_for
 
 
 class _Parent(QueueHandler):
@@ -44,7 +45,9 @@ def main() -> None:
     suite, root, tracking_uri, address, workers, retry_failed, samplers = pickle.load(sys.stdin.buffer)
     try:
         with logging_to(parent):
-            store, cluster = Store.named(tracking_uri), Cluster(address, workers)
+            folders = [root / member for member in suite.configs]
+            store = store_for(folders, tracking_uri, lambda text: parent.send(Warned(text)))
+            cluster = Cluster(address, workers)
             run_suite(Request(suite, root, store, cluster, retry_failed, samplers=samplers), parent.send)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

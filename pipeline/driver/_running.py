@@ -38,7 +38,7 @@ from pipeline.study import (
     prepare,
     with_states,
 )
-from pipeline.tracking import Ending, Mirror, Store
+from pipeline.tracking import Ending, Mirror, Store, remember_store
 from pipeline.trial import TrialRunner
 from pipeline.wording import on_idling, phrases
 
@@ -70,6 +70,7 @@ def run_suite(request: Request, listener: Listener, on_report: Callable[[Report]
     for folder, (study, runner) in studies.items():
         changes = folder.changes(study)
         with folder.claimed(study) as study_id, logging_to(LogFile(folder.log("study"))):
+            remember_store(folder, request.store)
             listener(Started(study.facts.description, None if is_lone else study.config.name))
             run = _StudyRun(request, folder, study, study_id, listener)
             found[folder] = run.to_the_end(runner, changes, on_report if is_lone else lambda report: None)
@@ -171,6 +172,15 @@ class _StudyRun:
             self._warn(
                 f"hardmax 0.1.0 trained some of them. This is {__version__}, whose learner gives other "
                 "models for the same sizes, so the study will mix the two. For like with like, choose another --out."
+            )
+        elif (
+            not search.is_done
+            and self._study.facts.bayes_risk is None
+            and any(one.had_32_levels for one in search.results)
+        ):
+            self._warn(
+                "an earlier release trained some of them. It kept only 32 levels of a category, and gave the baselines "
+                "the encoder's inputs, so the study will mix two ways. For like with like, choose another --out."
             )
         if not search.is_done and (idle := idle_gpu(self._study)):
             self._warn(on_idling(idle))

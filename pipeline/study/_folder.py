@@ -144,6 +144,13 @@ class StudyFolder:
         if study.too_costly:
             self._write_manifest(self._read_manifest() | {"too_costly": study.too_costly})
 
+    def read_store(self) -> dict[str, str]:
+        """Where MLflow last got its runs. Empty up to format 6."""
+        return self._read_manifest().get("store", {})
+
+    def write_store(self, record: dict[str, str]) -> None:
+        self._write_manifest(self._read_manifest() | {"store": record})
+
     def read_results(self) -> list[TrialResult]:
         curves = self._read_curves() if self.curves.exists() else {}
         with _rows(self.trials) as rows:

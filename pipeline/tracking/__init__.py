@@ -2,7 +2,8 @@
 
 from pipeline.tracking._messages import Ending
 from pipeline.tracking._mirror import Mirror
+from pipeline.tracking._own_store import remember_store, store_for
 from pipeline.tracking._server import serve
 from pipeline.tracking._store import Store
 
-__all__ = ["Ending", "Mirror", "Store", "serve"]
+__all__ = ["Ending", "Mirror", "Store", "remember_store", "serve", "store_for"]

@@ -27,7 +27,7 @@ def test_a_tables_model_predicts_as_it_did_through_the_manuals_recipe():
     assert names["predictions"] == ["no", "no", "yes"]
 
 
-@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5", "v5-table", "v6", "v6-levels"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3", "v4", "v5", "v5-table", "v6", "v6-levels", "v7"])
 def test_a_study_gives_the_figures_that_it_gave(version):
     shutil.copytree(STORED.with_name(version) / "study", "study")
     then, now = (
@@ -73,7 +73,7 @@ def test_a_study_of_texts_predicts_as_it_did_and_resumes_after_its_files_have_mo
         assert Search(study, folder).is_done
 
 
-@pytest.mark.parametrize("version", ["v5-table", "v6", "v6-levels"])
+@pytest.mark.parametrize("version", ["v5-table", "v6", "v6-levels", "v7"])
 def test_a_study_of_a_table_trains_nothing_more_and_predicts_as_it_did(version):
     shutil.copytree(STORED.with_name(version), ".", dirs_exist_ok=True)
     before = pd.read_csv("study/trials.csv")
