@@ -1,6 +1,7 @@
 """Mirroring made-up results to a real store."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Pipe
 from pathlib import Path
 from tempfile import mkdtemp
@@ -20,6 +21,8 @@ FINISHED = Ending("FINISHED")
 @contextmanager
 def on_a_thread():
     """Meanwhile a thread stands in for the mirror's process, which would spend seconds on its imports."""
+    with suppress(ImportError):
+        import_module("polars")  # or scikit-learn may find it half imported by MLflow on the other thread
 
     @contextmanager
     def started(*_):
