@@ -58,7 +58,7 @@ class Range(_Interval):
 
 
 class RateRange(_Interval):
-    """A range of learning rates, penalties or multiples: its ends, and every number of two significant digits between
+    """For learning rates, penalties and multiples: the two ends, and every number of two significant digits between
     them.
     """
 
@@ -145,7 +145,7 @@ Dimension = float | tuple[float, ...] | Range | RateRange | Relative
 
 
 class Space(Schema):
-    """The five sizes are None for a learner that is no encoder."""
+    """Each key is one value, a list of values, or a range. A learner that is no encoder has none of the five sizes."""
 
     n_heads: _Size | None = Field(Range(low=2, high=64, log=True), alias="h")
     """Attention heads in a layer. In `grow`'s proof layout, the terms of a stage."""

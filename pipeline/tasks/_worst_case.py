@@ -88,7 +88,7 @@ class BumpsTask(_Bumps):
 
 
 class WorstCaseTask(_Bumps):
-    """At each n the bumps are so narrow that the data barely tells their signs.
+    """Bumps that narrow as n grows, so that the data barely tells their signs.
 
     So the bound's power is written into the task: a constant classifier shows it too, and a study gets no verdict.
     """
