@@ -26,6 +26,7 @@ from pipeline.pretrained import anchored
 from pipeline.study import StudyFolder, load_suite, usual_folder
 from pipeline.wording import EventLines
 
+
 @dataclass(frozen=True)
 class _Results:
     """What `run_study` gives. Of a config with several studies, each table has a column `study`."""
@@ -38,6 +39,7 @@ class _Results:
 
     def __repr__(self) -> str:
         return f"<{len(self.trials)} trials in {self.folder}; see .trials, .sizes, .slopes and .ranking>"
+
 
 def run_study(
     config: str | PathLike[str] | Mapping[str, Any] = "quick",
@@ -108,6 +110,7 @@ def run_study(
     )
     return _Results(trials, sizes, slopes, ranked, folder)
 
+
 def _as_json(value: Any, samplers: list[Any]) -> str:
     """Which is YAML too. Paths, ranges and NumPy's numbers and arrays are welcome. A sampler goes into the list."""
 
@@ -123,6 +126,7 @@ def _as_json(value: Any, samplers: list[Any]) -> str:
 
     return json.dumps(value, default=plain, ensure_ascii=False)
 
+
 def _anchored(keys: Mapping[str, Any]) -> dict[str, Any]:
     """A config's paths would start at its own folder. The options of a user's learner are none of ours."""
     return {
@@ -130,12 +134,14 @@ def _anchored(keys: Mapping[str, Any]) -> dict[str, Any]:
         for key, value in keys.items()
     }
 
+
 def _absolute(key: str, value: Any) -> Any:
     if key in ("path", "test") and isinstance(value, str | PathLike):
         return Path(value).expanduser().absolute()
     if key in ("embedding", "model") and isinstance(value, str | PathLike):
         return anchored(os.fspath(value), Path.cwd())
     return value
+
 
 def _run_in_a_process(arguments: tuple[Any, ...], samplers: list[Any]) -> None:
     """`driver._child` is the other end. All that is shown goes through `sys.stderr`, which a notebook displays."""
@@ -176,15 +182,18 @@ def _run_in_a_process(arguments: tuple[Any, ...], samplers: list[Any]) -> None:
     if error or driver.returncode:
         raise error or StudyError(f"the study ended with exit code {driver.returncode}; finished trials are kept")
 
+
 def _unpickled(stream: IO[bytes]) -> Iterator[Any]:
     with suppress(EOFError, pickle.UnpicklingError):  # a process that is killed may leave half a message
         while True:
             yield pickle.load(stream)
 
+
 def _relay(stream: IO[bytes]) -> None:
     """What the user's own code prints, and the traceback of a crash."""
     for line in stream:
         print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+
 
 def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, ...]:
     summary = json.loads(folder.summary.read_bytes())
@@ -199,6 +208,7 @@ def _tables(folder: StudyFolder) -> tuple[pd.DataFrame, ...]:
     study = folder.read_study()
     ranked = [_flat(one.record(study)) for one in ranking(study, folder.read_results())]
     return trials, pd.DataFrame(sizes), pd.DataFrame(slopes), pd.DataFrame(ranked)
+
 
 def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
     plain = {key: value for key, value in record.items() if not isinstance(value, dict | list)}

@@ -47,15 +47,19 @@ TITLES = {
     "ColumnComponent": "A component of columns",
 }
 
+
 def table(header, rows):
     lines = (f"| {' | '.join(one_line(cell).replace('|', '&#124;') for cell in row)} |" for row in rows)
     return "\n".join([f"| {' | '.join(header)} |", "|---" * len(header) + "|", *lines])
 
+
 def one_line(text):
     return " ".join(text.split())
 
+
 def in_code(values):
     return ", ".join(f"`{value}`" for value in values)
+
 
 def commands(command=None, name="hardmax"):
     """Each command that is not hidden, with its full name."""
@@ -64,6 +68,7 @@ def commands(command=None, name="hardmax"):
     for word, inner in getattr(command, "commands", {}).items():
         if not inner.hidden:
             yield from commands(inner, f"{name} {word}")
+
 
 def parameter_row(parameter):
     is_option, choices = parameter.param_type_name == "option", literals(parameter.type_descriptor.annotation)
@@ -75,6 +80,7 @@ def parameter_row(parameter):
     meaning = [parameter.help or "", *facts(parameter.required, parameter.default if has_default else None, choices)]
     return in_code(names), " ".join(meaning)
 
+
 def facts(is_required, default, choices):
     if choices:
         yield f"Choices: {in_code(choices)}."
@@ -82,6 +88,7 @@ def facts(is_required, default, choices):
         yield "Required."
     elif default is not None:
         yield f"By default `{as_yaml(default)}`."
+
 
 def commands_page():
     parts = [COMMANDS]
@@ -96,9 +103,11 @@ def commands_page():
         parts += [table([panel, "Meaning"], rows) for panel, rows in panels.items()]
     return parts
 
+
 @cache
 def _package():
     return griffe.load("pipeline", search_paths=[DOCS.parent])
+
 
 def description(model, name):
     """The docstring below a field, or below the one that it overrides. pydantic would read these at every import."""
@@ -109,22 +118,27 @@ def description(model, name):
                 return one_line(field.docstring.value)
     return ""
 
+
 def parts_of(annotation):
     yield annotation
     for inner in get_args(annotation):
         yield from parts_of(inner)
+
 
 def subclasses_in(field, base):
     return list(
         dict.fromkeys(one for one in parts_of(field.annotation) if isinstance(one, type) and issubclass(one, base))
     )
 
+
 def literals(annotation):
     return [value for one in parts_of(annotation) if get_origin(one) is Literal for value in get_args(one)]
+
 
 def choices_of(field):
     members = [member.name for enum in subclasses_in(field, Enum) for member in enum]
     return list(dict.fromkeys([*literals(field.annotation), *members]))
+
 
 def sections():
     """Each model of the config, with the key under which it first occurs. A section's own sections follow it."""
@@ -142,17 +156,21 @@ def sections():
             waiting.extendleft(reversed([pair for pair in inner if not is_a_kind(pair[0])]))
     return found
 
+
 def is_a_kind(model):
     return "kind" in model.model_fields and model.__name__ not in TITLES
 
+
 def keys_of(model):
     return {name: field for name, field in model.model_fields.items() if not (name == "kind" and is_a_kind(model))}
+
 
 def title(model, path):
     if is_a_kind(model):
         kinds = choices_of(model.model_fields["kind"])
         return f"The {path}{'s' * (len(kinds) > 1)} {in_code(kinds)}"
     return TITLES.get(model.__name__, f"`{path}`")
+
 
 def as_yaml(value):
     if isinstance(value, BaseModel):
@@ -161,9 +179,11 @@ def as_yaml(value):
         return f"[{', '.join(map(as_yaml, value))}]"
     return str(value).lower() if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)
 
+
 def link(heading):
     anchor = "".join(letter for letter in heading.lower() if letter.isalnum() or letter in " _-").replace(" ", "-")
     return f"[{heading}](#{anchor})"
+
 
 def key_row(model, name, paths):
     field, inner = model.model_fields[name], subclasses_in(model.model_fields[name], BaseModel)
@@ -176,6 +196,7 @@ def key_row(model, name, paths):
     elif others := [one for one in inner if one is not model and paths[model] != "space"]:
         meaning.append(f"See {', '.join(link(title(one, paths[one])) for one in others)}.")
     return in_code(filter(None, [field.alias, name])), " ".join(meaning)
+
 
 def config_page():
     parts, paths, shown = [CONFIG], sections(), {}
@@ -199,9 +220,11 @@ def config_page():
             parts.append(f"Also {names}: see {link(first)}.")
     return parts
 
+
 def pages():
     made = {"commands.md": commands_page(), "config.md": config_page()}
     return {DOCS / name: "\n\n".join([*parts, NOTE]) + "\n" for name, parts in made.items()}
+
 
 if __name__ == "__main__":
     for path, text in pages().items():

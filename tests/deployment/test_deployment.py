@@ -49,8 +49,10 @@ print(len(cached), *(kernel.__name__ for kernel in cached if kernel not in reach
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # from importing the two libraries' commands
 
+
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not on PATH")
+
 
 def parsed(words):
     """The options as the real program reads them. Nothing is run."""
@@ -61,10 +63,12 @@ def parsed(words):
     group = {"hardmax": get_command(app), "mlflow": mlflow, "ray": ray}[program]
     return group.commands[name].make_context(name, arguments).params
 
+
 @pytest.fixture(scope="module")
 def services():
     with_defaults = re.sub(r"\$\{\w+:-(\w+)\}", r"\1", COMPOSE.read_text())
     return YAML(typ="safe").load(with_defaults)["services"]
+
 
 def test_both_images_drop_root_and_install_the_code_last():
     stages = dict(re.findall(r"^FROM \S+ AS (\w+)\n(.*?)(?=^FROM|\Z)", DOCKERFILE, re.MULTILINE | re.DOTALL))
@@ -73,6 +77,7 @@ def test_both_images_drop_root_and_install_the_code_last():
     for stage in (stages["cpu"], stages["cuda"]):
         assert stage.index("-r pyproject.toml") < stage.index("from=wheel") < stage.index("USER 1000")
         assert set(re.findall(r"--extra (\w+)", stage)) == extras.keys() - {"dev"}
+
 
 @pytest.mark.slow
 def test_the_images_compile_every_kernel():
@@ -83,13 +88,16 @@ def test_the_images_compile_every_kernel():
     n_kernels, *uncompiled = listing.split()
     assert (int(n_kernels) > 20, uncompiled) == (True, [])
 
+
 def test_the_supported_series_of_ray_is_the_declared_one():
     major, minor = RAY_SERIES.split(".")
     assert f'"ray[tune,default]>={RAY_SERIES},<{major}.{int(minor) + 1}"' in (ROOT / "pyproject.toml").read_text()
 
+
 def test_the_images_make_no_calls_home():
     assert set(DOCKERFILE.split()) >= NO_CALLS_HOME | {"MLFLOW_DISABLE_TELEMETRY=true", 'MLFLOW_MODEL_CATALOG_URI=""'}
     assert re.search(r"ENV HOME=(\S+)", DOCKERFILE)[1] + "/ray_bootstrap_config.yaml" in DOCKERFILE
+
 
 def test_the_services_find_each_other(services):
     head, worker, mlflow = (parsed(services[name]["command"]) for name in ("head", "worker", "mlflow"))
@@ -103,16 +111,19 @@ def test_the_services_find_each_other(services):
     for name, port in ports.items():
         assert f":{port}/" in services[name]["healthcheck"]["test"][-1]
 
+
 def test_state_is_on_volumes_and_ports_are_on_loopback(services):
     assert services["head"]["volumes"] == ["studies:" + re.search(r"HARDMAX_HOME=(\S+)", DOCKERFILE)[1]]
     artifacts = Path(parsed(services["mlflow"]["command"])["artifacts_destination"])
     assert artifacts.is_relative_to(services["mlflow"]["volumes"][0].partition(":")[2])
     assert {port.split(":")[0] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
 
+
 def render(settings):
     Path("settings").write_text(settings)
     command = ["docker-compose", "-f", COMPOSE, "--env-file=settings", "--profile=gpu", "config", "--format=json"]
     return subprocess.run(command, env={"PATH": os.environ["PATH"]}, capture_output=True, text=True)
+
 
 @needs("docker-compose")
 def test_compose_wants_both_secrets_and_keeps_them_to_the_environment():
@@ -132,6 +143,7 @@ def test_compose_wants_both_secrets_and_keeps_them_to_the_environment():
     assert environments["mlflow"]["PGPASSWORD"] == secrets["POSTGRES_PASSWORD"]
     assert environments["gpu-worker"]["RAY_AUTH_TOKEN"] == environments["head"]["RAY_AUTH_TOKEN"] == "a-token"
     assert not re.search("p@ss|a-token", json.dumps(services))
+
 
 def test_the_ray_job_runs_its_config_on_the_volume():
     config_map, job = YAML(typ="safe").load_all(ROOT / "jobs/kuberay.yaml")
@@ -158,9 +170,11 @@ def test_the_ray_job_runs_its_config_on_the_volume():
     head_flags = [f"--{key}={value}" for key, value in cluster["headGroupSpec"]["rayStartParams"].items()]
     assert parsed(["ray", "start", *head_flags])["num_cpus"] == 0
 
+
 @needs("shellcheck")
 def test_the_scripts_pass_shellcheck():
     subprocess.run(["shellcheck", SLURM, *ROOT.glob("examples/*/*.sh")], check=True)
+
 
 # `ray` and `hardmax` note their words and environment in the test's folder.
 STAND_INS = {
@@ -182,6 +196,7 @@ STAND_INS = {
         for _ in {1..600}; do sleep 0.1; done""",
 }
 
+
 def as_under_slurm(folder, n_nodes, **stand_ins):
     """The environment of a job, in which these programs are replaced."""
     Path("bin").mkdir()
@@ -191,6 +206,7 @@ def as_under_slurm(folder, n_nodes, **stand_ins):
     path = f"{folder}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
     slurm = {"SLURM_JOB_NUM_NODES": str(n_nodes), "SLURM_CPUS_PER_TASK": "4", "SLURMD_NODENAME": "node1"}
     return {"PATH": path, "HOME": str(folder), "NOTES": str(folder)} | slurm
+
 
 @pytest.mark.parametrize("ending", ["time limit", "scancel"])
 def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
@@ -223,12 +239,14 @@ def test_the_slurm_script_passes_on_sigterm_and_cleans_up(tmp_path, ending):
     assert shared >= NO_CALLS_HOME
     assert any(re.fullmatch("RAY_AUTH_TOKEN=[0-9a-f]{64}", setting) for setting in shared)
 
+
 def test_the_slurm_script_says_why_the_head_ended(tmp_path):
     ray = "mkdir -p session_latest/logs; echo 'port taken' >session_latest/logs/a.err; echo 'a server died'; exit 3"
     env = as_under_slurm(tmp_path, 1, srun=STAND_INS["srun"], ray=ray)
     done = subprocess.run([SLURM, "quick"], env=env, capture_output=True, text=True, timeout=30)
     assert done.returncode == 1
     assert re.search(r"exit code 3.*a server died.*port taken.*head did not start", done.stderr, re.DOTALL)
+
 
 # In place of the study: what a trial sees, and where Ray listens.
 LOOKING = """
@@ -239,6 +257,7 @@ home = ray.get(ray.remote(lambda: os.path.expanduser("~")).remote())
 ports = [one.laddr.port for one in psutil.net_connections() if one.status == "LISTEN"]
 json.dump({"home": home, "dashboard's": dashboard.environ()["HOME"], "ports": ports}, open("seen", "w"))
 """
+
 
 @pytest.mark.slow
 def test_under_slurm_a_real_head_takes_no_fixed_port_and_trials_keep_their_home(tmp_path):
