@@ -78,6 +78,8 @@ def parameter_row(parameter):
         names[0] += f" {value}"
     has_default = parameter.default is not None and parameter.default is not False
     meaning = [parameter.help or "", *facts(parameter.required, parameter.default if has_default else None, choices)]
+    if parameter.max is not None:
+        meaning.append(f"From {parameter.min:,} to {parameter.max:,}.")
     return in_code(names), " ".join(meaning)
 
 
