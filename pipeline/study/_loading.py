@@ -136,9 +136,11 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _parse(text: str, origin: str) -> Any:
     """YAML 1.2, in which 1e-3 is a number, `no` is a word and a repeated key is an error."""
+    yaml = YAML(typ="safe", pure=True)
     try:
-        if sum(1 for _ in islice(_nodes(YAML(typ="safe", pure=True).compose(text)), _MAX_VALUES + 1)) <= _MAX_VALUES:
-            return YAML(typ="safe", pure=True).load(text)
+        root = yaml.compose(text)
+        if sum(1 for _ in islice(_nodes(root), _MAX_VALUES + 1)) <= _MAX_VALUES:
+            return root and yaml.constructor.construct_document(root)
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
