@@ -21,10 +21,20 @@ from pipeline.splines._model import (
 from pipeline.splines._pooled import MASK, Filter, Pool, Pooled, Tap
 from pipeline.splines._pooling import Pooling
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
-from pipeline.splines._steps import FEWEST_KNOTS, MOST_KNOTS, polyline, spelled_out, with_wide_stages_copied
+from pipeline.splines._steps import (
+    EXPONENTIAL_STEP,
+    FEWEST_KNOTS,
+    MOST_KNOTS,
+    exponential_line,
+    polyline,
+    spelled_out,
+    with_exponential,
+    with_wide_stages_copied,
+)
 from pipeline.splines._unpooling import unpooled
 
 __all__ = [
+    "EXPONENTIAL_STEP",
     "FALL",
     "FEWEST_KNOTS",
     "LINE",
@@ -49,6 +59,7 @@ __all__ = [
     "averaged",
     "compile_weights",
     "depth_of",
+    "exponential_line",
     "factors_of",
     "footprint",
     "polyline",
@@ -58,6 +69,7 @@ __all__ = [
     "tensor_shape",
     "tidied",
     "unpooled",
+    "with_exponential",
     "with_inner_stage",
     "with_link_as_stage",
     "with_outer_stage",

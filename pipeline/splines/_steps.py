@@ -1,5 +1,6 @@
-"""The encoder has no logistic function, so each is spelled out as a sum of hinges before it is compiled."""
+"""The encoder has no logistic and no exponential, so each is spelled out as a sum of hinges before it is compiled."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,9 @@ from pipeline.splines._rewrites import with_inner_stage, with_link_as_stage
 
 MOST_KNOTS, FEWEST_KNOTS = 16, 6
 """Of one logistic."""
+
+EXPONENTIAL_STEP = 0.625
+"""Between two knots. The line is then at most 5% above the exponential."""
 
 _FLAT_FROM = 9.0
 _WIDE = 5  # positions
@@ -31,6 +35,20 @@ def spelled_out(model: Composition, n_knots: int) -> Composition:
             terms += [(part, coefficient * weight) for part, weight in parts.items()]
         model = model.with_stage(name, summed(terms))
     return model
+
+
+def with_exponential(model: Composition, width: float) -> Composition:
+    """A line near exp(f) for f from -width to 0. It is flat below that, and above it over 1, which is clipped."""
+    least, knots, bends = exponential_line(math.ceil(width / EXPONENTIAL_STEP))
+    hinges = [(Factor(model.last, RISE, knot),) for knot in knots]
+    return model.with_stage(model.new_name, {(): least, **dict(zip(hinges, bends, strict=True))})
+
+
+def exponential_line(n_knots: int) -> tuple[float, list[float], list[float]]:
+    """Its least value, its knots, and the change of slope at each. It meets the exponential at the knots and at 0."""
+    places = EXPONENTIAL_STEP * np.arange(-n_knots, 1)
+    bends = np.diff(np.diff(np.exp(places)), prepend=0) / EXPONENTIAL_STEP
+    return math.exp(places[0]), places[:-1].tolist(), bends.tolist()
 
 
 def with_wide_stages_copied(model: Composition) -> Composition:

@@ -32,8 +32,8 @@ def risks(f: Estimates, data: Dataset) -> dict[str, float]:
 
 
 def squared_error(f: Estimates, data: Dataset) -> float:
-    """The loss that training minimises. With several classes, the mean of their encoders'."""
-    return float(np.mean((f - _targets(f, data)) ** 2))
+    """The loss that training minimises. With several classes it is that of their probabilities, in the mean."""
+    return float(np.mean(((f if f.ndim == 1 else probabilities(f)) - _targets(f, data)) ** 2))
 
 
 def in_blocks(losses: Float[np.ndarray, " sample"]) -> tuple[float, ...]:

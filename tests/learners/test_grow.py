@@ -2,16 +2,13 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from support import fit_within, tiny
 from threadpoolctl import threadpool_limits
 
 from pipeline.core import Dataset, Sizes
 from pipeline.encoder import serialize
 from pipeline.learners import Grow
-from pipeline.learners._grow._ridge import _ALPHAS, _path
 
 
 def source(kind):
@@ -182,30 +179,6 @@ def test_a_logistic_of_many_positions_reads_them_once_if_there_is_a_stage_to_spa
     lean, plain = (fit_within(Grow(layout="proof"), data, given, 0) for given in ({}, {"n_copies": 2}))
     np.testing.assert_allclose(lean.decision_function(data.x), plain.decision_function(data.x), atol=1e-9)
     assert lean.nnz < plain.nnz / 2
-
-
-def test_the_ridge_path_is_scikit_learns_and_leaves_each_row_out():
-    data = drawn(lambda x: expit(x.sum(axis=0)), n=60, inputs=6)
-    x = data.x.reshape(60, -1)
-    coefficients, left_out = list(_path(np.vstack([np.ones(60), x.T]), data.y))[6]
-    reference = LogisticRegression(C=1 / _ALPHAS[6], tol=1e-8).fit(x, data.y)
-    np.testing.assert_allclose(coefficients, [*reference.intercept_, *reference.coef_[0]], atol=0.02)
-    refitted = cross_val_predict(reference, x, data.y, cv=LeaveOneOut(), method="predict_proba")[:, 1]
-    assert abs(left_out - refitted).max() < 0.005 < 0.05 < abs(reference.predict_proba(x)[:, 1] - refitted).max()
-
-
-def test_low_penalty_fits_join_a_model_of_many_inputs_within_the_budget(monkeypatch):
-    monkeypatch.setattr("pipeline.learners._grow._ridge._FEWEST_INPUTS", 17)
-    many, few = (drawn(lambda x, k=k: expit(x[:k].sum(axis=0)), n=1500, inputs=16) for k in (16, 4))
-
-    def nonzeros(data, **given):
-        return fit_within(Grow(pooling=False), data, given, 0).nnz
-
-    broad, tight, narrow = nonzeros(many), nonzeros(many, max_nonzeros=100), nonzeros(few)
-    monkeypatch.setattr("pipeline.learners._grow._averaging._LOW_PENALTY_SEARCHES", 0)
-    assert nonzeros(many) < broad
-    assert tight <= 100
-    assert nonzeros(few) == narrow
 
 
 def test_with_hinges_only_every_term_of_a_filled_model_is_a_free_one():

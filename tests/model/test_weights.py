@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from compositions import random_model
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
 from pipeline import SparseEncoderClassifier
 from pipeline.core import Dataset
 from pipeline.learners._grow._fit import Fit
-from pipeline.learners._grow._ridge import _ALPHAS, _path
 from pipeline.learners._grow._sample import Sample
 from pipeline.model import weighted
 
@@ -35,15 +33,6 @@ def test_grows_sums_are_those_of_repeated_rows(seed, device):
     assert by_weight.score - by_weight.penalty == pytest.approx(repeated.score - repeated.penalty)
     for own, expected in zip(by_weight.normal_equations, repeated.normal_equations, strict=True):
         np.testing.assert_allclose(own, expected, rtol=1e-9, atol=1e-9)
-
-
-def test_the_ridge_is_scikit_learns_with_the_same_weights():
-    rng = np.random.default_rng(0)
-    x, weights = rng.normal(size=(150, 6)), rng.uniform(0.1, 2, 150)
-    y = (rng.random(150) < expit(x[:, 0])).astype(float)
-    coefficients, _ = list(_path(np.vstack([np.ones(150), x.T]), y, weights))[5]
-    reference = LogisticRegression(C=1 / _ALPHAS[5], tol=1e-8).fit(x, y, weights)
-    assert coefficients == pytest.approx([*reference.intercept_, *reference.coef_[0]], abs=0.01)
 
 
 def walks(rng, n_rows):

@@ -5,12 +5,14 @@ from dataclasses import replace
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
 from pipeline.learners._grow._sample import Sample
-from pipeline.splines import STEP, Composition, factors_of, rewritten
+from pipeline.splines import RISE, STEP, Composition, Factor, factors_of, rewritten, with_link_as_stage
 
 _SOFTENING = 0.75
 _MOST_SOFTENINGS = 150
 _TOLERATED = 10.0  # noise variances that spelling out may add to the loss
 _REPAIR_STEPS = 6
+_FLOOR_IN_ROWS = 0.25
+_FLOORS = 1e-6, 0.005
 
 
 def tempered(fit: Fit) -> Fit:
@@ -41,3 +43,31 @@ def in_hinges(model: Composition, sample: Sample, budget: SizeBudget) -> Composi
         return Composition.constant(model.seq_len, model.d_token, sample.mean)
     smooth, spelled = Fit(model, sample), Fit(budget.encodable(model), sample)
     return (spelled.refined(_REPAIR_STEPS) if spelled.loss > smooth.loss + _TOLERATED * smooth.noise else spelled).model
+
+
+def floor_of(n_rows: int) -> float:
+    """The least probability that a model should give. No sample shows that an event is rarer than one of its rows."""
+    return min(max(_FLOOR_IN_ROWS / n_rows, _FLOORS[0]), _FLOORS[1])
+
+
+def never_certain(model: Composition, sample: Sample, budget: SizeBudget) -> Composition:
+    """`in_hinges`, and kept the floor away from 0 and 1 if the sizes have room for that."""
+    spelled, floor = in_hinges(model, sample, budget), floor_of(sample.n_rows)
+    if _lies_in_the_unit_interval(model) and spelled == budget.encodable(model):
+        narrower = {product: (1 - 2 * floor) * value for product, value in spelled.stages[spelled.last].items()}
+        return spelled.with_stage(spelled.last, narrower).with_term(spelled.last, (), floor)
+    low, high = ((Factor(spelled.last, RISE, end),) for end in (floor, 1 - floor))
+    clipped = spelled.with_stage(spelled.new_name, {(): floor, low: 1.0, high: -1.0})
+    return clipped if model.n_terms and budget.allows(clipped) else spelled
+
+
+def _lies_in_the_unit_interval(model: Composition) -> bool:
+    """Whether that is certain, as it is for an average of logistics."""
+    model = with_link_as_stage(model)
+    terms = dict(model.stages[model.last])
+    low = high = terms.pop(())
+    for product, coefficient in terms.items():
+        low, high = low + min(coefficient, 0), high + max(coefficient, 0)
+        if any(factor.shape != STEP for factor in product):
+            return False
+    return low >= 0 and high <= 1 + 1e-12

@@ -71,12 +71,16 @@ class Fit(Iterate):
     @cached_property
     def score(self) -> float:
         """Deviance plus complexity penalty. A scaled squared error would overrate whatever memorises a rare class."""
+        return self.scaled_deviance + self.penalty
+
+    @cached_property
+    def scaled_deviance(self) -> float:
         bounds = self.sample.bounds
 
         def add(block: Block, deviance: Rows) -> None:
             deviance += block.deviance(bounds)
 
-        return float(self.sums(add, np.zeros(()))[0]) / self.sample.penalty_scale + self.penalty
+        return float(self.sums(add, np.zeros(()))[0]) / self.sample.penalty_scale
 
 
 def unit(product: Product, spreads: Mapping[int, float]) -> float:

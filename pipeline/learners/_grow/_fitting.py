@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from pipeline.core import NO_LIMIT, Dataset, Mode, Sizes, Tokens
-from pipeline.learners._base import against_the_rest, class_by_class
-from pipeline.learners._classifier import EncoderClassifier
-from pipeline.learners._grow._averaging import best_average
-from pipeline.learners._grow._budget import MOST_STAGES, SizeBudget
-from pipeline.learners._grow._finish import in_hinges
+from pipeline.learners._base import PROGRESS, against_the_rest, class_by_class
+from pipeline.learners._classifier import EncoderClassifier, OneAgainstRest, probabilities
+from pipeline.learners._grow._averaging import mallows_average
+from pipeline.learners._grow._budget import MOST_STAGES, FinalSizeBudget, SizeBudget
+from pipeline.learners._grow._finish import in_hinges, never_certain, tempered
 from pipeline.learners._grow._powers import SearchWithPowers
 from pipeline.learners._grow._sample import Sample
 from pipeline.learners._grow._search import StructureSearch
+from pipeline.learners._grow._shrinking import OPTIMISM_OF_A_CLASS, additive_rival, shrunken
 from pipeline.learners._grow._threads import fitting_threads
 from pipeline.splines import (
     STEP,
@@ -49,6 +50,7 @@ class Scored(NamedTuple):
 
     members: list[EncoderClassifier]
     score: float
+    penalty: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,18 @@ class Fitting:
     penalty_scale: float
     seed: int
     device: str
+
+    def of_several_classes(self, data: Dataset) -> list[EncoderClassifier]:
+        """The better on new rows, by estimate, of a search for each and one joint additive model."""
+        searched = [self.grown(one, may_shrink=False) for one in class_by_class(data)]
+        members = [member for one in searched for member in one.members]
+        PROGRESS.info("all classes together")
+        budget = self._final(self._budget(data, ()))
+        deviance = _deviance(members, data) + OPTIMISM_OF_A_CLASS * sum(one.penalty for one in searched)
+        with fitting_threads(1):
+            joint = shrunken(data, budget, self.seed, deviance)
+        rivals = [self._compiled(model, budget) for model in joint.models] if joint else []
+        return rivals if joint and _deviance(rivals, data) + joint.penalty < deviance else members
 
     def of_sequences(self, data: Dataset) -> list[EncoderClassifier]:
         """The better by its score of the search and of the ridge on random filters."""
@@ -99,28 +113,38 @@ class Fitting:
             fits.append(self.grown(data, terms))
         return min(fits, key=lambda fit: fit.score)
 
-    def grown(self, data: Dataset, terms: Sequence[Pooled] = ()) -> Scored:
+    def grown(self, data: Dataset, terms: Sequence[Pooled] = (), may_shrink: bool = True) -> Scored:
         """Of two classes. Keeps the terms that outweigh their penalty, or goes on until the sizes are used up."""
-        _, l, d = data.x.shape
-        limits, penalty = self._limits(n_positions=l if terms else 0), 0.0
+        budget, of_pooling = self._budget(data, terms), 0.0
         if terms:
             from pipeline.learners._pooled import penalty_of, pooled_values
 
             data = replace(data, x=_as_further_tokens(data.x, pooled_values(terms, data.x, self.device)))
-            penalty = sum(map(penalty_of, terms))
-        pooling = None if self.layout == "proof" else _pooling(terms, l, d)
-        budget = SizeBudget(limits, pooling, self.layout != "heads", self.has_steps)
+            of_pooling = sum(map(penalty_of, terms))
         with fitting_threads(allowed_threads()) as threads:
             sample = Sample.of(data, np.random.default_rng(self.seed), self.device, threads)
             sample = replace(sample, penalty_scale=self.penalty_scale)
             search = self._search(sample, budget)
-            fit = search.best_penalized_fit()
+            best = search.best_penalized_fit()
             if self.mode is Mode.use_up:
-                model, score = search.filled(fit).model, fit.score
+                model, score = in_hinges(search.filled(best).model, sample, budget), best.score
             else:
-                model, budget, score = best_average(fit, search, is_h_open="n_heads" not in self._given)
-            model = in_hinges(model, sample, budget)
-        return Scored([self._compiled(model, budget)], score * self.penalty_scale + penalty)
+                fits, budget = [tempered(one) for one in (best, *search.local_optima)], self._final(budget)
+                best = min(fits, key=lambda one: one.score)
+                fits += additive_rival(best, data, budget, self.seed) if may_shrink else []
+                model = never_certain(mallows_average(fits, budget), sample, budget)
+                score = min(one.score for one in fits)
+        return Scored([self._compiled(model, budget)], score * self.penalty_scale + of_pooling, best.penalty)
+
+    def _budget(self, data: Dataset, terms: Sequence[Pooled]) -> SizeBudget:
+        _, l, d = data.x.shape
+        pooling = None if self.layout == "proof" else _pooling(terms, l, d)
+        return SizeBudget(self._limits(l if terms else 0), pooling, self.layout != "heads", self.has_steps)
+
+    def _final(self, budget: SizeBudget) -> SizeBudget:
+        """The additive model has terms for every input, so an open h or d_ff does not limit it."""
+        open_sizes = {name: budget.limits.max_nonzeros for name in ("n_heads", "d_ff") if name not in self._given}
+        return FinalSizeBudget(budget.limits._replace(**open_sizes), budget.pooling, budget.has_units)
 
     def _search(self, sample: Sample, budget: SizeBudget) -> StructureSearch:
         rng = random.Random(self.seed)
@@ -193,6 +217,11 @@ class Fitting:
             note = f"constant classifier: {reason}"
         weights = compile_weights(model, sizes, pooling, budget.has_units)
         return EncoderClassifier(weights, used.n_heads, note, self.device, n_terms)
+
+
+def _deviance(members: list[EncoderClassifier], data: Dataset) -> float:
+    each = probabilities(OneAgainstRest(tuple(members)).decision_function(data.x))
+    return -2 * float(data.row_weights @ np.log(each[np.arange(len(data)), data.y.astype(int)]))
 
 
 def _deviance_of_constants(data: Dataset) -> float:

@@ -122,9 +122,11 @@ class Grow(TwoClassLearner, EncoderLearner):
         monitor: Monitor | None = None,
         mode: Mode = Mode.use_up,
     ) -> Classifier:
-        if not self.shares_weights(sizes, data.x.shape[1]):
-            return super().fit(data, sizes, seed, device, monitor, mode)
-        return joined(self._fitting(sizes, seed, device, mode).of_sequences(data))
+        if self.shares_weights(sizes, data.x.shape[1]):
+            return joined(self._fitting(sizes, seed, device, mode).of_sequences(data))
+        if data.n_classes > 2 and mode is Mode.at_most:
+            return joined(self._fitting(sizes, seed, device, mode).of_several_classes(data))
+        return super().fit(data, sizes, seed, device, monitor, mode)
 
     def _fit_two_classes(self, data: Dataset, sizes: Sizes, seed: int, device: str, mode: Mode) -> EncoderClassifier:
         return self._fitting(sizes, seed, device, mode).grown(data).members[0]

@@ -1,0 +1,178 @@
+"""Choosing an additive model's effects, and writing its log-odds as a sum of hinge terms."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, combinations
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.optimize import minimize_scalar
+
+from pipeline.core import Dataset
+from pipeline.learners._additive._effects import Effect, Inputs, Kind, coarse_curve, knots_of, main_effects
+from pipeline.learners._additive._regression import Regression, deviance
+from pipeline.splines import Product
+
+_MOST_INTERVALS = 16  # of one input's curve
+_INTERVALS_IN_ALL = 400
+_PAIR_INTERVALS = 3, 8  # on each side, at least and at most
+_PAIR_FEATURES = 800  # in all pairs
+_PAIRED_INPUTS = 48
+_LEAST_GAIN, _LEAST_FEATURE_GAIN = 3.0, 0.025  # in the held-out deviance
+_FIRST_VARIANCE = 2.0  # of the log-odds, from which that of the main effects is tuned
+_FIRST_PAIR_SHARE = 0.1  # of the main effects' variance, from which that of the pairs is tuned
+_FIRST_ROUNDS, _ROUNDS, _PAIR_ROUNDS = 2, 20, 6  # at most
+_LEAST_SHARES = 0.8, 0.3  # of what the rival explains, that a first fit must: without pairs to come, and with them
+_NEGLIGIBLE = 1.0  # the deviance that the effects which are dropped may explain together
+_MOST_ROWS = 2**15
+_MOST_WORK = 2**36  # rows times features squared times classes
+_FEWEST_ROWS = 16
+_LOG_SCALE_SPREAD = 0.3  # of the prior on the factor that calibrates the log-odds
+
+Allows = Callable[[Sequence[Product]], bool]
+"""Whether log-odds with these terms fit within the sizes."""
+
+
+class AdditiveModel(NamedTuple):
+    terms: list[Product]
+    coefficients: Float[np.ndarray, "term label"]
+    """Of the log-odds. Those of several classes are near 0 where classes compete."""
+    log_odds: Float[np.ndarray, "sample label"]
+    """Of the rows that it was fitted to."""
+    optimism: float
+    """By how much the training rows' deviance is lower than cross-validation finds it."""
+
+
+def fit_additive(data: Dataset, allows: Allows, seed: int, rival_deviance: float) -> AdditiveModel | None:
+    """None if not even a line in each input is allowed, or if a first fit is too far behind the rival to go on.
+
+    Only a table's has pairs. In a sequence, positions interact through pooled terms.
+    """
+    x, order = data.x.reshape(len(data), -1), np.random.default_rng(seed).permutation(len(data))
+    n_labels, has_pairs = 1 if data.n_classes == 2 else data.n_classes, data.x.shape[1] == 1
+    n_features = x.shape[1] + _INTERVALS_IN_ALL + _PAIR_FEATURES * has_pairs
+    rows = order[: min(_MOST_ROWS, _MOST_WORK // (n_labels * n_features**2))]
+    if len(rows) < _FEWEST_ROWS or not np.ptp(data.y[rows]):
+        return None
+    x = np.asfortranarray(x[rows], dtype=np.float64)
+    knots, effects = _main_effects_within(x, allows)
+    if not effects:
+        return None
+    targets = 1.0 * (data.y[rows, None] == np.arange(data.n_classes)[-n_labels:])
+    constant = _Fit(x, [], Regression.constant(targets, data.row_weights[rows]))
+    fit = constant.extended(effects, _FIRST_VARIANCE).tuned(_FIRST_ROUNDS)
+    to_gain = constant.regression.deviance - rival_deviance * len(rows) / len(data)
+    if constant.regression.deviance - fit.regression.deviance < _LEAST_SHARES[has_pairs] * to_gain:
+        return None
+    fit = fit.tuned(_ROUNDS).pruned()
+    if 0 < len(straight := np.flatnonzero(fit.regression.kinds != Kind.curve)) < len(fit.effects):
+        fit = _chosen(fit.only(straight).tuned(_FIRST_ROUNDS), fit)
+    if has_pairs and (pairs := _pairs_within(fit, knots, allows)):
+        paired = fit.extended(pairs, _FIRST_PAIR_SHARE * fit.regression.variances.sum())
+        fit = _chosen(fit, paired.tuned(_PAIR_ROUNDS).pruned())
+    return fit.model() if fit.effects else None
+
+
+class _Calibration(NamedTuple):
+    scale: float  # of the log-odds
+    deviance: float  # of the held-out rows, at that scale
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """A regression with a group of coefficients for each effect."""
+
+    x: Inputs
+    effects: list[Effect]
+    regression: Regression
+
+    def extended(self, more: list[Effect], variance: float) -> "_Fit":
+        """With further effects, which start with this prior variance between them."""
+        features, kinds = [effect(self.x) for effect in more], [effect.kind for effect in more]
+        return _Fit(self.x, self.effects + more, self.regression.with_groups(features, kinds, variance / len(more)))
+
+    def tuned(self, most_rounds: int) -> "_Fit":
+        return _Fit(self.x, self.effects, self.regression.tuned(most_rounds))
+
+    def pruned(self) -> "_Fit":
+        """Without the effects that are shrunken to nearly nothing. They would only lengthen the formula."""
+        weakest_first = np.argsort(strengths := self.regression.strengths)
+        return self.only(np.sort(weakest_first[np.cumsum(strengths[weakest_first]) > _NEGLIGIBLE]))
+
+    def only(self, kept: np.ndarray) -> "_Fit":
+        return _Fit(self.x, [self.effects[place] for place in kept], self.regression.only(kept))
+
+    @cached_property
+    def calibration(self) -> _Calibration:
+        """Temperature scaling. Laplace's approximation shrinks too hard where the classes are nearly separable."""
+        regression = self.regression
+        held_out = regression.held_out_log_odds()
+
+        def penalised(log_scale: float) -> float:
+            loss = deviance(np.exp(log_scale) * held_out, regression.targets, regression.weights)
+            return loss + (log_scale / _LOG_SCALE_SPREAD) ** 2
+
+        best = minimize_scalar(penalised, bounds=(-1.2, 1.2), method="bounded")
+        return _Calibration(float(np.exp(best.x)), float(best.fun))
+
+    def model(self) -> AdditiveModel:
+        scale, held_out_deviance = self.calibration
+        regression = self.regression.solved(scale).centred()
+        sums: dict[Product, np.ndarray] = {(): regression.coefficients[0]}
+        for group, effect in enumerate(self.effects):
+            own = effect.weights @ regression.coefficients[1:][regression.groups == group]
+            sums |= {term: sums.get(term, 0) + row for term, row in zip(effect.terms, own, strict=True)}
+        optimism = held_out_deviance - regression.deviance
+        return AdditiveModel(list(sums), np.array(list(sums.values())), regression.log_odds, optimism)
+
+
+def _chosen(smaller: _Fit, larger: _Fit) -> _Fit:
+    """The larger must gain a little for each feature, since its variances were tuned on the held-out rows too."""
+    needed = _LEAST_GAIN + _LEAST_FEATURE_GAIN * (len(larger.regression.groups) - len(smaller.regression.groups))
+    return larger if larger.calibration.deviance < smaller.calibration.deviance - needed else smaller
+
+
+def _main_effects_within(x: Inputs, allows: Allows) -> tuple[dict[int, np.ndarray], list[Effect]]:
+    """With the knots of each input that varies. More rows get more, unless inputs are many or the sizes small."""
+    n_curves = int(((x > x.min(axis=0)) & (x < x.max(axis=0))).any(axis=0).sum())
+    most = min(round(1.2 * len(x) ** (1 / 3)), _MOST_INTERVALS, _INTERVALS_IN_ALL // max(n_curves, 1))
+    for n_intervals in _halved(max(most, 1)):
+        knots = {place: own for place, values in enumerate(x.T) if len(own := knots_of(values, n_intervals)) > 1}
+        effects = [effect for variable, own in knots.items() for effect in main_effects(x, variable, own)]
+        if allows(_terms_of(effects)):
+            return knots, effects
+    return {}, []
+
+
+def _pairs_within(fit: _Fit, knots: dict[int, np.ndarray], allows: Allows) -> list[Effect]:
+    """Those of the inputs with the strongest main effects.
+
+    Screening the pairs themselves would pick those that fit the noise best, and the held-out deviance could not tell.
+    """
+    strengths = 1 + np.bincount([effect.input for effect in fit.effects], fit.regression.strengths, fit.x.shape[1])
+    strongest = sorted(knots, key=lambda variable: -strengths[variable])[:_PAIRED_INPUTS]
+    ranked = sorted(combinations(strongest, 2), key=lambda pair: -strengths[pair[0]] * strengths[pair[1]])
+    # Two categories of one column never meet, so their product would add nothing.
+    meeting = [(a, b) for a, b in ranked if not _exclude_each_other(fit.x[:, a], fit.x[:, b])]
+    most_features = min(_PAIR_FEATURES, len(fit.x))
+    n_intervals = int(np.clip(math.isqrt(most_features // max(len(meeting), 1)), *_PAIR_INTERVALS))
+    sides = {variable: coarse_curve(fit.x, variable, knots[variable], n_intervals) for variable in strongest}
+    sizes = accumulate(sides[a].n_features * sides[b].n_features for a, b in meeting)
+    n_pairs = sum(size <= most_features for size in sizes)
+    pairs = [sides[a].times(sides[b]) for a, b in meeting[:n_pairs]]
+    return next((pairs[:n] for n in _halved(n_pairs) if allows(_terms_of(fit.effects + pairs[:n]))), [])
+
+
+def _exclude_each_other(first: np.ndarray, second: np.ndarray) -> bool:
+    return not ((first > first.min()) & (second > second.min())).any()
+
+
+def _terms_of(effects: Sequence[Effect]) -> list[Product]:
+    return list(dict.fromkeys(term for effect in effects for term in effect.terms))
+
+
+def _halved(count: int) -> Iterator[int]:
+    return (count >> shift for shift in range(count.bit_length()))
