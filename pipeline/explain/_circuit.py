@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from pipeline.explain._algebra import Choice, Formula, Reduced, Sum, reads
+from pipeline.explain._algebra import EXPONENTIAL, Choice, Formula, Reduced, Sum, reads
+from pipeline.explain._curves import Table, tables
 from pipeline.explain._inputs import Channel, Input, Response
 from pipeline.explain._names import counted, label, width
 from pipeline.explain._source import in_order, lookups, outside_lookups
@@ -21,7 +22,9 @@ _KINDS = {
     "sum": ("sum", "sums", "a function of a window, added up along the sequence"),
     "selected": ("selection", "selections", "a value at the position where another is largest or smallest"),
 }
+_LINKS: dict[tuple[tuple[int, ...], ...], str] = {((STEP,),): "a logistic", ((EXPONENTIAL,),): "an exponential"}
 MOST_PARTS_AS_TEXT, MOST_PARTS_IN_FIGURE = 24, 64
+SAME_CIRCUITS = "Every other class has the same circuit, with weights of its own."
 
 Kind = Literal["input", "pooled", "stage", "head", "unit", "layers", "readout"]
 
@@ -47,6 +50,7 @@ class Circuit(NamedTuple):
     names: Mapping[int, str]
     sources: Mapping[Part, frozenset[Source]]
     sentences: Mapping[int, str]  # of the pooled terms
+    slacks: Mapping[int, float]  # by how much each named value may be off
 
     @property
     def output(self) -> int:
@@ -71,6 +75,10 @@ class Circuit(NamedTuple):
     @property
     def pooled(self) -> dict[int, Reduced]:
         return {name: term for name, term in self.formula.items() if isinstance(term, Reduced)}
+
+    def tables(self, name: int) -> list[Table]:
+        value = self.formula[name]
+        return tables(value, self.inputs) if isinstance(value, dict) and self.slacks[name] else []
 
     @property
     def in_stages(self) -> bool:
@@ -136,9 +144,10 @@ class Circuit(NamedTuple):
             alone = tuple(sorted(wire[0] for wire in met if len(wire) == 1))
             wires = (*[alone] * bool(alone), *(wire for wire in met if wire[1:]))
             n_terms = len(terms) - sum(len(lookup) - 1 for lookup in lookups(value, self.inputs))
-            detail = counted(n_terms, "term") if terms else "a constant"
-            if [[factor.shape for factor in product] for product in terms] == [[STEP]]:
-                detail = "a logistic"
+            counts = Counter("surface" if table.values.ndim == 2 else "curve" for table in self.tables(name))
+            counts["term"] = n_terms - sum(len(table.terms) for table in self.tables(name))
+            detail = ", ".join(counted(count, noun) for noun, count in counts.items() if count) or "a constant"
+            detail = _LINKS.get(tuple(tuple(factor.shape for factor in product) for product in terms), detail)
             kind: Kind = "readout" if name == self.output else "stage"
             nodes.append(CircuitNode(label(self.names[name]), kind, wires, detail, bool(alone)))
         return nodes
@@ -151,6 +160,15 @@ class Circuit(NamedTuple):
             name, kind = _described(group) if group[0].kind != "readout" else (self.names[self.output], "readout")
             nodes.append(CircuitNode(label(name), kind, (tuple(sorted(wire)),) if wire else ()))
         return nodes
+
+
+def distinct_circuits(circuits: list[Circuit]) -> list[Circuit]:
+    """The first alone if all are wired alike, as the classes of a joint model are."""
+    wirings = {
+        (one.size, *(node._replace(name="") if node.wires else node for node in one.nodes(MOST_PARTS_IN_FIGURE)))
+        for one in circuits
+    }
+    return circuits if len(wirings) > 1 else circuits[:1]
 
 
 def _grouped(parts: list[Part], most: int) -> list[list[Part]]:

@@ -9,7 +9,18 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pipeline.explain._algebra import RAMP, Choice, Definition, Formula, Reduced, Sum, sums_of, total, with_sums
+from pipeline.explain._algebra import (
+    EXPONENTIAL,
+    RAMP,
+    Choice,
+    Definition,
+    Formula,
+    Reduced,
+    Sum,
+    sums_of,
+    total,
+    with_sums,
+)
 from pipeline.explain._inputs import Input, reach_of
 from pipeline.splines import FALL, LINE, STEP, Factor, Product
 
@@ -56,6 +67,10 @@ class Rounding:
 
     def slack(self, of: int | Factor) -> float:
         return self._slack(self.leverage[of])
+
+    def slacks(self) -> dict[int, float]:
+        """By how much each named value may be off."""
+        return {name: self.slack(name) for name in self.formula}
 
     def rounded(self) -> Formula:
         return {
@@ -104,7 +119,7 @@ class Rounding:
         return math.prod(_largest(self._of_factor(f)) or 1e-3 * _largest(self.ranges[f.variable]) for f in product)
 
     def _of_factor(self, factor: Factor) -> _Interval:
-        if factor.shape in (RAMP, STEP):
+        if factor.shape in (RAMP, STEP, EXPONENTIAL):
             return 0.0, 1.0
         low, high = (end - factor.knot for end in self.ranges[factor.variable])
         low, high = (-high, -low) if factor.shape == FALL else (low, high)

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from pipeline.explain._algebra import RAMP, Choice, Reduced, reads
-from pipeline.explain._circuit import MOST_PARTS_AS_TEXT, MOST_POOLED, Circuit, drawn
+from pipeline.explain._algebra import EXPONENTIAL, RAMP, Choice, Reduced, reads, sums_of
+from pipeline.explain._circuit import MOST_PARTS_AS_TEXT, MOST_POOLED, SAME_CIRCUITS, Circuit, distinct_circuits, drawn
+from pipeline.explain._curves import CURVE_HELPERS
 from pipeline.explain._digits import Rounding
 from pipeline.explain._effects import ranking
+from pipeline.explain._exponentials import EXPONENTIAL_HELPER, with_exponential
 from pipeline.explain._filters import Filters, Sketch
 from pipeline.explain._inputs import (
     UNCLIPPED_REACH,
@@ -102,10 +104,10 @@ def _circuits(model: Model) -> tuple[list[Circuit], list[Rounding], int]:
     parts = [reader.parts(encoder) for encoder in model.encoders]
     traces = [trace(encoder, tokens, len(inputs), own) for encoder, own in zip(model.encoders, parts, strict=True)]
     formulas, n_knots = with_logistics([inlined(traced.formula) for traced in traces], inputs)
-    roundings = [Rounding(tidied(formula, inputs), inputs) for formula in formulas]
+    roundings = [Rounding(tidied(with_exponential(formula), inputs), inputs) for formula in formulas]
     estimated = model.classes[1:] if len(traces) == 1 else model.classes
     circuits = [
-        Circuit(f"P({label(literal(outcome))})", inputs, rounding.rounded(), {}, traced.sources, {})
+        Circuit(f"P({label(literal(outcome))})", inputs, rounding.rounded(), {}, traced.sources, {}, rounding.slacks())
         for outcome, rounding, traced in zip(estimated, roundings, traces, strict=True)
     ]
     return circuits, roundings, n_knots
@@ -172,9 +174,11 @@ def _heading(model: Model, circuits: list[Circuit], used: list[str], n_used: int
     if unused:
         more = [f"and {len(unused) - _MOST_UNUSED:,} more"] if unused[_MOST_UNUSED:] else []
         yield from _listed("Ignores", unused[:_MOST_UNUSED] + more)
-    for circuit in circuits:
+    for circuit in (distinct := distinct_circuits(circuits)):
         yield from ("", f"{circuit.title} comes from {circuit.size}:", "")
         yield from (f"  {line}" for line in drawn(circuit.nodes(MOST_PARTS_AS_TEXT)))
+    if distinct != circuits:
+        yield from ("", SAME_CIRCUITS)
 
 
 def _listed(lead: str, names: list[str]) -> list[str]:
@@ -201,15 +205,16 @@ def _estimate(model: Model, circuits: list[Circuit], readings: list[str], terms:
                 continue
             if name == circuit.output:
                 lines += [""] if lines and lines[-1] else []
-                lines.append(f"# {circuit.title}, before it is clipped to [0, 1].")
-            lines += writer.statement(name, definition)
+                divided = " and divided by the sum over the classes" * (len(circuits) > 1)
+                lines.append(f"# {circuit.title}, before it is clipped to [0, 1]{divided}.")
+            lines += writer.statement(name, definition, circuit.slacks[name])
             lines += [""] if spaced or name == circuit.output else []
     outputs = [circuit.names[circuit.output] for circuit in circuits]
     if len(outputs) == 1:
         lines.append(f"return {outputs[0]}")
     else:
         lines += ["return {", *(f"    {literal(c)}: {f}," for c, f in zip(model.classes, outputs, strict=True)), "}"]
-    return "\n".join(["def estimate(row):", *(f"    {line}" if line else "" for line in lines)])
+    return "def estimate(row):\n" + textwrap.indent("\n".join(lines), "    ")
 
 
 def _pooling(circuits: list[Circuit], terms: TermWriter) -> Iterator[str]:
@@ -247,7 +252,12 @@ def _predict(model: Model) -> str:
 def _helpers(model: Model, used: list[Number | Indicator], circuits: list[Circuit], filters: Filters) -> list[str]:
     functions = (term.function for circuit in circuits for term in circuit.pooled.values())
     ramps = [factor for function in functions for product in function for factor in product if factor.shape == RAMP]
+    tables = [table for circuit in circuits for name in circuit.formula for table in circuit.tables(name)]
+    outputs = (product for one in circuits for part in sums_of(one.formula[one.output]) for product in part)
     needed = {
+        "curve": bool(tables),
+        "surface": any(table.values.ndim == 2 for table in tables),
+        "exponential": any(factor.shape == EXPONENTIAL for product in outputs for factor in product),
         "number": any(not isinstance(source, Indicator) for source in used),
         "has": any(isinstance(source, Indicator) and source.level is not None for source in used),
         "by_level": any(
@@ -261,4 +271,5 @@ def _helpers(model: Model, used: list[Number | Indicator], circuits: list[Circui
     }
     levels = {level.strip().casefold() for own in model.layout.levels.values() for level in own}
     marks = json.dumps([mark for mark in NO_NUMBER if mark not in levels])
-    return [text.strip().replace("{marks}", marks) for name, text in HELPERS.items() if needed[name]]
+    helpers = HELPERS | CURVE_HELPERS | {"exponential": EXPONENTIAL_HELPER}
+    return [text.strip().replace("{marks}", marks) for name, text in helpers.items() if needed[name]]

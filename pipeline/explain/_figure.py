@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from pipeline.explain._circuit import MOST_PARTS_IN_FIGURE, Circuit, CircuitNode
+from pipeline.explain._circuit import MOST_PARTS_IN_FIGURE, SAME_CIRCUITS, Circuit, CircuitNode, distinct_circuits
 from pipeline.explain._effects import EffectCharts
 from pipeline.explain._explanation import Explanation
 from pipeline.explain._filters import Sketch, position
@@ -40,13 +40,14 @@ _DPI, _MOST_PIXELS, _LONGEST_SIDE = 170, 3e7, 3e4
 
 def picture(explanation: Explanation, kind: str) -> bytes:
     """The content of a file of this kind: svg, png or pdf."""
-    panels, charts = [_Panel(circuit) for circuit in explanation.circuits], _Charts(explanation)
+    panels, charts = [_Panel(circuit) for circuit in distinct_circuits(explanation.circuits)], _Charts(explanation)
     across = math.ceil(math.sqrt(len(panels))) if len(panels) > 3 else len(panels)
     if any(circuit.sentences for circuit in explanation.circuits):  # which make a panel wide
         across = min(across, 2)
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
     pitch, heights = max(panel.width for panel in panels) + _MARGIN, [max(p.height for p in row) for row in rows]
     key = list(dict.fromkeys(line for panel in panels for line in panel.key))
+    key += [SAME_CIRCUITS] if len(panels) < len(explanation.circuits) else []
     effects = EffectCharts(explanation.model)
     circuits_end = effects.height + sum(heights) + _MARGIN * (len(rows) + 1.5) + 0.16 * len(key)
     size = (

@@ -11,7 +11,9 @@ import numpy as np
 from pipeline.files import Label
 
 _LONGEST = 48
-_TAKEN = ("row", "max", "number", "missing", "has", "by_level", "logistic", "attend", *keyword.kwlist)
+_ITEMS_WIDTH = 88
+_FUNCTIONS = "max", "number", "missing", "has", "by_level", "curve", "surface", "logistic", "exponential", "attend"
+_TAKEN = ("row", *_FUNCTIONS, *keyword.kwlist)
 
 
 class Names:
@@ -40,6 +42,16 @@ def literal(value: Label | list[str] | list[list[str]]) -> str:
 
 def numeral(value: float) -> str:
     return repr(value + 0.0).removesuffix(".0")
+
+
+def in_lines(items: Iterable[str]) -> list[str]:
+    """The items of a literal, indented, with as many on a line as fit."""
+    lines = [""]
+    for item in items:
+        if lines[-1] and len(lines[-1]) + len(item) > _ITEMS_WIDTH:
+            lines.append("")
+        lines[-1] += f" {item},"
+    return [f"   {line}" for line in lines]
 
 
 def label(text: str, longest: int = 36) -> str:

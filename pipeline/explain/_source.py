@@ -1,13 +1,15 @@
 """The formula as lines of Python."""
 
+import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from pipeline.explain._algebra import RAMP, Choice, Sum, plain
-from pipeline.explain._digits import shortest
+from pipeline.explain._algebra import EXPONENTIAL, RAMP, Choice, Sum, plain
+from pipeline.explain._curves import centred, tables
+from pipeline.explain._digits import nearest, shortest
 from pipeline.explain._inputs import Channel, Indicator, Input, Number, Padding, Response, position_key
-from pipeline.explain._names import literal, numeral
+from pipeline.explain._names import in_lines, literal, numeral
 from pipeline.splines import FALL, LINE, STEP, Factor, Product
 
 _MOST_TERMS = 400  # in a statement: Python's compiler recurses once for each
@@ -103,7 +105,7 @@ def _as_shown(text: str, source: Number) -> str:
     return text if source.unit == 1 else f"({text} / {numeral(source.unit)})"
 
 
-def in_order(value: Sum, ranks: Mapping[int, int] | None = None) -> list[Product]:
+def in_order(value: Iterable[Product], ranks: Mapping[int, int] | None = None) -> list[Product]:
     """The constant, the effects of one variable, those of two, and so on. Hinges of a variable follow their knots.
 
     Variables go by their numbers, unless they have `ranks`.
@@ -136,7 +138,7 @@ class Writer:
     def __init__(self, inputs: Sequence[Input], names: Mapping[int, str], ranks: Mapping[int, int]) -> None:
         self.inputs, self.names, self.ranks = inputs, names, ranks
 
-    def statement(self, name: int, definition: Sum | Choice) -> Iterator[str]:
+    def statement(self, name: int, definition: Sum | Choice, slack: float) -> Iterator[str]:
         target = self.names[name]
         if isinstance(definition, Choice):
             yield f"{target} = attend(  # {definition.place}"
@@ -145,26 +147,37 @@ class Writer:
         elif _is_short(definition, self.inputs) and len(line := f"{target} = {self.inline(definition)}") <= ONE_LINE:
             yield line
         else:
-            for start, lines in enumerate(self.in_pieces(definition)):
+            for start, lines in enumerate(self.in_pieces(definition, slack)):
                 yield from (f"{target} {'+=' if start else '='} (", *lines, ")")
 
-    def in_pieces(self, value: Sum) -> Iterator[list[str]]:
-        """A line for each term or lookup, in pieces that a statement can hold."""
-        others = outside_lookups(value, self.inputs)
+    def in_pieces(self, value: Sum, slack: float = 0.0) -> Iterator[list[str]]:
+        """An item for each term, lookup or table, in pieces that a statement can hold.
+
+        A table's values may be off by `slack`. Without any there are no tables.
+        """
+        some, level = centred(tables(value, self.inputs) if slack else [])
+        tabled = {term for table in some for term in table.terms}
+        others = {term: one for term, one in outside_lookups(value, self.inputs).items() if term not in tabled}
+        others |= {(): nearest(others.get((), 0.0) + level, slack)} if some else {}
         digits = max((len(numeral(abs(coefficient))) for coefficient in others.values()), default=0)
         lines = {next(iter(terms)): self._lookup(terms, value) for terms in lookups(value, self.inputs)}
         for product, coefficient in others.items():
             size = [] if product and abs(coefficient) == 1 else [numeral(abs(coefficient)).ljust(digits)]
             lines[product] = f"{'-' if coefficient < 0 else '+'} {' * '.join(size + self._factors(product)).rstrip()}"
-        ordered = [f"    {lines[product]}" for product in in_order(value, self.ranks) if product in lines]
+        for table in some:
+            names = {name: self._variable(name) for name in table.knots}
+            lines[tuple(map(Factor, table.knots))] = f"+ {table.source(names, slack)}"
+        ordered = [textwrap.indent(lines[product], "    ") for product in in_order(lines, self.ranks)]
         return (ordered[start : start + _MOST_TERMS] for start in range(0, len(ordered), _MOST_TERMS))
 
     def _lookup(self, terms: Mapping[Product, Indicator], value: Sum) -> str:
-        amounts = (
+        amounts = [
             f"{None if one.level is None else literal(one.level)}: {numeral(value[product])}"
             for product, one in terms.items()
-        )
-        return f"+ by_level(row[{literal(next(iter(terms.values())).column)}], {{{', '.join(amounts)}}})"
+        ]
+        opening = f"+ by_level(row[{literal(next(iter(terms.values())).column)}], {{"
+        line = f"{opening}{', '.join(amounts)}}})"
+        return line if len(line) <= ONE_LINE else "\n".join([opening, *in_lines(amounts), "})"])
 
     def inline(self, value: Sum) -> str:
         text = ""
@@ -183,6 +196,8 @@ class Writer:
     def _factor(self, factor: Factor) -> str:
         name, shape, knot, end, _ = factor
         text = self._variable(name)
+        if shape == EXPONENTIAL:
+            return f"exponential({text}, least={numeral(end)})"
         if shape == RAMP:
             return f"{'above' if knot < end else 'below'}({text}, {', '.join(map(numeral, sorted([knot, end])))})"
         if name < len(self.inputs) and isinstance(self.inputs[name], Response) and " " in text:

@@ -69,6 +69,11 @@ def test_a_grown_model_of_three_classes_comes_back_as_stages(table, grown):
     assert {"lambda is None", "coding: none is missing"} <= set(explanation.inputs)
 
 
+def test_a_joint_model_comes_back_whatever_the_units(table, monkeypatch):
+    monkeypatch.setattr("pipeline.learners._grow._fitting.OPTIMISM_OF_A_CLASS", 5)  # so that the search loses
+    assert "exponential(" in assert_equals_engine(fitted(table, Grow(), (1, 2, 3)), with_new_rows(table[0])).text
+
+
 def test_a_gradient_model_keeps_its_argmaxes(table):
     model = fitted(table, Gradient(steps=120), (False, True))
     assert "attend(  # layer" in assert_equals_engine(model, with_new_rows(table[0])).text
