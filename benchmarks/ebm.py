@@ -1,15 +1,17 @@
 """The default fit against InterpretML's ExplainableBoostingClassifier (EBM), by cross-validation on the same folds.
 
-python benchmarks/ebm.py TABLE... [--models encoder ebm] [--out DIR]
+python benchmarks/ebm.py TABLE... [--splits SMALL LARGE] [--models encoder ebm] [--out DIR]
 
 A table is a CSV file with a header and the label last. EBM needs `pip install interpret-core`. Both models have their
-defaults and one core. Each fold's result is kept in DIR, so the same command resumes.
+defaults and one core. The splits are the first so many of repeated 5-fold cross-validation, for tables under and over
+1,500 rows. EBM takes minutes on a large one. Each split's result is kept in DIR, so the same command resumes.
 """
 
 import argparse
 import json
 import time
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 from threadpoolctl import threadpool_limits
 
 FOLDS = 5
-SMALL = 1500  # rows; such a table's folds are drawn three times
+SMALL = 1500  # rows
 
 
 def encoder():
@@ -37,10 +39,11 @@ def ebm():
 MODELS = {"encoder": encoder, "ebm": ebm}
 
 
-def folds(table):
+def folds(table, counts):
     frame = pd.read_csv(table)
     x, y = frame.iloc[:, :-1], pd.factorize(frame.iloc[:, -1], sort=True)[0]
-    splits = RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=3 if len(y) < SMALL else 1, random_state=0).split(x, y)
+    count = counts[len(y) >= SMALL]
+    splits = islice(RepeatedStratifiedKFold(n_splits=FOLDS, n_repeats=count, random_state=0).split(x, y), count)
     return [(x.iloc[train], y[train], x.iloc[test], y[test]) for train, test in splits]
 
 
@@ -57,9 +60,9 @@ def measured(model, x, y, x_test, y_test):
     }
 
 
-def results(tables, names, out):
+def results(tables, counts, names, out):
     for table in tables:
-        for place, fold in enumerate(folds(table)):
+        for place, fold in enumerate(folds(table, counts)):
             for name in names:
                 if not (file := out / f"{name}-{table.stem}-{place}.json").exists():
                     file.write_text(json.dumps(measured(MODELS[name](), *fold)))
@@ -81,6 +84,7 @@ def summary(means):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", type=Path)
+    parser.add_argument("--splits", nargs=2, type=int, default=(15, 5))
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--out", type=Path, default=Path("runs/ebm"))
     given = parser.parse_args()
@@ -88,8 +92,8 @@ def main():
     warnings.simplefilter("ignore")  # of rare classes
     with threadpool_limits(1):
         if "encoder" in given.models:
-            encoder().fit(*folds(given.tables[0])[0][:2])  # loads the kernels
-        each = pd.DataFrame(results(given.tables, given.models, given.out))
+            encoder().fit(*folds(given.tables[0], (1, 1))[0][:2])  # loads the kernels
+        each = pd.DataFrame(results(given.tables, given.splits, given.models, given.out))
     means = each.pivot_table(["error", "log loss", "seconds"], ["classes", "table"], "model")
     print(means.assign(nonzeros=each.groupby(["classes", "table"])["nonzeros"].max()).round(3).to_string())
     if len(given.models) == len(MODELS):
