@@ -20,10 +20,9 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from pipeline.core import OPEN_SIZES, InputError, Mode, Sizes, write_atomically
 from pipeline.engine import SparseEncoder, Together
-from pipeline.files import Layout, Samples, class_order, from_frame
+from pipeline.files import Layout, Samples, as_texts, class_order, from_array, from_frame, from_symbols, is_frame
 from pipeline.learners import TRAINERS, Learner, probabilities, with_two_tokens
 from pipeline.model import (
-    MOST_LEVELS,
     Decision,
     Model,
     Preprocessor,
@@ -42,9 +41,9 @@ _CHECKS: dict[str, Any] = {"allow_nd": True, "dtype": np.float64, "ensure_all_fi
 class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     """A sparse hard-attention encoder as a scikit-learn classifier.
 
-    X is [n, l, d], or [n, features] for a table, which is read as one token. Values may be missing, and a DataFrame
-    may have categorical columns. X may also be n strings, which are embedded. More than two classes get an encoder
-    each, against the rest.
+    X is [n, l, d], or [n, features] for a table, which is read as one token. Values may be missing. A DataFrame, of
+    pandas or Polars, is read as a file is, and may have categories and dates. X may also be n strings, which are
+    embedded. More than two classes get an encoder each.
 
     Parameters
     ----------
@@ -146,23 +145,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             many times, repeat it.
         """
         learner, device, sizes = self._checked_trainer(), choose_device(self.device, "device"), self._checked_sizes()
-        embedder = None
-        y = y.to_numpy() if isinstance(y, pd.Series) else y  # scikit-learn would make floats of pandas' own types
-        if self.symbols is not None and self.symbols is not False:
-            samples, labels = self._read_symbols(X), validate_data(self, y=y)
-            check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
-        elif (texts := _as_texts(X, is_wanted=self.embedding is not None)) is not None:
-            check_consistent_length(texts, labels := validate_data(self, y=y))
-            embedder = Embedder.of(self._checked_embedding(), "embedding")
-            samples = Samples(Layout(1, 0, text=True), embedder(texts, device))
-        elif isinstance(X, pd.DataFrame) and _has_categories(X):
-            samples, labels = from_frame(X), validate_data(self, y=y)
-            check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
-            if X.shape[1] == 1 and X.iloc[:, 0].nunique() > max(MOST_LEVELS, len(X) / 2):
-                warnings.warn("X is read as categories; if it is texts, give the column as a Series", stacklevel=2)
-        else:
-            array, labels = validate_data(self, X, y, **_CHECKS)
-            samples = _as_samples(array)
+        samples, labels, embedder = self._read_training(X, y, device)
         check_classification_targets(labels)
         classes, places = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -191,10 +174,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         classes = tuple(label.item() if isinstance(label, np.generic) else label for label in self.classes_)
         if self.classes_.dtype.kind in "mM" or not all(isinstance(label, str | int | float) for label in classes):
             raise InputError(f"a file cannot hold labels such as {self.classes_[0]!r}; fit on texts or numbers")
-        preprocessor, layout = self._preprocessor, self._preprocessor.layout
-        if hasattr(self, "feature_names_in_") and not (layout.columns or layout.text):
-            names = tuple(name.strip() for name in self.feature_names_in_)
-            preprocessor = replace(preprocessor, layout=replace(layout, columns=names, all_columns=names))
+        preprocessor = replace(self._preprocessor, layout=self._layout)
         model = Model.of_encoders((encoder._current() for encoder in self.encoders_), preprocessor, classes)
         write_atomically(
             Path(path), replace(model, effects=self._effects, decision=self._decision(self.classes_)).serialize()
@@ -244,41 +224,37 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         return importances / (importances.sum() or 1)
 
     def encode(self, X: ArrayLike) -> torch.Tensor:
-        """X as the encoders take it: prepared as in training, and of two tokens or more."""
+        """X as the encoders take it: prepared as in training, and of two tokens or more.
+
+        Parameters
+        ----------
+        X : array, DataFrame or strings
+            The samples, in a form that `fit` takes. A DataFrame's columns are matched by name.
+        """
         check_is_fitted(self, "encoders_")
-        layout = self._preprocessor.layout
-        if reduction := self._preprocessor.reduction:
-            texts = _as_texts(X, is_wanted=True)
-            return torch.from_numpy(with_two_tokens(self._preprocessor(reduction.embedder(texts, "auto"), layout)))
-        if layout.symbols and layout.n_cells == 1:
-            samples = from_frame(_as_frame(X, layout.columns[0]), layout)
-        elif isinstance(X, pd.DataFrame) and layout.columns:
-            samples = from_frame(X, layout)
-        elif layout.levels:
-            raise InputError("the fit had categorical columns; give X as a DataFrame with the same columns")
-        elif layout.columns:  # of a model that was loaded, and now gets an array
-            array = check_array(X, **_CHECKS)
-            is_flat = array.shape[1:] == (layout.seq_len * layout.n_cells,)
-            samples = _as_samples(array.reshape(-1, layout.seq_len, layout.n_cells) if is_flat else array)
-        else:
-            if isinstance(X, pd.DataFrame) and "O" in {dtype.kind for dtype in X.dtypes}:
-                X = X.mask(X.isna(), np.nan)  # pandas.NA is no float
-            is_table = getattr(X, "ndim", 2) != 3  # of sequences, the check below says more
-            samples = _as_samples(
-                validate_data(self, X, reset=False, **_CHECKS) if is_table else check_array(X, **_CHECKS)
-            )
-        if (shape := samples.cells.shape[1:]) != (expected := (layout.seq_len, layout.n_cells)):
-            raise InputError(f"X has samples of shape {shape}; give it the {expected} of the fit")
+        samples = self._read(X)
         return torch.from_numpy(with_two_tokens(self._preprocessor(samples.cells, samples.layout, samples.lengths)))
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The probability of each of `classes_`: f(x) clipped to [0, 1], and of several divided by their sum."""
+        """The probability of each of `classes_`: f(x) clipped to [0, 1], and of several divided by their sum.
+
+        Parameters
+        ----------
+        X : array, DataFrame or strings
+            The samples, in a form that `fit` takes. A DataFrame's columns are matched by name.
+        """
         tokens = self.encode(X)
         f = self._together(self.encoders_, tokens)
         return probabilities(f if self.encoders_[1:] else f[:, 0])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The likeliest class, unless there is a `threshold`. Of two, that is rule (19): the second if f(x) >= 1/2."""
+        """The likeliest class, unless there is a `threshold`. Of two, that is rule (19): the second if f(x) >= 1/2.
+
+        Parameters
+        ----------
+        X : array, DataFrame or strings
+            The samples, in a form that `fit` takes. A DataFrame's columns are matched by name.
+        """
         each = self.predict_proba(X)
         return self.classes_[self._decision(self.classes_)(each)]
 
@@ -295,6 +271,47 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             state["_preprocessor"] = state.pop("_preparation")
         newer = ["layout", "pooling", "embedding", "symbols", "class_weight", "pos_label", "threshold", "_effects"]
         super().__setstate__(dict.fromkeys(newer) | state | {"_together": Together()})
+
+    def _read_training(self, X: ArrayLike, y: ArrayLike, device: str) -> tuple[Samples, np.ndarray, Embedder | None]:
+        y = y.to_numpy() if isinstance(y, pd.Series) else y  # scikit-learn would make floats of pandas' own types
+        has_symbols = self.symbols is not None and self.symbols is not False
+        if has_symbols and self.embedding is not None:
+            raise InputError("symbols and embedding are two ways to read strings; give one of the two")
+        if not has_symbols and (texts := as_texts(X, is_wanted=self.embedding is not None)) is not None:
+            check_consistent_length(texts, labels := validate_data(self, y=y))
+            embedder = Embedder.of(self._checked_embedding(), "embedding")
+            return Samples(Layout(1, 0, text=True), embedder(texts, device)), labels, embedder
+        if not has_symbols and (not is_frame(X) or _is_a_bare_array(X)):
+            array, labels = validate_data(self, X, y, **_CHECKS)
+            return from_array(array), labels, None
+        samples, labels = from_symbols(X, self.symbols) if has_symbols else from_frame(X), validate_data(self, y=y)
+        check_consistent_length(validate_data(self, X, skip_check_array=True), labels)
+        return samples, labels, None
+
+    def _read(self, X: ArrayLike) -> Samples:
+        layout = self._layout
+        if reduction := self._preprocessor.reduction:
+            texts = from_frame(X, layout).texts if is_frame(X) and np.shape(X)[1] > 1 else as_texts(X, is_wanted=True)
+            assert texts is not None
+            return Samples(layout, reduction.embedder(texts, "auto"))
+        if is_frame(X):
+            return from_frame(X, layout)
+        if layout.symbols and layout.n_cells == 1:
+            return from_symbols(X, True, layout)
+        if layout.levels:
+            raise InputError("the fit had categorical columns; give X as a DataFrame with the same columns")
+        if layout.columns or getattr(X, "ndim", 2) == 3:  # of sequences, our own message says more
+            return from_array(check_array(X, **_CHECKS), layout)
+        return from_array(validate_data(self, X, reset=False, **_CHECKS), layout)
+
+    @property
+    def _layout(self) -> Layout:
+        """Earlier releases kept the names of a frame of numbers only where scikit-learn does."""
+        layout = self._preprocessor.layout
+        if layout.columns or layout.text or not hasattr(self, "feature_names_in_"):
+            return layout
+        names = tuple(name.strip() for name in self.feature_names_in_)
+        return replace(layout, columns=names, all_columns=names)
 
     def _holding(self, model: Model, classes: np.ndarray) -> Self:
         """The encoders are kept as modules, which a user may train further. scikit-learn needs the classes sorted."""
@@ -326,19 +343,6 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         if self.pooling and self.layout == "proof":
             raise InputError("the proof's layout has no pooled terms; set layout to 'packed', or pooling to False")
         return TRAINERS[self.trainer].model_copy(update=given)
-
-    def _read_symbols(self, X: ArrayLike) -> Samples:
-        if self.embedding is not None:
-            raise InputError("symbols and embedding are two ways to read strings; give one of the two")
-        if self.symbols is True:
-            frame = _as_frame(X, str(getattr(X, "name", None) or "sequence"))
-            if frame.shape[1] != 1:
-                raise InputError(f"X has {frame.shape[1]} columns; set symbols to the name of that with the strings")
-            return from_frame(frame, symbols=[str(frame.columns[0])])
-        names = [self.symbols] if isinstance(self.symbols, str) else self.symbols
-        if not (names and isinstance(names, list | tuple) and isinstance(X, pd.DataFrame)):
-            raise InputError(f"symbols is {self.symbols!r}; give True for n strings, or a DataFrame's column names")
-        return from_frame(X, symbols=map(str, names))
 
     def _checked_embedding(self) -> Embedding:
         given = {"model": self.embedding} if isinstance(self.embedding, str | PathLike) else self.embedding or {}
@@ -383,40 +387,7 @@ def _as_labels(model: Model) -> np.ndarray:
     return labels
 
 
-def _as_texts(X: ArrayLike, is_wanted: bool) -> Any:
-    """A column counts as texts only if they are wanted, since it may as well be categories."""
-    if not is_wanted and not (isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1):
-        return None
-    if is_wanted or any(isinstance(one, str) for one in X):  # type: ignore[union-attr]
-        cells = np.asarray(X, dtype=object)
-        texts = np.where(pd.isna(cells), "", cells).ravel()
-        if cells.shape in ((len(texts),), (len(texts), 1)) and len(texts) and all(isinstance(t, str) for t in texts):
-            return texts
-    if is_wanted:
-        raise InputError("X has to be texts for an embedding; give a list, a Series or one column of strings")
-    return None
-
-
-def _as_frame(X: ArrayLike, name: str) -> pd.DataFrame:
-    """Strings of symbols that come without a frame are one column of that name."""
-    if isinstance(X, pd.DataFrame):
-        return X
-    cells = np.asarray(X, dtype=object)
-    if not cells.ndim or not cells.size or cells.shape[1:] not in ((), (1,)):
-        raise InputError(f"X has shape {cells.shape}; give a string of symbols for each sample, in a list or a Series")
-    return pd.DataFrame({name: cells.ravel()})
-
-
-def _has_categories(frame: pd.DataFrame) -> bool:
-    try:
-        frame.astype(np.float64)
-    except (TypeError, ValueError):
-        return True
-    return not frame.select_dtypes("category").columns.empty
-
-
-def _as_samples(X: np.ndarray) -> Samples:
-    if X.ndim > 3 or not X.size:
-        raise InputError(f"X has shape {X.shape}; give [n, l, d] or [n, features], with no empty axis")
-    cells = X if X.ndim == 3 else X[:, None, :]
-    return Samples(Layout(*cells.shape[1:]), cells)
+def _is_a_bare_array(frame: Any) -> bool:
+    """As `DataFrame(array)` is. To scikit-learn its columns have no names."""
+    is_unnamed = not any(isinstance(name, str) for name in frame.columns)
+    return is_unnamed and all(dtype.kind in "biuf" for dtype in frame.dtypes)

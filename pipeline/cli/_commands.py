@@ -1,6 +1,7 @@
 """Arguments and exit codes. Each command imports its own work, so that --help is quick."""
 
 import sys
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -230,6 +231,7 @@ def ui(
 def main() -> None:
     """Exits with 0 when done, 2 on bad input, 1 on failure and 130 when interrupted."""
     stop_on_signals()
+    warnings.formatwarning = lambda message, *rest, **more: f"warning: {message}\n"  # without a line of our source
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="hardmax")

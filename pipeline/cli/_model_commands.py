@@ -23,14 +23,18 @@ def _about_classes(text: str, metavar: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Rare or costly classes", show_default=False)
 
 
-_Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, .npz or .ts, of numbers or texts.")
-]
+_Data = Annotated[Path, typer.Argument(metavar="DATA", help="CSV, TSV, .xlsx, Parquet, JSON Lines, ARFF, .npz or .ts.")]
 _Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's file, or a study's folder for its winner.")]
 _Header = Annotated[
     bool | None, _about_the_file("Whether the first row is names, if unclear.", "--header/--no-header", metavar=None)
 ]
 _Encoding = Annotated[str | None, _about_the_file("Such as cp1252 or utf-16. By default UTF-8.", metavar="NAME")]
+_Separator = Annotated[
+    str | None, _about_the_file("Such as | or `space`. By default a comma, a semicolon or a tab.", metavar="SIGN")
+]
+_Decimal = Annotated[
+    Literal["point", "comma"] | None, _about_the_file("The decimal mark, if unclear, as in 1.800.", metavar=None)
+]
 _Positive = Annotated[str | None, _about_classes("The class to look for. Of two, by default the second.", "CLASS")]
 _Threshold = Annotated[float | None, _about_classes("Predict the positive class from this probability on.", "P")]
 _Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the text.")]
@@ -66,6 +70,8 @@ def fit(
     label: Annotated[str | None, _about_the_file("What to predict. By default the last column.")] = None,
     header: _Header = None,
     encoding: _Encoding = None,
+    separator: _Separator = None,
+    decimal: _Decimal = None,
     shape: Annotated[str | None, _about_the_file("A row is l tokens of d cells, as in 24x1.", metavar="LxD")] = None,
     id_column: Annotated[
         str | None, _about_the_file("With --position: a row is a token of this sequence.", "--id")
@@ -99,7 +105,8 @@ def fit(
     columns = {"label": label, "id": id_column, "position": position, "group": group}
     lists = {"ignore": ignore, "categorical": categorical, "symbols": symbols, "text": text}
     lists = {option: names or None for option, names in lists.items()}
-    others: dict[str, Any] = {"header": header, "encoding": encoding, "polarity": polarity}
+    others: dict[str, Any] = {"header": header, "encoding": encoding, "separator": separator, "decimal": decimal}
+    others["polarity"] = polarity
     others["shape"] = _shape(shape, "--shape", "the tokens in a row and the cells in a token, as in 24x1")
     fitting = Fitting(
         data=data,
@@ -163,6 +170,8 @@ def predict(
     threshold: _Threshold = None,
     header: _Header = None,
     encoding: _Encoding = None,
+    separator: _Separator = None,
+    decimal: _Decimal = None,
     embedding: Annotated[
         str | None, _about_texts("Where the pretrained model is now, if it has moved.", "MODEL")
     ] = None,
@@ -171,7 +180,8 @@ def predict(
     from pipeline.cli._predict import predict_file
     from pipeline.files import Reading
 
-    predict_file(model, data, Reading(header=header, encoding=encoding), out, embedding, reasons, positive, threshold)
+    reading = Reading(header=header, encoding=encoding, separator=separator, decimal=decimal)
+    predict_file(model, data, reading, out, embedding, reasons, positive, threshold)
 
 
 @models.command()

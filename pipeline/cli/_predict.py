@@ -94,6 +94,10 @@ def _reasons(model: Model, samples: Samples, said: np.ndarray, count: int) -> li
             cell = model.effects.columns[place].cell
             code, levels = samples.cells[row, 0, cell], layout.levels.get(cell)
             value = "missing" if np.isnan(code) else f"{code:g}" if levels is None else (*levels, "rare")[int(code)]
+            if cell in layout.dates and not np.isnan(code):
+                value = (
+                    str(np.datetime64(round(code * 86_400), "s")).removesuffix("T00:00:00").removeprefix("1970-01-01T")
+                )
             ranks[rank][row] = f"{layout.cell_name(cell)} is {value} (+{gain:.2f})"
     return ranks
 

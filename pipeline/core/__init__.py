@@ -11,7 +11,7 @@ cite an equation:
 from pipeline.core._caches import cache_variables, cached_kernel
 from pipeline.core._clock import clock
 from pipeline.core._dataset import MAX_INPUTS, Dataset, Texts, Tokens
-from pipeline.core._errors import InputError, StudyError, WorkerError, did_you_mean, one_line
+from pipeline.core._errors import InputError, StudyError, WorkerError, did_you_mean, one_line, shortened
 from pipeline.core._files import write_atomically
 from pipeline.core._memory import OutOfMemory, naming_lack_of_memory
 from pipeline.core._process import environment, output_to
@@ -68,6 +68,7 @@ __all__ = [
     "output_to",
     "printable",
     "redact",
+    "shortened",
     "stop_on_signals",
     "write_atomically",
 ]

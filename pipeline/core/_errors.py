@@ -2,10 +2,14 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_LISTED = 12
+_LONGEST_LINE = 800  # characters of a message, which may have to name a few paths
 
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the fix."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(shortened(str(message)))
 
 
 class WorkerError(InputError):
@@ -14,6 +18,13 @@ class WorkerError(InputError):
 
 class StudyError(RuntimeError):
     """A study ended without a winner at some sample size, or was cut short. Its finished trials are kept."""
+
+
+def shortened(message: str) -> str:
+    """Without the middle of what is too long to read, as a message is that quotes a huge name or value."""
+    half, lines = _LONGEST_LINE // 2 - 3, message.split("\n")
+    lines = [*lines[: _MOST_LISTED - 2], "...", lines[-1]] if lines[_MOST_LISTED:] else lines
+    return "\n".join(f"{line[:half]} ... {line[-half:]}" if line[_LONGEST_LINE:] else line for line in lines)
 
 
 def one_line(error: BaseException, longest: int) -> str:

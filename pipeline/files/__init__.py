@@ -2,7 +2,7 @@
 
 from pipeline.files._categories import codes_of, spellings
 from pipeline.files._categories import key as category_key
-from pipeline.files._frames import from_frame
+from pipeline.files._frames import as_texts, from_array, from_frame, from_symbols, is_frame
 from pipeline.files._labels import class_order
 from pipeline.files._numbers import MISSING, NO_NUMBER
 from pipeline.files._reading import Reading
@@ -22,10 +22,14 @@ __all__ = [
     "Reading",
     "Samples",
     "Spelling",
+    "as_texts",
     "category_key",
     "class_order",
     "codes_of",
+    "from_array",
     "from_frame",
+    "from_symbols",
+    "is_frame",
     "read_pair",
     "read_samples",
     "spellings",

@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, without_marks
-from pipeline.files._table import Column, as_text, flags, is_text, matches
+from pipeline.files._dates import NUMERIC_DATE
+from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, with_decimal_points, without_marks
+from pipeline.files._table import Column, distinct, flags, is_text, matches, may_have
 
 FEW = 20  # distinct values that never make a column suspect
 _NOTABLE = 0.05  # a share of unknown categories; fewer are what rare ones give anyway
 
-_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.](\d{4}|\d\d))([ T].*)?"
 _AMOUNT = r"[-+\x{2212}(']?[$€£¥]? ?-?[.,]?\d[\d.,'\pZ]*([eE][-+]?\d+)?\pZ?[%$€£¥)-]?"
 _MEASURE = r"[-+]?[\d.,]+ ?[^\d\s]{1,5}"
+_OPEN_ENDED = r"(?i:([<>≤≥]=?|over|under|(more|less) than) ?[\d.]+|[\d.]+[ _-]?(\+|plus|(or)?[ _-]?(more|less)))"
 
 _TRUTHS = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
 
@@ -46,10 +47,13 @@ def codes_of(levels: Sequence[str]) -> dict[str, int]:
     return codes
 
 
-def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
-    """The texts in order of first appearance, and each row's place among them."""
-    encoded = as_text(values).fill_null("").dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+def as_words(column: Column) -> pa.Array:
+    """Its categories or labels. Between semicolons, 0,5 is spelt 0.5, unless some number there has a point."""
+    if column.table.separator != ";" or not may_have(column.values, ","):
+        return column.values
+    arrays = (array for array in column.table.arrays if may_have(array, "."))
+    has_points = any(matches(array, r"[-+]?([\d,]*\.[\d,]+|\d{1,3}(\.\d{3})+(,\d+)?)").any() for array in arrays)
+    return column.values if has_points else with_decimal_points(column.values)
 
 
 def missing_marks(texts: Sequence[str]) -> tuple[str, ...]:
@@ -61,7 +65,7 @@ def missing_marks(texts: Sequence[str]) -> tuple[str, ...]:
 
 def find_levels(columns: Sequence[Column]) -> tuple[str, ...]:
     """Each as it is first spelt."""
-    texts = [text for column in columns for text in distinct(column.values)[0]]
+    texts = [text for column in columns for text in distinct(as_words(column))[0]]
     marks = missing_marks(texts)
     levels = {key(text): text for text in reversed(texts) if text.casefold() not in marks}
     return tuple(levels[found] for found in sorted(levels))
@@ -71,8 +75,12 @@ def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
     """NaN where the category is missing, and -1 where it is not among the levels."""
     known = {key(level): code for level, code in codes_of(levels).items()}
     texts, places = distinct(column.values)
-    codes = [known.get(key(text), np.nan if text.casefold() in MISSING else -1) for text in texts]
-    if (is_unknown := (found := np.array(codes, np.float64)[places]) == -1).mean() >= _NOTABLE:
+    pointed = {key(level.replace(",", ".")): code for code, level in enumerate(levels)}
+    codes = [
+        known.get(key(text), np.nan if text.casefold() in MISSING else pointed.get(key(text.replace(",", ".")), -1))
+        for text in texts
+    ]
+    if (is_unknown := (found := np.array(codes, np.float64)[places]) == -1).sum() >= max(_NOTABLE * len(found), 1):
         row = is_unknown.argmax()
         column.table.source.warn(
             column.name,
@@ -96,28 +104,39 @@ def holds_numbers(values: pa.Array) -> bool:
     if not len(texts):
         return True
     numbers = matches(texts, f"{NUMBER}|{INFINITY}|{_AMOUNT}" + (f"|{_MEASURE}" if len(texts) > FEW else ""))
-    numbers &= ~matches(texts, _DATE)
+    numbers &= ~matches(texts, f"({NUMERIC_DATE}).*")
     return bool(numbers.mean() > 0.5 or np.average(numbers, weights=counts.to_numpy()) >= 0.5)
 
 
+def is_graded(column: Column) -> bool:
+    """Whether a column that is mostly numbers has a few levels such as 1, 2, 3 and 4plus, and not a stray word."""
+    if not is_text(column.values) or len(column.values[:1000].unique()) > 2 * FEW:
+        return False
+    texts, counts = pc.value_counts(without_marks(column.values).drop_null()).flatten()
+    is_word = ~matches(texts, f"{NUMBER}|{INFINITY}|{_AMOUNT}")
+    meant = is_word & ((counts.to_numpy() > 1) | matches(texts, _OPEN_ENDED))
+    meant &= flags(pc.not_equal(texts, column.name))  # a header comes again where files were joined
+    if not meant.any() or (~is_word).sum() > min(FEW, len(column.values) / 2):
+        return False
+    words = f"words such as {texts[meant.argmax()].as_py()[:40]!r} beside a few numbers in column {column.name!r}"
+    column.table.source.warn(f"graded {column.name}", f"has {words}, which is therefore read as categories")
+    return True
+
+
 def check_categories(column: Column) -> None:
-    """Refuses dates, names, ids and free text, from which a category for each value would learn nothing."""
-    values = column.values
-    if pa.types.is_boolean(values.type):
+    """Refuses names, ids and free text, from which a category for each value would learn nothing."""
+    values, source = column.values, column.table.source
+    if not is_text(values) and not pa.types.is_boolean(values.type):
+        fix = "drop it" if source.is_frame else f"name it in {column.spell('ignore')}"
+        raise column.refuse(flags(values.is_valid()).argmax(), f"an input is a number, a date or a category, so {fix}")
+    if not is_text(values) or not mostly_differ(values):
         return
-    first, ignore = flags(values.is_valid()).argmax(), f"leave the column out with {column.spell('ignore')}"
-    if not is_text(values) and not pa.types.is_temporal(values.type):
-        raise column.refuse(first, f"an input is a number or a category, so {ignore}")
-    texts = without_marks(as_text(values)).drop_null().unique()
-    if not is_text(values) or matches(texts, _DATE).mean() > 0.5:
-        raise column.refuse(first, f"a date or time is no input, so turn it into numbers, or {ignore}")
-    if mostly_differ(values):
-        raise column.table.source.refuse(
-            f"has {len(texts):,} different texts in the {len(values):,} rows of column {column.name!r}, as names or "
-            f"ids do; {ignore}, or name it in {column.spell('categorical')}, "
-            f"or in {column.spell('text')} to classify by that text alone, "
-            f"or in {column.spell('symbols')} if each character is a token"
-        )
+    count = len(without_marks(values).drop_null().unique())
+    problem = f"has {count:,} different texts in the {len(values):,} rows of column {column.name!r}, as names or ids do"
+    if not source.is_frame:
+        fix = f"or in {column.spell('text')} to classify by that text alone, or in {column.spell('symbols')}"
+        raise source.refuse(f"{problem}; {column.other_uses}, {fix} if each character is a token")
+    source.warn(f"ids {column.name}", f"{problem}, which are read as categories; drop it, or give texts as a Series")
 
 
 def mostly_differ(values: pa.Array) -> bool:

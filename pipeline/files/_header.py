@@ -8,21 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.files._categories import FEW, holds_numbers, key
+from pipeline.files._dates import is_date
 from pipeline.files._delimited import Delimited
-from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number, is_word
-from pipeline.files._reading import Reading
-from pipeline.files._table import Table, as_text, filled, gathered, matches, numbered
+from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number, is_word, with_decimal_points
+from pipeline.files._source import Source
+from pipeline.files._table import Table, as_text, filled, folded, gathered, matches, numbered
+from pipeline.files._texts import holds_sentences
 
 _HEAD = 1000  # the rows that show what a column holds
+_USUAL_NAMES = {"text", "sentence", "message", "review"}  # which settle a header such as text,spam
 
 
-def read_delimited(file: Delimited, reading: Reading) -> Table:
-    table = file.with_decimal_points(gathered(file.chunks()))
+def read_delimited(source: Source) -> Table:
+    table, reading = gathered(Delimited.find(source).chunks()), source.reading
     used = [number for number, array in enumerate(table.arrays) if filled(array).any()]
     table = table.select(used, numbered(len(used)))
-    if not (
-        _has_header(table, (reading.label, *(reading.symbols or ()))) if reading.header is None else reading.header
-    ):
+    if not (_has_header(table) if reading.header is None else reading.header):
         return table
     if len(table) == 1:
         raise table.source.refuse("has a header and no rows; it needs a row for each sample")
@@ -39,9 +40,7 @@ def checked_names(table: Table, where: str = "") -> Table:
         table = table.select(range(1, len(table.names)))
     if "" in table.names:
         raise table.source.refuse(f"has a column with no name{where}; name it, or remove a title there")
-    if len(set(table.names)) < len(table.names):
-        twice = next(name for name in table.names if table.names.count(name) > 1)
-        raise table.source.refuse(f"has two columns named {twice!r}; rename one")
+    table.check_names()
     return table
 
 
@@ -67,18 +66,20 @@ def _is_index(values: pa.Array, named: bool) -> bool:
     return bool(n_distinct > max(FEW, len(values) / 4) or (np.diff(values.cast("int64").to_numpy()) == 1).mean() > 0.5)
 
 
-def _has_header(table: Table, given: tuple[str | None, ...]) -> bool:
-    """A name does not come again in its column, and a label or a category does. `given` are names from options."""
-    first = [cell.casefold() for cell in table.row(0)]
+def _has_header(table: Table) -> bool:
+    """A name does not come again in its column, and a label or a category does."""
+    first, reading = [cell.casefold() for cell in table.row(0)], table.source.reading
     words = {number for number, cell in enumerate(table.row(0)) if is_word(cell) or cell == "Na"}  # sodium
+    dates = {number for number in words if all(map(is_date, table.arrays[number][:2].to_pylist()))}
+    words, given = words - dates, (reading.label, *(reading.symbols or ()), *(reading.text or ()))
     if len(table) == 1 and not any(map(is_number, first)):
         return True
-    if any(first[number] == name.casefold() for number in words for name in given if name):
+    if any(folded(first[number]) == folded(name) for number in words for name in given if name):
         return True
     last = len(first) - 1
     unique = {number for number in words | {last} if _is_unique(table.arrays[number])}
     over_numbers = {number for number in words if holds_numbers(table.arrays[number][1:_HEAD])}
-    if any(map(is_number, first)):
+    if dates or any(map(is_number, first)):
         verdict = _among_numbers(table, first, words & unique, last in unique, last in over_numbers)
     elif over_numbers:
         verdict = True if len(words - unique) < 2 or len(over_numbers) > 1 else None
@@ -86,6 +87,8 @@ def _has_header(table: Table, given: tuple[str | None, ...]) -> bool:
         verdict = True
     else:
         verdict = None if words & unique or not words else False
+    if verdict is None and (reading.text or any(map(holds_sentences, table.arrays))):  # as every text is unique
+        return counts_up(first) or any(first[number] in _USUAL_NAMES for number in unique)
     if verdict is None:
         raise table.source.refuse_header(table.places[0])
     return verdict
@@ -107,7 +110,8 @@ def _among_numbers(table: Table, first: list[str], odd: set[int], ends_unique: b
 
 def _blends_in(table: Table) -> bool:
     """Whether the first row's numbers have a fraction among them, and lie within those below."""
-    columns = [array.filter(matches(array, NUMBER)) for array in table.arrays if matches(array[:1], NUMBER).any()]
+    arrays = map(with_decimal_points, table.arrays)
+    columns = [array.filter(matches(array, NUMBER)) for array in arrays if matches(array[:1], NUMBER).any()]
     numbers = [column.cast(pa.float64()).to_numpy() for column in columns if len(column) > 1]
     within = all(abs(x[0] - x[1:].mean()) <= np.ptp(x[1:]) for x in numbers)
     return within and any(x[0] % 1 for x in numbers)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.files._categories import FEW, distinct, key, missing_marks
+from pipeline.files._categories import FEW, as_words, key, missing_marks
 from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number
 from pipeline.files._samples import Label
 from pipeline.files._source import MAX_CLASSES
-from pipeline.files._table import Column, as_text, flags, joined
+from pipeline.files._table import Column, as_text, distinct, flags, joined
 
 
 def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.ndarray, tuple[Label, ...]]:
@@ -52,7 +52,7 @@ def _marks(texts: list[str], typed: bool) -> tuple[str, ...]:
 
 
 def _given(column: Column, literal: bool) -> pa.Array:
-    values, table = column.values, column.table
+    values, table = as_words(column), column.table
     if pa.types.is_nested(values.type):
         raise column.refuse(0, f"a label is one word or number, so name another column with {column.spell('label')}")
     if not any(kind(values.type) for kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
@@ -73,10 +73,10 @@ def _given(column: Column, literal: bool) -> pa.Array:
 
 
 def _check_count(column: Column, classes: list[Label]) -> None:
-    count = len(classes)
+    count, keys = len(classes), (key(str(name).replace(",", ".")) for name in classes)
     if count == 1:
         fix = "two classes or more are needed"
-    elif count > FEW and any(is_number(str(name)) and float(str(name).replace(",", ".")) % 1 for name in classes):
+    elif count > FEW and any(not kind and float(number) % 1 for kind, number in keys):
         fix = "these are measurements, not classes"
     elif count > MAX_CLASSES:
         fix = f"the limit is {MAX_CLASSES} classes"

@@ -1,33 +1,41 @@
-"""Finding the training data's columns in another file, by name or else by position."""
+"""Finding the training data's columns in another file or frame, by name or else by position."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from statistics import fmean
 
 from pipeline.core import InputError
-from pipeline.files._categories import key
-from pipeline.files._delimited import Delimited
+from pipeline.files._categories import Key, holds_numbers, key
+from pipeline.files._dates import is_date
+from pipeline.files._delimited import Delimited, checked_quotes
 from pipeline.files._header import counts_up, is_index_name
-from pipeline.files._numbers import is_number, is_word
-from pipeline.files._records import jsonl_chunks, parquet_chunks
-from pipeline.files._samples import Layout
+from pipeline.files._numbers import MISSING, is_number, is_word
+from pipeline.files._records import RECORDS
+from pipeline.files._samples import Label, Layout
 from pipeline.files._source import Source
-from pipeline.files._table import Table, filled, folded, numbered
+from pipeline.files._table import Table, filled, folded, is_text, numbered
+from pipeline.files._texts import POLARITY
+
+_ANY_TEXT = "text"  # a column of this name serves every model of texts
+_FEWEST_ROWS = 5  # fewer sentences may have equally many commas by chance
 
 
 @dataclass(frozen=True)
 class ColumnMatcher:
-    """Selects the columns that a layout needs from a test file, or from a file to predict."""
+    """Selects the columns that a layout needs from test data, or from data to predict."""
 
     layout: Layout
-    extra: tuple[str, ...] = ()  # a test file's label and group
+    extra: tuple[str, ...] = ()  # a test file's label, group and weights
+    classes: Collection[Label] = ()  # by which a column of labels is told from the rest of a sentence
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The columns to find, in the order in which they are returned."""
         layout = self.layout
-        inputs = layout.columns or numbered(layout.seq_len * layout.n_cells)
+        inputs = layout.columns or ((_ANY_TEXT,) if layout.text else numbered(layout.seq_len * layout.n_cells))
         return tuple(dict.fromkeys(inputs + tuple(filter(None, (layout.id, layout.position))) + self.extra))
 
     @cached_property
@@ -35,57 +43,71 @@ class ColumnMatcher:
         """Whether the training data had no names of its own."""
         return not self.layout.columns or self.layout.all_columns == numbered(len(self.layout.all_columns))
 
-    def chunks(self, source: Source, header: bool | None) -> Iterator[Table]:
-        """Reads the file in chunks that have just those columns, under the layout's names."""
-        kind = source.format()
-        if kind == "csv":
-            yield from self._delimited_chunks(source, header)
-            return
-        for table in parquet_chunks(source) if kind == "parquet" else jsonl_chunks(source):
-            yield self.match(table)
+    @cached_property
+    def _known(self) -> set[Key]:
+        """The words that are data, and so no names."""
+        if not self.layout.text:
+            return {key(level) for levels in self.layout.levels.values() for level in levels}
+        stars = POLARITY if {*self.classes} <= {*POLARITY.values()} else ()
+        return {key(str(label)) for label in (*self.classes, *stars, *MISSING)}
+
+    def chunks(self, source: Source) -> Iterator[Table]:
+        """Reads the file in chunks that have just those columns, under the layout's names. None is empty."""
+        if (kind := source.format()) in ("npz", "ts"):
+            raise source.refuse("has numbers, and the training data had texts; give a file with a text on each line")
+        return map(self.match, RECORDS[kind](source)) if kind in RECORDS else self._delimited_chunks(source)
 
     def match(self, table: Table) -> Table:
-        """The same selection from a table that is already read, and has names."""
-        return table.select(self._find_named(table, ""), self.names)
+        """The same selection from a table that is already read, and has names. Its only strings are its texts."""
+        strings = [number for number, array in enumerate(table.arrays) if is_text(array)]
+        are_texts = self.layout.text and len(strings) == 1 and not (self.extra or self._find_texts(table.names))
+        return self._select(table, strings if are_texts else self._find_named(table))
 
-    def _delimited_chunks(self, source: Source, header: bool | None) -> Iterator[Table]:
-        file = Delimited.find(source, self.names[0] if len(self.names) == 1 else None)
-        floats: set[int] = set()
-        chunks = map(file.with_decimal_points, file.chunks(floats))
-        first = next(chunks)
-        empty: list[int] = []
-        if self._has_header(first) if header is None else header:
-            hint = f", or if line {first.places[0]} is data, {source.spelling.no_header}" if header is None else ""
-            numbers = self._find_named(replace(first, names=tuple(first.row(0))), hint)
-            first = first.take(slice(1, None))
-            if not first:
-                raise source.refuse("has a header and no rows; it needs a row for each sample")
-        else:
-            numbers, empty = self._find_unnamed(first)
-            self._check_titles(file, numbers)
-        if not (source.whole or self.layout.by_token or file.separator == ";"):  # its commas are judged by all columns
-            floats.update(n for cell, n in enumerate(numbers) if cell % self.layout.n_cells not in self.layout.levels)
-        for table in chain([first], chunks):
-            for number in empty:
-                if (used := filled(table.arrays[number])).any():
-                    raise table[table.names[number]].refuse(used.argmax(), "that is a column too many, so add a header")
-            yield table.select(numbers, self.names)
+    def _select(self, table: Table, numbers: list[int]) -> Table:
+        """One column may stand for all those of a text."""
+        return table.select(numbers, (*self.names[: len(numbers) - len(self.extra)], *self.extra))
 
-    def _check_titles(self, file: Delimited, numbers: list[int]) -> None:
-        """A row with only its first cell filled looks like a title, unless that is a word where numbers belong."""
-        numeric = 0 in numbers and numbers.index(0) % self.layout.n_cells not in self.layout.levels
-        for line, text in enumerate(file.above, 1):
-            first, *others = (cell.strip() for cell in text.split(file.separator))
-            if first and len(others) >= max(*numbers, 1) and not (numeric and is_word(first)):
-                raise file.source.refuse(f"has a title or a row in line {line}; remove the title, or add a header")
+    def _delimited_chunks(self, source: Source) -> Iterator[Table]:
+        layout, floats, table = self.layout, set[int](), None
+        file = Delimited.find(source, None if layout.text or self.names[1:] else self.names[0])
+        file, found = self._among_texts(file) if layout.text else (file, None)
+        if first := next(chunks := file.chunks(floats), None):
+            numbers, has_header = found or self._find(first)
+            if not (has_header or layout.text):
+                self._check_titles(file, numbers)
+            is_too_wide = not (has_header or layout.text or self._order(len(first.names)))
+            empty = [name for name in first.names if is_too_wide and not filled(first[name].values).any()]
+            if file.separator == "," and not (source.whole or source.reading.decimal or layout.text or layout.by_token):
+                others = {*layout.levels, *layout.dates}
+                floats.update(number for cell, number in enumerate(numbers) if cell % layout.n_cells not in others)
+            for table in filter(None, chain([first.take(slice(has_header, None))], chunks)):
+                for column in (table[name] for name in empty if filled(table[name].values).any()):
+                    raise column.refuse(filled(column.values).argmax(), "that is a column too many, so add a header")
+                yield self._select(table if layout.text else checked_quotes(table), numbers)
+                if source.thousands:  # which Arrow would take for a decimal point
+                    floats.clear()
+        if table is None:
+            problem = "no texts" if layout.text else "a header and no rows"
+            raise source.refuse(f"has {problem}; it needs a row for each sample")
+
+    def _find(self, head: Table) -> tuple[list[int], bool]:
+        """The wanted columns in the first rows of delimited text, and whether they have a header."""
+        header = head.source.reading.header
+        if not (self._has_header(head) if header is None else header):
+            return self._find_unnamed(head), False
+        hint = f", or if {head.place(0)} is data, {head.source.spelling.header(False)}" if header is None else ""
+        return self._find_named(replace(head, names=tuple(head.row(0))), hint), True
 
     def _has_header(self, table: Table) -> bool:
         first = table.row(0)
+        has_data = any(is_number(cell) or is_date(cell) or key(cell) in self._known for cell in filter(None, first))
+        if self.layout.text:  # its first row may be a sentence that commas have cut
+            is_unique = not any(cell in array[1:].to_pylist() for cell, array in zip(first, table.arrays, strict=True))
+            signs = (bool(self._find_texts(first)), _are_words(first), len(table) > 1)
+            return counts_up(first) or (sum(signs) > 1 and (signs[0] or (is_unique and not has_data)))
         cells = {folded(cell) for cell in first}
-        words = set(filter(is_word, cells))
-        levels = {key(level) for levels in self.layout.levels.values() for level in levels}
         known = {folded(name) for name in (*self.names, *self.layout.all_columns) if not is_number(name)}
-        named = {word for word in cells & known if key(word) not in levels}
+        named = {word for word in cells & known if key(word) not in self._known}
         if cells >= {folded(name) for name in self.names}:
             if named or any(map(is_word, self.names)) or (len(self.names) > 2 and not self.nameless):
                 return True
@@ -94,24 +116,35 @@ class ColumnMatcher:
             return True
         if counts_up(first):
             raise table.source.refuse_header(table.places[0])
-        if not words or any(is_number(cell) or key(cell) in levels for cell in first):
+        if has_data or not any(map(is_word, first)):
             return False
         if self.nameless and (len(self.layout.levels) == self.layout.n_cells or not all(map(is_word, first[1:]))):
             raise table.source.refuse_header(table.places[0])
         return True
 
-    def _find_named(self, table: Table, hint: str) -> list[int]:
+    def _check_titles(self, file: Delimited, numbers: list[int]) -> None:
+        """A row with only its first cell filled looks like a title, unless that is a word where numbers belong."""
+        numeric = 0 in numbers and numbers.index(0) % self.layout.n_cells not in self.layout.levels
+        for line, (first, *others) in enumerate(file.head[: file.start], 1):
+            if first and len(others) >= max(*numbers, 1) and not (numeric and is_word(first) and not is_date(first)):
+                raise file.source.refuse(f"has a title or a row in line {line}; remove the title, or add a header")
+
+    def _find_named(self, table: Table, hint: str = "") -> list[int]:
         """By name, unless one side has no names of its own."""
+        layout = self.layout
+        if layout.text and (texts := self._find_texts(table.names)):
+            return texts
         kept = [number for number, name in enumerate(table.names) if not is_index_name(name)]
         names = tuple(table.names[number] for number in kept)
-        if not self.layout.columns and len(kept) == len(self.names) + 1:
+        if not layout.columns and len(kept) == len(self.names) + 1:
             kept = [number for number in kept if folded(table.names[number]) not in ("y", "label", "class", "target")]
         counted = table.typed and names == numbered(len(names), start=0) and not set(self.names) <= set(names)
-        if counted or (self.nameless and not (self.layout.columns and set(names) <= set(self.layout.all_columns))):
+        renamed = (self.nameless or layout.text) and not (layout.columns and set(names) <= set(layout.all_columns))
+        if counted or (renamed and not (layout.text and table.typed)):
             return self._find_placed(kept, table)
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
-        trained = set(self.layout.all_columns)
+        trained = set(layout.all_columns)
         for number, name in enumerate(table.names):
             exact.setdefault(name, []).append(number)
             if name not in trained:
@@ -125,19 +158,19 @@ class ColumnMatcher:
                 raise table.source.refuse(f"has two columns named {name!r}; rename one")
         return [numbers[0] for numbers in found]
 
-    def _find_unnamed(self, table: Table) -> tuple[list[int], list[int]]:
-        """Also gives the columns that were passed over as empty."""
+    def _find_unnamed(self, table: Table) -> list[int]:
+        """Empty columns are passed over if there are too many."""
         every = list(range(len(table.names)))
         used = [number for number in every if filled(table.arrays[number]).any()]
         if self._order(len(every)) is None:
-            return self._find_placed(used, table), sorted(set(every) - set(used))
+            return self._find_placed(used, table)
         numbers = self._find_placed(every, table)
         if self._order(len(every) - 1) is not None:
             counter = table.arrays[0][:20].to_pylist()
             indexed = 0 in numbers and not self.nameless and tuple(counter) == numbered(max(len(counter), 3), start=0)
             if indexed or (every[-1] in numbers and every[-1] not in used):
                 raise self._refuse(table, "has no header, and a first or last column that may not belong")
-        return numbers, []
+        return numbers
 
     def _find_placed(self, numbers: list[int], table: Table) -> list[int]:
         order = self._order(len(numbers))
@@ -160,3 +193,48 @@ class ColumnMatcher:
     def _refuse(self, table: Table, problem: str) -> InputError:
         fix = "give it the same columns in the same order" + ("" if self.nameless else ", or a header with their names")
         return table.source.refuse(f"{problem}; {fix}")
+
+    def _find_texts(self, names: Sequence[str]) -> list[int] | None:
+        places = {folded(name): number for number, name in enumerate(names)}
+        for wanted in ([*map(folded, self.names)], [_ANY_TEXT, *map(folded, self.extra)]):
+            if places.keys() >= set(wanted) and not all(map(is_number, wanted)):
+                return [places[name] for name in wanted]
+        return None
+
+    def _among_texts(self, file: Delimited) -> tuple[Delimited, tuple[list[int], bool]]:
+        """A file of texts is a table, or else has a text on each line, with commas and all."""
+        lone = {_ANY_TEXT, "0", *(folded(name) for name in self.names if not is_number(name))}  # pandas calls one 0
+        is_one_column = not self.extra and not file.head[0][1:] and folded(file.head[0][0]) in lone
+        table, head = file.regular_from(file.start or 0)
+        if not (head and self._has_header(head)):  # so there are no titles either
+            table, head = file.regular_from(0)
+        head = None if is_one_column else head
+        is_sure = head and (
+            file.separator == "\t" or len(head) >= _FEWEST_ROWS or (len(head) > 1 and _are_words(head.row(0)))
+        )
+        with suppress(InputError):
+            if head and self._holds_texts(head, *(found := self._find(head)), bool(is_sure)):
+                return replace(table, keeps_blank_rows=not self.extra), found
+        if is_sure or self.extra:
+            fix = f"or a header with {', '.join(map(repr, [_ANY_TEXT, *self.extra]))}"
+            fix += "" if self.extra else ", or only a text on each line"
+            raise file.source.refuse(f"has other columns than the training data; give it the same in order, {fix}")
+        has_header = is_one_column if (header := file.source.reading.header) is None else header
+        return file.as_lines(is_csv=has_header), ([0], has_header)
+
+    def _holds_texts(self, head: Table, numbers: list[int], has_header: bool, is_sure: bool) -> bool:
+        """Columns found by position have to hold what they should. In what surely is a table, labels may be new."""
+        if self.extra or (has_header and self._find_texts(head.row(0))):
+            return True
+        if all(holds_numbers(head.arrays[number][has_header:]) for number in numbers):
+            return False
+        others = [array[has_header:].to_pylist() for number, array in enumerate(head.arrays) if number not in numbers]
+        share = max((fmean(key(cell) in self._known for cell in cells) for cells in others if cells), default=0)
+        is_placeholder = any(len({*cells}) == 1 < len(cells) for cells in others)
+        return share == 1 or (
+            is_sure and (share > 0.5 or is_placeholder or len(head.names) < len(self.layout.all_columns))
+        )
+
+
+def _are_words(cells: list[str]) -> bool:
+    return all(len(cell.split()) <= 1 for cell in cells)

@@ -1,22 +1,32 @@
-"""Columns as numbers."""
+"""Columns as numbers, with a decimal point or a decimal comma, and with or without marks between thousands."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._table import TEXT, Column, characters, flags, is_text, matches
+from pipeline.files._table import TEXT, Column, flags, is_text, matches, may_have
 
 MISSING = ("", "?", "na", "n/a", "nan", "null")
-NO_NUMBER = (*MISSING, "none", "#n/a", "<na>")  # "None" can be a category, but no number
+NO_NUMBER = (*MISSING, "none", "#n/a", "<na>", "nat")  # "None" can be a category, but no number
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 INFINITY = r"[-+]?(?i:inf|infinity)"
-_DECIMAL_COMMA = r"^([-+]?\d*),(\d+([eE][-+]?\d+)?)$"
+
+_OTHER = {".": ",", ",": "."}
+_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_WRITTEN = {  # by the decimal mark; India groups as in 1,23,456
+    decimal: "[-+\N{MINUS SIGN}]?"
+    rf"(([1-9]\d?(\d|([{other}]\d\d)*)([{other}{_GAPS}]\d{{3}})+|\d+)([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
+    for decimal, other in _OTHER.items()
+}
+_EITHER = r"[-+]?[1-9]\d?\d?[.,]\d{3}"  # such as 1.800
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(NUMBER, cell.replace(",", ".")))
+    return any(re.fullmatch(pattern, cell) for pattern in _WRITTEN.values())
 
 
 def is_word(cell: str) -> bool:
@@ -28,15 +38,31 @@ def is_numeric(array: pa.Array) -> bool:
     return any(kind(array.type) for kind in kinds)
 
 
+def spelt(value: object) -> str:
+    """A typed value among texts. The point of a float stays decimal, whatever the texts say of theirs."""
+    return f"{value}0" if isinstance(value, float) and re.fullmatch(_EITHER, str(value)) else str(value)
+
+
 def with_decimal_points(array: pa.Array) -> pa.Array:
-    if ord(",") not in characters(array):
-        return array
-    return pc.if_else(matches(array, _DECIMAL_COMMA), pc.replace_substring(array, ",", "."), array)
+    return pc.if_else(matches(array, r"[-+]?\d*,\d+([eE][-+]?\d+)?"), pc.replace_substring(array, ",", "."), array)
 
 
 def without_marks(array: pa.Array) -> pa.Array:
     """Null wherever the text says that a number is missing."""
     return pc.if_else(pc.is_in(pc.ascii_lower(array), pa.array(NO_NUMBER, TEXT)), None, array)
+
+
+def note_decimals(columns: Iterable[Column]) -> None:
+    """Finds the marks that must be decimal, as in 0.5 or 1.234,5. They settle numbers such as 1.800 beside them."""
+    for column in columns:
+        found = column.table.source.decimals.setdefault(column.name, set())
+        if not found and any(may_have(column.values, mark) for mark in _OTHER):
+            found |= _decimals(column.values[:20]) or _decimals(column.values)
+
+
+def _decimals(text: pa.Array) -> set[str]:
+    fits = {mark: matches(text, pattern) for mark, pattern in _WRITTEN.items()}
+    return {mark for mark, other in _OTHER.items() if (fits[mark] & ~fits[other]).any()}
 
 
 def read_numbers(column: Column, fix: str = "correct it") -> np.ndarray:
@@ -49,28 +75,53 @@ def read_numbers(column: Column, fix: str = "correct it") -> np.ndarray:
     numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if (infinite := np.isinf(numbers)).any():
         raise column.refuse(infinite.argmax(), "numbers must be finite, so correct it or leave the cell empty")
-    return numbers
-
-
-def without_negative_zero(numbers: np.ndarray, text: pa.Array) -> np.ndarray:
-    """Whole numbers have none. Only a study's checksum can tell."""
-    suspect = np.signbit(numbers[numbers == 0]).any() and ord(".") not in characters(text)
-    return numbers + 0.0 if suspect and matches(text, r"[-+]?\d+").all() else numbers
+    # Whole numbers have no negative zero. Only a study's checksum can tell.
+    are_whole = is_text(column.values) and not (column.table.typed or may_have(column.values, "."))
+    has_one = are_whole and np.signbit(numbers[numbers == 0]).any()
+    return numbers + 0.0 if has_one and matches(column.values, r"[-+]?\d+").all() else numbers
 
 
 def _parsed(column: Column, fix: str) -> pa.Array:
-    try:
-        return column.values.cast(pa.float64())
-    except pa.ArrowInvalid:
-        text = without_marks(column.values)
-    if ord(",") in characters(text) and column.table.has_decimal_commas and not column.table.has_points:
-        text = with_decimal_points(text)
-    try:
-        return text.cast(pa.float64())
-    except pa.ArrowInvalid as error:
-        if matches(text.drop_null(), "(?i:true|false)").all():
-            return text.cast(pa.bool_())
-        row = (flags(text.is_valid()) & ~matches(text, f"{NUMBER}|{INFINITY}")).argmax()
-        if re.fullmatch(r"[-+]?[\d.]*[,.'\s][\d,.'\s]+", text[row].as_py()):
-            raise column.refuse(row, "write numbers with a decimal point and no thousands separator") from error
-        raise column.refuse(row, f"a number belongs there, so {fix}") from error
+    decimal, source = _decimal_mark(column), column.table.source
+    if decimal == "." and column.table.separator == ";" and may_have(column.values, "."):
+        source.thousands = source.thousands or ""
+    for clean in (lambda text: text, without_marks) if decimal == "." else ():
+        with suppress(pa.ArrowInvalid):
+            return clean(column.values).cast(pa.float64())
+    text, other = without_marks(column.values), _OTHER[decimal]
+    if matches(text.drop_null(), "(?i:true|false)").all():
+        return text.cast(pa.bool_())
+    if (wrong := flags(text.is_valid()) & ~matches(text, f"{_WRITTEN[decimal]}|{INFINITY}")).any():
+        mixed = f"the decimal mark is {decimal!r} here, so write all numbers with that one"
+        is_mixed = matches(text, _WRITTEN[other])[row := wrong.argmax()]
+        raise column.refuse(row, mixed if is_mixed else f"a number belongs there, so {fix}")
+    if matches(text, f".*[{other}].*").any():
+        source.thousands = other
+    text = pc.replace_substring(pc.replace_substring_regex(text, f"[{other}{_GAPS}]", ""), "\N{MINUS SIGN}", "-")
+    return pc.replace_substring(text, ",", ".").cast(pa.float64())
+
+
+def _decimal_mark(column: Column) -> str:
+    """By the option, the column's numbers, the other columns', the training data or the separator, in this order."""
+    text, source, has_semicolons = column.values, column.table.source, column.table.separator == ";"
+    if source.reading.decimal:
+        return "." if source.reading.decimal == "point" else ","
+    note_decimals([column])
+    if own := source.decimals[column.name]:
+        return max(own)
+    if not any(may_have(text, mark) for mark in _OTHER) or not (unclear := matches(text, _EITHER)).any():
+        return "."
+    mark, shown = text[row := unclear.argmax()].as_py()[-4], set().union(*source.decimals.values())
+    # No program writes both 1.800 and 445 if the point is decimal.
+    looks_grouped = matches(text, r".*\.\d\d0").any() and matches(text, r"[-+]?[1-9]\d+").any()
+    if matches(text.filter(unclear), f".*[{mark}].*").all():
+        if len(shown) == 1 and not (shown == {"."} and looks_grouped and has_semicolons):
+            return max(shown)
+        if source.thousands == mark:
+            return _OTHER[mark]
+        if mark == "," and has_semicolons:
+            return ","
+        if mark == "." and not looks_grouped and (not has_semicolons or source.thousands == ""):
+            return "."
+    fix = "convert the column to numbers" if source.is_frame else f"set {column.spell('decimal')} to point or comma"
+    raise column.refuse(row, f"its {mark!r} could be the decimal mark or one between thousands, so {fix}")

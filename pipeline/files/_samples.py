@@ -1,5 +1,6 @@
 """A user's data, as any kind of file gives it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -30,6 +31,8 @@ class Layout:
     lists: bool = False  # whether a row's columns hold lists, with a value for each token
     text: bool = False  # whether they are joined to one text, which has no cells until it is embedded
     symbols: tuple[str, ...] = ()  # the columns whose lists are written as strings, with a character for each token
+    dates: tuple[int, ...] = ()  # the cells of a token that are dates or times, whose numbers are days since 1970
+    thousands: str | None = None  # the mark that grouped digits in training; "" for decimal points between semicolons
 
     @property
     def by_token(self) -> bool:
@@ -68,8 +71,11 @@ class Samples:
     weights: Float[np.ndarray, " sample"] | None = None
 
     @classmethod
-    def of_texts(cls, layout: Layout, texts: Texts) -> "Samples":
-        return cls(layout, np.empty((len(texts), 1, 0)), texts=texts)
+    def joined(cls, parts: Sequence["Samples"]) -> "Samples":
+        """End to end."""
+        names = [name for name, one in vars(parts[0]).items() if isinstance(one, np.ndarray) and parts[1:]]
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], **arrays)
 
     def __len__(self) -> int:
         return len(self.cells)

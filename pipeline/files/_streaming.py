@@ -1,21 +1,18 @@
 """Inputs without labels, under a model's layout."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from pipeline.files._arrays import Arrays, npz_chunks, ts_chunks
-from pipeline.files._layout import find_sequences, read_cells
+from pipeline.files._arrays import ARRAYS
+from pipeline.files._layout import read_inputs
 from pipeline.files._matching import ColumnMatcher
 from pipeline.files._reading import Reading
 from pipeline.files._samples import Label, Layout, Samples
-from pipeline.files._sequences import Padding, read_ids
+from pipeline.files._sequences import read_ids
 from pipeline.files._source import CHUNK_CELLS, Source, Spelling
-from pipeline.files._table import Table, joined
-from pipeline.files._text_matching import TextColumnMatcher
-from pipeline.files._texts import joined_texts
+from pipeline.files._table import Table, stacked
 
 _TEXTS_AT_ONCE = 4096  # each becomes thousands of numbers
 
@@ -23,50 +20,17 @@ _TEXTS_AT_ONCE = 4096  # each becomes thousands of numbers
 def stream_samples(
     path: Path, layout: Layout, reading: Reading, spelling: Spelling, classes: Collection[Label] = ()
 ) -> Iterator[Samples]:
-    """In chunks, in the file's order. Of `reading`, only the header and the encoding count."""
-    source = Source(path, spelling, "path", reading.encoding)
-    if layout.text:
-        for table in TextColumnMatcher(layout, classes).chunks(source, reading.header):
-            texts = joined_texts(table, table.names)
-            for start in range(0, len(texts), _TEXTS_AT_ONCE):
-                yield Samples.of_texts(layout, texts[start : start + _TEXTS_AT_ONCE])
+    """In chunks, in the file's order. Of `reading`, only what says how the file is written counts."""
+    source, matcher = Source(path, spelling, reading), ColumnMatcher(layout, classes=classes)
+    if (kind := source.format()) in ARRAYS and not layout.text:
+        yield from (chunk.samples(layout, source) for chunk in ARRAYS[kind](source))
         return
-    padding, kind = Padding(source, layout.seq_len), source.format()
-    if kind in ("npz", "ts"):
-        for chunk in (npz_chunks if kind == "npz" else ts_chunks)(source):
-            yield array_samples(chunk, layout, padding)
-        return
-
-    def chunks() -> Iterator[Table]:
-        return ColumnMatcher(layout).chunks(source, reading.header)
-
-    for table in chunks() if layout.id is None else _whole_sequences(chunks, layout.id):
-        # A short string takes a few bytes of a chunk, and far more once it is padded.
-        step = CHUNK_CELLS // (layout.seq_len * layout.n_cells) if layout.symbols else max(len(table), 1)
+    for table in _whole_sequences(lambda: matcher.chunks(source), layout.id) if layout.id else matcher.chunks(source):
+        # A short sequence takes a few bytes of a chunk, and far more once it is padded.
+        step = CHUNK_CELLS // (layout.seq_len * layout.n_cells) if layout.lists else len(table)
+        step = _TEXTS_AT_ONCE if layout.text else step
         for start in range(0, len(table), step):
-            yield table_samples(table.take(slice(start, start + step)), layout, padding)
-
-
-def table_samples(table: Table, layout: Layout, padding: Padding) -> Samples:
-    sequences = find_sequences(table, layout)
-    cells = read_cells(table, sequences, layout, padding, "correct it or leave the cell empty")
-    return Samples(layout, cells, ids=sequences.ids, lengths=sequences.lengths) if sequences else Samples(layout, cells)
-
-
-def array_samples(chunk: Arrays, layout: Layout, padding: Padding) -> Samples:
-    source, width = padding.source, chunk.tokens.shape[1]
-    if layout.levels:
-        raise source.refuse("has only numbers, and the training data had categories; give a table with its columns")
-    if width == layout.seq_len * layout.n_cells and (chunk.lengths == 1).all():
-        return Samples(
-            layout, chunk.tokens.reshape(-1, layout.seq_len, layout.n_cells), lengths=chunk.lengths * layout.seq_len
-        )
-    if width != layout.n_cells:
-        raise source.refuse(
-            f"has samples of {chunk.lengths.max()} x {width} numbers where the training data had "
-            f"{layout.seq_len} x {layout.n_cells}; give it the same shape"
-        )
-    return Samples(layout, padding(chunk.tokens, chunk.lengths), lengths=chunk.lengths)
+            yield read_inputs(table.take(slice(start, start + step)), layout)
 
 
 def _whole_sequences(chunks: Callable[[], Iterator[Table]], id_name: str) -> Iterator[Table]:
@@ -83,5 +47,4 @@ def _whole_sequences(chunks: Callable[[], Iterator[Table]], id_name: str) -> Ite
         for end in np.unique(due).tolist():
             waiting.setdefault(end, []).append(table.take(np.flatnonzero(due == end)))
         if parts := waiting.pop(number, None):
-            arrays = tuple(map(joined, zip(*(part.arrays for part in parts), strict=True)))
-            yield replace(table, arrays=arrays, places=np.concatenate([part.places for part in parts]))
+            yield stacked(parts)

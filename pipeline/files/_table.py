@@ -1,8 +1,9 @@
 """Columns of text or typed values, which remember their place in a file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,12 @@ class Column:
     def spell(self, option: str) -> str:
         return self.table.source.spelling(option)
 
+    @property
+    def other_uses(self) -> str:
+        """How to have it read as categories, or to leave it out."""
+        in_a_file = f"name the column in {self.spell('categorical')} or {self.spell('ignore')}"
+        return "give the column the type category, or drop it" if self.table.source.is_frame else in_a_file
+
 
 @dataclass(frozen=True)
 class Table:
@@ -37,26 +44,18 @@ class Table:
     places: np.ndarray  # of each row
     unit: str = "line"
     typed: bool = False  # whether the format tells text from numbers and from nothing
+    separator: str = ""  # of delimited text
+    declared: frozenset[str] = frozenset()  # the columns that the format calls categorical
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __getitem__(self, name: str) -> Column:
-        return Column(name, self.arrays[self.names.index(name)], self)
+        return Column(name, self._by_name[name], self)
 
     @cached_property
-    def has_points(self) -> bool:
-        """Whether any number is written with one. Decimal commas beside it would make it a mark of thousands."""
-        return self._has(".", r"[-+]?([\d,]*\.[\d,]+|\d{1,3}(\.\d{3})+(,\d+)?)")
-
-    @cached_property
-    def has_decimal_commas(self) -> bool:
-        """Whether any number has a comma that cannot mark thousands."""
-        return self._has(",", r"[-+]?(\d*,(\d\d?|\d{4,})|(0?|\d{4,}),\d+)")
-
-    def _has(self, mark: str, pattern: str) -> bool:
-        texts = filter(is_text, self.arrays)
-        return any(ord(mark) in characters(array) and matches(array, pattern).any() for array in texts)
+    def _by_name(self) -> dict[str, pa.Array]:
+        return dict(zip(self.names, self.arrays, strict=True))
 
     def place(self, row: int | np.integer) -> str:
         return f"{self.unit} {self.places[row]}"
@@ -72,6 +71,14 @@ class Table:
         names = (self.names[number] for number in numbers) if names is None else names
         return replace(self, names=tuple(names), arrays=tuple(self.arrays[number] for number in numbers))
 
+    def with_columns(self, arrays: Mapping[str, pa.Array]) -> "Table":
+        """In place of those of the same names."""
+        return replace(self, arrays=tuple(arrays.get(name, self._by_name[name]) for name in self.names))
+
+    def check_names(self) -> None:
+        if len(self._by_name) < len(self.names):
+            raise self.source.refuse(f"has two columns named {mode(self.names)!r}; rename one")
+
     def find(self, name: str, option: str) -> str:
         """The column that an option means."""
         found = [name] if name in self.names else [other for other in self.names if folded(other) == folded(name)]
@@ -79,9 +86,17 @@ class Table:
             raise self.source.refuse(f"has no column {name!r}; {did_you_mean(name, self.names)}", option)
         return found[0]
 
+    def find_among(self, given: Iterable[str], option: str, free: Collection[str]) -> tuple[str, ...]:
+        """The columns that an option means, which no other may have taken."""
+        names = tuple(dict.fromkeys(self.find(name, option) for name in given))
+        if taken := [name for name in names if name not in free]:
+            raise InputError(f"{self.source.spelling(option)}: another option names {taken[0]!r} too; drop one")
+        return names
+
 
 def folded(text: str) -> str:
-    return text.strip().casefold()
+    """Equal for the spellings of one name, which a spreadsheet may have wrapped."""
+    return " ".join(text.split()).casefold()
 
 
 def numbered(n_columns: int, start: int = 1) -> tuple[str, ...]:
@@ -97,13 +112,17 @@ def is_list(array: pa.Array) -> bool:
     return pa.types.is_large_list(array.type)
 
 
-def characters(array: pa.Array) -> np.ndarray:
-    """The bytes behind a column of text, by which most columns skip a pass over their cells."""
+def _bytes(array: pa.Array) -> np.ndarray:
     return np.frombuffer((is_text(array) and array.buffers()[2]) or b"", np.int8)
 
 
+def may_have(array: pa.Array, character: str) -> bool:
+    """A look at the bytes behind a column of text, by which most columns skip a pass over their cells."""
+    return ord(character) in _bytes(array)
+
+
 def trimmed(array: pa.Array) -> pa.Array:
-    return array if characters(array).min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(array)
+    return array if _bytes(array).min(initial=127) > ord(" ") else pc.utf8_trim_whitespace(array)
 
 
 def as_text(array: pa.Array) -> pa.Array:
@@ -124,6 +143,12 @@ def filled(array: pa.Array) -> np.ndarray:
     return pc.binary_length(array).to_numpy() > 0
 
 
+def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
+    """The texts in order of first appearance, and each row's place among them."""
+    encoded = as_text(values).fill_null("").dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
 def joined(arrays: Sequence[pa.Array]) -> pa.Array:
     """End to end, as text if no other type holds them all."""
     try:
@@ -134,19 +159,21 @@ def joined(arrays: Sequence[pa.Array]) -> pa.Array:
         return pa.concat_arrays([as_text(array) for array in arrays])
 
 
+def stacked(tables: Sequence[Table]) -> Table:
+    """The last has every column."""
+    names, places = tables[-1].names, np.concatenate([table.places for table in tables])
+    parts = (
+        one.arrays if one.names == names else [one._by_name.get(name, pa.nulls(len(one))) for name in names]
+        for one in tables
+    )
+    return replace(tables[-1], arrays=tuple(map(joined, zip(*parts, strict=True))), places=places)
+
+
 def gathered(chunks: Iterable[Table]) -> Table:
-    """All chunks in one table. The last has every column."""
+    """All chunks in one table, within the limits."""
     tables, n_rows, n_bytes = [], 0, 0
     for table in chunks:
         tables.append(table)
-        n_rows, n_bytes = n_rows + len(table), n_bytes + sum(array.nbytes for array in table.arrays)
+        n_rows, n_bytes = n_rows + len(table), n_bytes + sum(array.nbytes - 8 * len(array) for array in table.arrays)
         table.source.check_size(n_rows, n_rows * len(table.names), n_bytes)
-    names = tables[-1].names
-    parts = [
-        table.arrays
-        if table.names == names
-        else [table[name].values if name in table.names else pa.nulls(len(table)) for name in names]
-        for table in tables
-    ]
-    arrays = tuple(map(joined, zip(*parts, strict=True)))
-    return replace(tables[-1], arrays=arrays, places=np.concatenate([table.places for table in tables]))
+    return stacked(tables)

@@ -133,6 +133,9 @@ class Model:
         if preprocessor.scaling:
             tensors |= {f"scaling.{name}": array for name, array in asdict(preprocessor.scaling).items()}
         header = asdict(layout) | {"classes": self.classes, "indicators": preprocessor.indicators}
+        for name, absent in (("dates", ()), ("thousands", None)):  # so that other models keep their bytes
+            if header[name] == absent:
+                del header[name]
         if self.effects:
             header["effects"] = asdict(self.effects)
         if self.decision.positive is not None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.files import Samples, from_frame
+from pipeline.files import from_array, from_frame
 from pipeline.model._model import Model
 
 
@@ -18,7 +18,7 @@ class _Predictor:
         if layout.text:
             data = pd.DataFrame(data)
         if isinstance(data, np.ndarray):
-            return self._model.predictions(Samples(layout, data))
+            return self._model.predictions(from_array(data, layout))
         predictions = self._model.predictions(from_frame(data, layout))
         return predictions if layout.id else predictions.set_axis(data.index)
 

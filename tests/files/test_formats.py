@@ -165,5 +165,5 @@ def test_bad_arrays_are_refused(arrays, message):
 def test_an_array_is_refused_by_its_size_before_it_is_unpacked():
     with zipfile.ZipFile("t.npz", "w") as archive, archive.open("X.npy", "w") as file:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 64, 64)})
-    with pytest.raises(InputError, match="limit of 500,000,000 cells"):
+    with pytest.raises(InputError, match="limit of 100,000,000 cells"):
         read("t.npz")

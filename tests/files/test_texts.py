@@ -11,7 +11,7 @@ import pytest
 from language import reviews
 
 from pipeline.core import InputError
-from pipeline.files import FLAGS, Reading, read_pair, read_samples, stream_samples
+from pipeline.files import FLAGS, Reading, _source, read_pair, read_samples, stream_samples
 
 AWKWARD = ['" Opened and never closed.', "Soup, bread; and 3.5 more", 'She said "no" twice', "", "Next\x85line, 好吃"]
 TEXTS = [*AWKWARD, *reviews(35)[0], "NA", 'It ends in a quote"']
@@ -79,6 +79,18 @@ def test_a_quoted_text_may_be_long_and_have_paragraphs(separator, order):
     assert csv.field_size_limit() == 131_072
 
 
+@pytest.mark.parametrize("chunk_cells", [2, 2**20])
+def test_quotation_marks_in_different_rows_of_tabs_are_no_pair(monkeypatch, chunk_cells):
+    monkeypatch.setattr(_source, "CHUNK_CELLS", chunk_cells)
+    rows = [("bad", "A title", '"Opened here'), ("good", "No marks", "in here"), ("bad", 'Closed there"', "and more")]
+    samples = read("".join("\t".join(row) + "\n" for row in rows), text=["2", "3"], header=False)
+    assert pairs(samples) == [(f"{title} {text}", label) for label, title, text in rows]
+
+
+def test_a_first_row_with_an_empty_text_is_no_title():
+    assert pairs(read("good\t\n" + FORMS["label first"]))[0] == ("", "good")
+
+
 def test_zhangs_title_and_content_are_one_text_and_its_line_breaks_are_restored():
     rows = [(1 + row % 3, f"Title number {row}", f'{text}\\nThe \\"end\\"') for row, text in enumerate(TEXTS)]
     samples = read(as_zhang(rows))
@@ -119,7 +131,7 @@ def test_texts_without_spaces_are_found():
     ("content", "options", "message"),
     [
         (FRAME.assign(id=range(42))[["id", "review", "mood"]].to_csv(index=False), {}, "or in --text to classify"),
-        (PLAIN + "no label here\n", {}, "has 1 cell in line 43 where other rows have 2"),
+        (PLAIN + "no label here\n", {}, "has 1 cell in line 43 and 2 in line 1"),
         (PLAIN + "no label here\t\n", {}, "has no label in line 43"),
         (FORMS["commas"] + '"open,bad\nfine,good\n"x" y,bad\n', {}, "quotation mark in line 44"),
         (PLAIN, {"polarity": True}, "'bad' in line 1, column '2'; --polarity takes 1 to 5 stars"),
@@ -156,10 +168,11 @@ NEW = ["Nice, if cold", "", '"Half quoted', "42"]
         (pd.DataFrame({"text": [*NEW, "two\nlines"]}).to_csv(index=False), [*NEW, "two\nlines"]),
         (pd.DataFrame({"id": range(4), "Text": NEW}).to_csv(), NEW),
         (pd.Series([*NEW, ""]).to_csv(index=False), [*NEW, ""]),
+        ('sep=,\ntext,mood\na b c,\n"",""\n', ["a b c"]),
         ("text,mood\na b c,\n,\nd e f,\n,\n", ["a b c", "", "d e f"]),
         *(("\n".join(lines), lines) for lines in WITH_COMMAS),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_texts_to_predict_need_no_label(trained_on, content, texts):
     trained = read(FORMS[trained_on])
