@@ -2,7 +2,8 @@
 
 python benchmarks/files.py magic04.data ItalyPowerDemand_TRAIN.ts+ItalyPowerDemand_TEST.ts ... [--first-seed 0]
 
-Each file is read as it is. Two that are joined by + are pooled.
+Each file is read as it is. Two that are joined by + are pooled. With --reading nothing is fitted, and only the
+reading is timed, as the median CPU time of three rounds.
 """
 
 import argparse
@@ -30,12 +31,24 @@ def timed(model, X, y, training, test):
     return time.perf_counter() - start, 1 - model.score(X[test], y[test])
 
 
+def reading_time(name):
+    rounds = []
+    for _ in range(3):
+        start, samples = time.process_time(), read(name)
+        rounds.append(time.process_time() - start)
+    return f"{Path(name).name} {samples.cells.shape}: {np.median(rounds):.2f} s"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--reading", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    if arguments.reading:
+        print(*map(reading_time, arguments.files), sep="\n")
+        return
     SparseEncoderClassifier().fit([[0], [1]] * 20, [0, 1] * 20)  # loads the kernels
     for name in arguments.files:
         samples, figures, nonzeros = read(name), [], []
