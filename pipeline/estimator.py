@@ -45,11 +45,21 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
     pandas or Polars, is read as a file is, and may have categories and dates. X may also be n strings, which are
     embedded. More than two classes get an encoder each.
 
+    The first five parameters are the sizes of each encoder. Those that are set are upper limits, and the trainer
+    chooses the rest. With all five set, the model grows until they are used up, as in a study of the theorem.
+
     Parameters
     ----------
-    n_heads, n_copies, n_layers, max_nonzeros, d_ff : int or None
-        The paper's h, I, N, L_n and d_ff, of each encoder. With all five set, the model grows until they are used up,
-        as in a study of the theorem. Otherwise those that are set are limits, and the trainer chooses the rest.
+    n_heads : int or None
+        The paper's h: attention heads in a layer.
+    n_copies : int or None
+        The paper's I: copies of the input for each head, which are its room for intermediate values.
+    n_layers : int or None
+        The paper's N: layers.
+    max_nonzeros : int or None
+        The paper's L_n: nonzero weights. A small number gives a short formula.
+    d_ff : int or None
+        Hidden units in a layer.
     trainer : "grow" or "gradient"
         `grow` is far more accurate. `gradient` is the control, in which no structure is designed in.
     layout : "packed", "proof" or None
@@ -82,7 +92,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         For two classes. Takes `encode(X)`. Its output, clipped to [0, 1], is the probability of `classes_[1]`.
     encoders_ : list of SparseEncoder
         That one, or one for each of more classes.
-    classes_ : the labels, sorted.
+    classes_ : array
+        The labels, sorted.
     feature_importances_ : array
         For each column of a table, or each of the d of a sequence: how far the probabilities move when it takes
         another training row's value. They add up to 1.

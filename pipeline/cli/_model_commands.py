@@ -52,12 +52,14 @@ def fit(
         int | None, typer.Option(min=2, max=20, metavar="K", help="Test on all rows, by cross-validation.")
     ] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the calibration: .svg, .png or .pdf.")] = None,
-    max_nonzeros: Annotated[int | None, typer.Option(min=1, metavar="L_n", help="A limit for each encoder.")] = None,
+    max_nonzeros: Annotated[
+        int | None, typer.Option(min=1, metavar="L_n", help="The most nonzero weights in each encoder.")
+    ] = None,
     trade_off: Annotated[bool, typer.Option("--trade-off", help="Also show the errors of smaller models.")] = False,
     smallest: Annotated[
         bool, typer.Option("--smallest", help="Take the smallest of those within one standard error of the best.")
     ] = False,
-    trainer: Literal["grow", "gradient"] = "grow",
+    trainer: Annotated[Literal["grow", "gradient"], typer.Option(help="The algorithm that fits it.")] = "grow",
     seed: Annotated[int, typer.Option(min=0, max=2**31, metavar="N", help="Decides the split and the fit.")] = 0,
     device: Annotated[str, typer.Option(metavar="NAME", help="Where to train: cpu, cuda, cuda:1, or auto.")] = "cpu",
     as_json: _Json = False,

@@ -6,7 +6,13 @@ _LONGEST_LINE = 800  # characters of a message, which may have to name a few pat
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the cause and the fix."""
+    """Something the user gave cannot be used.
+
+    Parameters
+    ----------
+    message : str
+        It names the cause and the fix. A line that is too long to read loses its middle.
+    """
 
     def __init__(self, message: object = "") -> None:
         super().__init__(shortened(str(message)))

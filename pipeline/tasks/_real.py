@@ -16,6 +16,7 @@ class InAFile(Schema):
 
     kind: str
     path: Path
+    """The data file."""
 
 
 class RealTask(Schema):
@@ -40,9 +41,13 @@ class RealTask(Schema):
 
 
 class FileTask(Reading, InAFile, RealTask):
+    """Your own data: a table, or a set of sequences or texts."""
+
     kind: Literal["file"]
     test: Path | None = None
-    embedding: GivenEmbedding | None = None  # by which an encoder reads texts
+    """A second file, which is then the test set."""
+    embedding: GivenEmbedding | None = None
+    """For texts: how a pretrained model turns them into numbers."""
 
     def open(self, seed: int) -> TableSource:
         if self.test:
