@@ -156,7 +156,7 @@ def test_no_probability_is_certain(X, y):
     new = np.concatenate([X, np.random.default_rng(0).permuted(X, axis=0)])
     each = SparseEncoderClassifier(random_state=0).fit(X, y).predict_proba(new)
     assert 0 < each.min() <= each.max() < 1
-    assert each.shape[1] > 2 or each.min() > 0.2 / len(X)
+    assert each.shape[1] > 2 or each.min() > 0.09 / len(X)
 
 
 def test_probabilities_are_calibrated_on_few_rows_with_many_weak_effects():

@@ -62,14 +62,15 @@ def values_of(terms: Sequence[Product], x: Inputs) -> Float[np.ndarray, "sample 
     return values.T
 
 
-def knots_of(values: np.ndarray, n_intervals: int) -> np.ndarray:
-    """Quantiles, from the least value to the largest. A frequent value counts for one interval at most."""
-    distinct, counts = np.unique(values, return_counts=True)
+def knots_of(values: np.ndarray, n_intervals: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """Weighted quantiles, from the least value to the largest. A frequent value counts for one interval at most."""
+    distinct, places = np.unique(values, return_inverse=True)
     if len(distinct) > n_intervals + 1:
-        shares = np.minimum(counts, len(values) / n_intervals)
+        counts = np.bincount(places, weights)
+        shares = np.minimum(counts, counts.sum() / n_intervals)
         ranks = np.cumsum(shares) - shares / 2
-        places = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, np.arange(len(ranks)))
-        distinct = distinct[np.unique(places.round().astype(int))]
+        among = np.interp(np.linspace(ranks[0], ranks[-1], n_intervals + 1), ranks, np.arange(len(ranks)))
+        distinct = distinct[np.unique(among.round().astype(int))]
     return distinct[np.diff(distinct, prepend=-np.inf) > _NEAREST_KNOTS * values.std()]
 
 

@@ -13,7 +13,7 @@ from scipy.optimize import minimize_scalar
 
 from pipeline.core import Dataset
 from pipeline.learners._additive._effects import Effect, Inputs, Kind, coarse_curve, knots_of, main_effects
-from pipeline.learners._additive._regression import Regression, deviance
+from pipeline.learners._additive._regression import Regression, deviance, probabilities
 from pipeline.splines import Product
 
 _MOST_INTERVALS = 16  # of one input's curve
@@ -26,9 +26,10 @@ _FIRST_VARIANCE = 2.0  # of the log-odds, from which that of the main effects is
 _FIRST_PAIR_SHARE = 0.1  # of the main effects' variance, from which that of the pairs is tuned
 _FIRST_ROUNDS, _ROUNDS, _PAIR_ROUNDS = 2, 20, 6  # at most
 _LEAST_SHARES = 0.8, 0.3  # of what the rival explains, that a first fit must: without pairs to come, and with them
+_DOUBT_WEIGHT = 1.5  # in placing the knots, of the rows on which a first fit is in doubt against all rows alike
 _NEGLIGIBLE = 1.0  # the deviance that the effects which are dropped may explain together
 _MOST_ROWS = 2**15
-_MOST_WORK = 2**36  # rows times features squared times classes
+_MOST_WORK = 2**37  # rows times features squared times classes
 _FEWEST_ROWS = 16
 _LOG_SCALE_SPREAD = 0.3  # of the prior on the factor that calibrates the log-odds
 
@@ -51,29 +52,35 @@ def fit_additive(data: Dataset, allows: Allows, seed: int, rival_deviance: float
 
     Only a table's has pairs. In a sequence, positions interact through pooled terms.
     """
-    x, order = data.x.reshape(len(data), -1), np.random.default_rng(seed).permutation(len(data))
-    n_labels, has_pairs = 1 if data.n_classes == 2 else data.n_classes, data.x.shape[1] == 1
-    n_features = x.shape[1] + _INTERVALS_IN_ALL + _PAIR_FEATURES * has_pairs
-    rows = order[: min(_MOST_ROWS, _MOST_WORK // (n_labels * n_features**2))]
+    x, n_labels = data.x.reshape(len(data), -1), 1 if data.n_classes == 2 else data.n_classes
+    n_features = x.shape[1] + min(_INTERVALS_IN_ALL, _MOST_INTERVALS * x.shape[1])
+    most_rows = min(_MOST_ROWS, _MOST_WORK // (n_labels * n_features**2))
+    rows, has_pairs = np.random.default_rng(seed).permutation(len(data))[:most_rows], data.x.shape[1] == 1
     if len(rows) < _FEWEST_ROWS or not np.ptp(data.y[rows]):
         return None
-    x = np.asfortranarray(x[rows], dtype=np.float64)
-    knots, effects = _main_effects_within(x, allows)
-    if not effects:
+    x, targets = np.asfortranarray(x[rows], np.float64), data.y[rows, None] == np.arange(data.n_classes)[-n_labels:]
+    constant = _Fit(x, [], Regression.constant(1.0 * targets, data.row_weights[rows]))
+    if not (effects := _main_effects_within(x, allows)[1]):
         return None
-    targets = 1.0 * (data.y[rows, None] == np.arange(data.n_classes)[-n_labels:])
-    constant = _Fit(x, [], Regression.constant(targets, data.row_weights[rows]))
-    fit = constant.extended(effects, _FIRST_VARIANCE).tuned(_FIRST_ROUNDS)
+    first = constant.extended(effects, _FIRST_VARIANCE).tuned(_FIRST_ROUNDS).regression
     to_gain = constant.regression.deviance - rival_deviance * len(rows) / len(data)
-    if constant.regression.deviance - fit.regression.deviance < _LEAST_SHARES[has_pairs] * to_gain:
+    if constant.regression.deviance - first.deviance < _LEAST_SHARES[has_pairs] * to_gain:
         return None
-    fit = fit.tuned(_ROUNDS).pruned()
+    doubt = ((p := probabilities(first.log_odds)) * (1 - p)).mean(axis=1)
+    fit = _best_fit(constant, 1 + _DOUBT_WEIGHT * doubt / doubt.mean(), allows, has_pairs)
+    return fit.model() if fit.effects else None
+
+
+def _best_fit(constant: "_Fit", knot_weights: np.ndarray, allows: Allows, has_pairs: bool) -> "_Fit":
+    """Of lines, of curves, or of those with pairs. Knots lie closer together among the rows that weigh more."""
+    knots, effects = _main_effects_within(constant.x, allows, knot_weights)
+    fit = constant.extended(effects, _FIRST_VARIANCE).tuned(_ROUNDS).pruned()
     if 0 < len(straight := np.flatnonzero(fit.regression.kinds != Kind.curve)) < len(fit.effects):
         fit = _chosen(fit.only(straight).tuned(_FIRST_ROUNDS), fit)
     if has_pairs and (pairs := _pairs_within(fit, knots, allows)):
         paired = fit.extended(pairs, _FIRST_PAIR_SHARE * fit.regression.variances.sum())
         fit = _chosen(fit, paired.tuned(_PAIR_ROUNDS).pruned())
-    return fit.model() if fit.effects else None
+    return fit
 
 
 class _Calibration(NamedTuple):
@@ -135,12 +142,16 @@ def _chosen(smaller: _Fit, larger: _Fit) -> _Fit:
     return larger if larger.calibration.deviance < smaller.calibration.deviance - needed else smaller
 
 
-def _main_effects_within(x: Inputs, allows: Allows) -> tuple[dict[int, np.ndarray], list[Effect]]:
+def _main_effects_within(
+    x: Inputs, allows: Allows, weights: np.ndarray | None = None
+) -> tuple[dict[int, np.ndarray], list[Effect]]:
     """With the knots of each input that varies. More rows get more, unless inputs are many or the sizes small."""
     n_curves = int(((x > x.min(axis=0)) & (x < x.max(axis=0))).any(axis=0).sum())
     most = min(round(1.2 * len(x) ** (1 / 3)), _MOST_INTERVALS, _INTERVALS_IN_ALL // max(n_curves, 1))
     for n_intervals in _halved(max(most, 1)):
-        knots = {place: own for place, values in enumerate(x.T) if len(own := knots_of(values, n_intervals)) > 1}
+        knots = {
+            place: own for place, values in enumerate(x.T) if len(own := knots_of(values, n_intervals, weights)) > 1
+        }
         effects = [effect for variable, own in knots.items() for effect in main_effects(x, variable, own)]
         if allows(_terms_of(effects)):
             return knots, effects
@@ -157,7 +168,8 @@ def _pairs_within(fit: _Fit, knots: dict[int, np.ndarray], allows: Allows) -> li
     ranked = sorted(combinations(strongest, 2), key=lambda pair: -strengths[pair[0]] * strengths[pair[1]])
     # Two categories of one column never meet, so their product would add nothing.
     meeting = [(a, b) for a, b in ranked if not _exclude_each_other(fit.x[:, a], fit.x[:, b])]
-    most_features = min(_PAIR_FEATURES, len(fit.x))
+    affordable = math.isqrt(_MOST_WORK // fit.regression.targets.size) - len(fit.regression.groups)
+    most_features = max(0, min(_PAIR_FEATURES, len(fit.x), affordable))
     n_intervals = int(np.clip(math.isqrt(most_features // max(len(meeting), 1)), *_PAIR_INTERVALS))
     sides = {variable: coarse_curve(fit.x, variable, knots[variable], n_intervals) for variable in strongest}
     sizes = accumulate(sides[a].n_features * sides[b].n_features for a, b in meeting)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
 from pipeline.learners._grow._sample import Sample
@@ -11,8 +13,7 @@ _SOFTENING = 0.75
 _MOST_SOFTENINGS = 150
 _TOLERATED = 10.0  # noise variances that spelling out may add to the loss
 _REPAIR_STEPS = 6
-_FLOOR_IN_ROWS = 0.25
-_FLOORS = 1e-6, 0.005
+_FLOOR_IN_ROWS = 0.1, 1.0
 
 
 def tempered(fit: Fit) -> Fit:
@@ -45,14 +46,13 @@ def in_hinges(model: Composition, sample: Sample, budget: SizeBudget) -> Composi
     return (spelled.refined(_REPAIR_STEPS) if spelled.loss > smooth.loss + _TOLERATED * smooth.noise else spelled).model
 
 
-def floor_of(n_rows: int) -> float:
-    """The least probability that a model should give. No sample shows that an event is rarer than one of its rows."""
-    return min(max(_FLOOR_IN_ROWS / n_rows, _FLOORS[0]), _FLOORS[1])
-
-
 def never_certain(model: Composition, sample: Sample, budget: SizeBudget) -> Composition:
-    """`in_hinges`, and kept the floor away from 0 and 1 if the sizes have room for that."""
-    spelled, floor = in_hinges(model, sample, budget), floor_of(sample.n_rows)
+    """`in_hinges`, and kept away from 0 and 1 if the sizes have room for that.
+
+    No sample shows that an event is much rarer than one of its rows. A fit that makes no mistakes may come nearer.
+    """
+    spelled = in_hinges(model, sample, budget)
+    floor = min(float(np.clip(Fit(spelled, sample).loss, *_FLOOR_IN_ROWS)) / sample.n_rows, sample.bounds[0])
     if _lies_in_the_unit_interval(model) and spelled == budget.encodable(model):
         narrower = {product: (1 - 2 * floor) * value for product, value in spelled.stages[spelled.last].items()}
         return spelled.with_stage(spelled.last, narrower).with_term(spelled.last, (), floor)

@@ -9,7 +9,6 @@ import numpy as np
 from pipeline.core import Dataset
 from pipeline.learners._additive import fit_additive
 from pipeline.learners._grow._budget import SizeBudget
-from pipeline.learners._grow._finish import floor_of
 from pipeline.learners._grow._fit import Fit
 from pipeline.splines import Composition, Product, summed, with_exponential
 
@@ -19,6 +18,7 @@ OPTIMISM_OF_A_CLASS = 0.25
 """The same among several classes. It is less, as a boundary is paid for by the classes on both of its sides."""
 
 _PENALTY_PER_LOG_ROW, _FREE_ROWS = 3.5, 60
+_FLOOR_IN_ROWS = 0.25
 _WIDEST_RANGE = 20.0  # of the log-odds under the exponential; below exp(-20.7) a class's estimate is clipped
 
 
@@ -52,7 +52,7 @@ def shrunken(data: Dataset, budget: SizeBudget, seed: int, rival_deviance: float
         return None
     models = [log_odds(additive.terms, own) for own in additive.coefficients.T]
     if data.n_classes > 2:
-        low, high = _telling_range(additive.log_odds, floor_of(len(data)))
+        low, high = _telling_range(additive.log_odds, _FLOOR_IN_ROWS / len(data))
         models = [with_exponential(model.with_term(model.last, (), -high), high - low) for model in models]
     # The more rows on which a short model ties with it, the likelier that the short one is the truth.
     return Shrunken(models, additive.optimism + _PENALTY_PER_LOG_ROW * math.log(max(len(data) / _FREE_ROWS, 1)))
