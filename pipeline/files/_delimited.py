@@ -17,7 +17,7 @@ import pyarrow.csv
 from pipeline.core import InputError
 from pipeline.files._numbers import is_number, is_word
 from pipeline.files._source import MAX_LINE, Lines, Source
-from pipeline.files._table import TEXT, Table, filled, folded, is_text, may_have, numbered, trimmed
+from pipeline.files._table import TEXT, Table, filled, folded, may_have, numbered, trimmed
 from pipeline.files._workbook import sheet_as_csv
 
 _REGULAR = 0.8  # the share of rows that a separator has to cut into equally many cells, among texts
@@ -80,12 +80,8 @@ class Delimited:
             )
         return self.head[self.start]
 
-    def chunks(self, floats: set[int] | None = None) -> Iterator[Table]:
-        """None is empty.
-
-        Once it has seen the header, the caller may add columns to `floats`. They then come as numbers, which is
-        quicker, until one holds anything else.
-        """
+    def chunks(self) -> Iterator[Table]:
+        """None is empty."""
         self.source.check_width(len(self.first))
         blank, waiting = f" \t\n{self.separator}" + '"' * (len(self.first) > 1), ""
         with self._opened() as lines:
@@ -99,7 +95,7 @@ class Delimited:
                     block, waiting = block[:end], block[end:]
                 elif len(self.first) == 1:  # pandas quotes a missing value that would otherwise be a blank line
                     block = re.sub('(?m)^""$', "?", block)
-                if block and (table := self._parsed(block, line, floats or set())):
+                if block and (table := self._parsed(block, line)):
                     yield table
 
     @property
@@ -149,7 +145,7 @@ class Delimited:
                 raise self.source.refuse_quote(line + block.count("\n", 0, at))
         return "".join([*pieces, block[done:]])
 
-    def _parsed(self, block: str, line: int, floats: set[int]) -> Table:
+    def _parsed(self, block: str, line: int) -> Table:
         if self.keeps_blank_rows and len(self.first) == 1:
             block = re.sub(r"(?m)^\n", '""\n', block)
         codes = np.frombuffer(data := block.encode(), np.uint8)
@@ -157,31 +153,25 @@ class Delimited:
         places = line + (rows := np.flatnonzero(np.diff(ends, prepend=-1) > 1))  # Arrow skips empty lines
         if has_breaks := "\r" in block:
             places += 0 if self.sheet else np.searchsorted(np.flatnonzero(codes == ord("\r")), np.append(0, ends)[rows])
-        try:
-            table, odd = self._read(data, places, floats)
-        except pa.ArrowInvalid:
-            floats.clear()
-            table, odd = self._read(data, places, floats)
+        table, odd = self._read(data, places)
         if odd:
             texts = list(filter(None, block.split("\n")))
             for row in odd:
                 texts[row.number - 1] = self._fitted(row, places[row.number - 1])
-            floats.clear()
-            table, _ = self._read("\n".join([*texts, ""]).encode(), places[list(map(bool, texts))], floats)
-        arrays = (pc.replace_substring(one, "\r", "\n") if has_breaks and is_text(one) else one for one in table.arrays)
+            table, _ = self._read("\n".join([*texts, ""]).encode(), places[list(map(bool, texts))])
+        arrays = (pc.replace_substring(one, "\r", "\n") if has_breaks else one for one in table.arrays)
         table = replace(table, arrays=tuple(map(trimmed, arrays)))
-        return table if floats or self.keeps_blank_rows else _without_blank_rows(table)
+        return table if self.keeps_blank_rows else _without_blank_rows(table)
 
-    def _read(self, data: bytes, places: np.ndarray, floats: set[int]) -> tuple[Table, list[pyarrow.csv.InvalidRow]]:
+    def _read(self, data: bytes, places: np.ndarray) -> tuple[Table, list[pyarrow.csv.InvalidRow]]:
         """The rows that are as wide as the first, and Arrow's account of the others."""
         names, odd = numbered(len(self.first)), list[Any]()
         add: Any = odd.append
-        types = {name: pa.float64() if number in floats else TEXT for number, name in enumerate(names)}
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(delimiter=self.separator, invalid_row_handler=lambda row: add(row) or "skip"),
-            pyarrow.csv.ConvertOptions(column_types=types, null_values=[], check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         )
         arrays = tuple(one.chunk(0) if one.num_chunks == 1 else one.combine_chunks() for one in parsed.columns)
         unit, separator = ("row", "") if self.sheet else ("line", self.separator)

@@ -68,24 +68,19 @@ class ColumnMatcher:
         return table.select(numbers, (*self.names[: len(numbers) - len(self.extra)], *self.extra))
 
     def _delimited_chunks(self, source: Source) -> Iterator[Table]:
-        layout, floats, table = self.layout, set[int](), None
+        layout, table = self.layout, None
         file = Delimited.find(source, None if layout.text or self.names[1:] else self.names[0])
         file, found = self._among_texts(file) if layout.text else (file, None)
-        if first := next(chunks := file.chunks(floats), None):
+        if first := next(chunks := file.chunks(), None):
             numbers, has_header = found or self._find(first)
             if not (has_header or layout.text):
                 self._check_titles(file, numbers)
             is_too_wide = not (has_header or layout.text or self._order(len(first.names)))
             empty = [name for name in first.names if is_too_wide and not filled(first[name].values).any()]
-            if file.separator == "," and not (source.whole or source.reading.decimal or layout.text or layout.by_token):
-                others = {*layout.levels, *layout.dates}
-                floats.update(number for cell, number in enumerate(numbers) if cell % layout.n_cells not in others)
             for table in filter(None, chain([first.take(slice(has_header, None))], chunks)):
                 for column in (table[name] for name in empty if filled(table[name].values).any()):
                     raise column.refuse(filled(column.values).argmax(), "that is a column too many, so add a header")
                 yield self._select(table if layout.text else checked_quotes(table), numbers)
-                if source.thousands:  # which Arrow would take for a decimal point
-                    floats.clear()
         if table is None:
             problem = "no texts" if layout.text else "a header and no rows"
             raise source.refuse(f"has {problem}; it needs a row for each sample")
