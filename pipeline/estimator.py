@@ -254,8 +254,10 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         X : array, DataFrame or strings
             The samples, in a form that `fit` takes. A DataFrame's columns are matched by name.
         """
-        tokens = self.encode(X)
-        f = self._together(self.encoders_, tokens)
+        check_is_fitted(self, "encoders_")
+        samples = self._read(X)
+        batches = self._preprocessor.in_batches(samples.cells, samples.layout, samples.lengths)
+        f = np.concatenate([self._together(self.encoders_, torch.from_numpy(with_two_tokens(x))) for x in batches])
         return probabilities(f if self.encoders_[1:] else f[:, 0])
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -3,13 +3,11 @@
 from pipeline.model._decision import Decision
 from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
-from pipeline.model._levels import MOST_LEVELS
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import PADDING, Preprocessor, UserDataset, classes_of
 from pipeline.model._weights import ClassWeights, class_weights, on_uneven_weights, weighted
 
 __all__ = [
-    "MOST_LEVELS",
     "PADDING",
     "ClassWeights",
     "ColumnEffect",

@@ -52,13 +52,15 @@ def never_certain(model: Composition, sample: Sample, budget: SizeBudget) -> Com
     No sample shows that an event is much rarer than one of its rows. A fit that makes no mistakes may come nearer.
     """
     spelled = in_hinges(model, sample, budget)
+    if not model.n_terms:
+        return spelled
     floor = min(float(np.clip(Fit(spelled, sample).loss, *_FLOOR_IN_ROWS)) / sample.n_rows, sample.bounds[0])
     if _lies_in_the_unit_interval(model) and spelled == budget.encodable(model):
         narrower = {product: (1 - 2 * floor) * value for product, value in spelled.stages[spelled.last].items()}
         return spelled.with_stage(spelled.last, narrower).with_term(spelled.last, (), floor)
     low, high = ((Factor(spelled.last, RISE, end),) for end in (floor, 1 - floor))
     clipped = spelled.with_stage(spelled.new_name, {(): floor, low: 1.0, high: -1.0})
-    return clipped if model.n_terms and budget.allows(clipped) else spelled
+    return clipped if budget.allows(clipped) else spelled
 
 
 def _lies_in_the_unit_interval(model: Composition) -> bool:
