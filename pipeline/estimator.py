@@ -163,7 +163,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("y has one class; give it two or more")
         order = class_order(classes.tolist())  # as from a file, or of two classes the other might be fitted
         samples = replace(samples, labels=np.argsort(order)[places], classes=tuple(classes[order].tolist()))
-        samples = replace(samples, weights=_checked_weights(sample_weight, labels))
+        samples = replace(samples, weights=_checked_weights(sample_weight, len(labels)))
         by_class = class_weights(self.class_weight, samples.classes, "class_weight")
         training = weighted(UserDataset.of(samples, np.arange(len(samples)), embedder), by_class)
         self._decision(classes)  # so that a mistake in it costs no fit
@@ -187,9 +187,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"a file cannot hold labels such as {self.classes_[0]!r}; fit on texts or numbers")
         preprocessor = replace(self._preprocessor, layout=self._layout)
         model = Model.of_encoders((encoder._current() for encoder in self.encoders_), preprocessor, classes)
-        write_atomically(
-            Path(path), replace(model, effects=self._effects, decision=self._decision(self.classes_)).serialize()
-        )
+        model = replace(model, effects=self._effects, decision=self._decision(self.classes_))
+        write_atomically(Path(path), model.serialize())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -207,9 +206,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         pos_label = None if positive is None else labels.tolist()[positive]
         classifier = cls(pos_label=pos_label, threshold=threshold)._holding(model, labels)
         if not layout.text:
-            classifier.n_features_in_ = len(layout.columns) or (
-                layout.seq_len if layout.seq_len > 1 else layout.n_cells
-            )
+            n_unnamed = layout.seq_len if layout.seq_len > 1 else layout.n_cells
+            classifier.n_features_in_ = len(layout.columns) or n_unnamed
         if layout.columns and not layout.text:
             classifier.feature_names_in_ = np.array(layout.columns, dtype=object)
         return classifier
@@ -365,9 +363,8 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             return Embedding.model_validate(given)
         except ValidationError as error:
             problem = error.errors()[0]
-            raise InputError(
-                f"embedding is {self.embedding!r}; {' '.join(map(str, problem['loc']))}: {problem['msg']}"
-            ) from None
+            key = " ".join(map(str, problem["loc"]))
+            raise InputError(f"embedding is {self.embedding!r}; {key}: {problem['msg']}") from None
 
     def _checked_sizes(self) -> Sizes:
         given = {name: getattr(self, name) for name in Sizes._fields if getattr(self, name) is not None}
@@ -377,14 +374,12 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         return OPEN_SIZES._replace(**{name: int(size) for name, size in given.items()})
 
 
-def _checked_weights(given: ArrayLike | None, labels: np.ndarray) -> np.ndarray | None:
+def _checked_weights(given: ArrayLike | None, n: int) -> np.ndarray | None:
     if given is None:
         return None
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.shape != labels.shape:
-        raise InputError(
-            f"sample_weight has shape {weights.shape}; give one number for each of the {len(labels):,} samples"
-        )
+    if weights.shape != (n,):
+        raise InputError(f"sample_weight has shape {weights.shape}; give one number for each of the {n:,} samples")
     if weights.min() < 0 or not weights.any():
         raise InputError("sample_weight has negative numbers, or only zeros; give weights from 0 up, and some above 0")
     return weights
