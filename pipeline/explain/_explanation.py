@@ -259,6 +259,8 @@ def _helpers(model: Model, used: list[Number | Indicator], circuits: list[Circui
         "surface": any(table.values.ndim == 2 for table in tables),
         "exponential": any(factor.shape == EXPONENTIAL for product in outputs for factor in product),
         "number": any(not isinstance(source, Indicator) for source in used),
+        "days": any(isinstance(source, Number) and source.is_date for source in used),
+        "ungrouped": any(isinstance(source, Number) and source.thousands and not source.is_date for source in used),
         "has": any(isinstance(source, Indicator) and source.level is not None for source in used),
         "by_level": any(
             lookups(value, one.inputs) for one in circuits for value in one.formula.values() if isinstance(value, dict)

@@ -40,6 +40,8 @@ class Number:
     high: float = math.inf
     centre: float = 0.0
     spread: float = 1.0
+    is_date: bool = False
+    thousands: str | None = None  # the mark that the training file had between them
 
     @property
     def clipped(self) -> bool:
@@ -98,6 +100,7 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
     layout, scaling = preprocessor.layout, preprocessor.scaling
     inputs: list[Input] = []
     tokens: list[list[int | None]] = []
+    numeric = [cell for cell in range(layout.n_cells) if cell not in layout.levels]
     for position, names in enumerate(preprocessor.names()):
         tokens.append([])
         n_numbers = len(names) - len(preprocessor.indicators)
@@ -109,7 +112,8 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
             tokens[-1].append(len(inputs) if low < high else None)
             if low < high and slot < n_numbers:
                 fill = min(max(float(preprocessor.fill[position, slot]), low), high)
-                inputs.append(Number(name, name, fill, low, high, centre, spread))
+                is_date = numeric[slot] in layout.dates
+                inputs.append(Number(name, name, fill, low, high, centre, spread, is_date, layout.thousands))
             elif low < high:
                 cell, level = preprocessor.indicators[slot - n_numbers]
                 off, on = -centre / spread, (1 - centre) / spread

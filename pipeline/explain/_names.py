@@ -13,7 +13,7 @@ from pipeline.files import Label
 _LONGEST = 48
 _ITEMS_WIDTH = 88
 _FUNCTIONS = "max", "number", "missing", "has", "by_level", "curve", "surface", "logistic", "exponential", "attend"
-_TAKEN = ("row", *_FUNCTIONS, *keyword.kwlist)
+_TAKEN = ("row", "days", "ungrouped", *_FUNCTIONS, *keyword.kwlist)
 
 
 class Names:

@@ -20,6 +20,28 @@ HELPERS = {
 def number(value, low=float("-inf"), high=float("inf"), *, fill):
     return fill if missing(value) else min(max(float(value), low), high)
 """,
+    "days": '''
+def days(value):
+    """Since 1970 began in UTC, from a date or a time of day, as an object or in the form of ISO 8601."""
+    from datetime import datetime, timezone
+
+    if missing(value) or isinstance(value, (int, float)):
+        return value
+    day, _, time = str(value).strip().removesuffix("UTC").replace("T", " ").partition(" ")
+    day, time = ("1970-01-01", day + time) if ":" in day else (day + "-01" * (len(day) == 7), time or "00:00")
+    moment = datetime.fromisoformat(f"{day} {'0' * (time[1] == ':')}{time.replace(' ', '')}")
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86400
+''',
+    "ungrouped": '''
+def ungrouped(value, mark):
+    """Without that mark between thousands."""
+    whole, _, fraction = str(value).strip().partition("," if mark == "." else ".")
+    first, *groups = whole.split(mark)
+    digits = first.lstrip("+-")
+    are_groups = 0 < len(digits) < 4 and digits[0] != "0" and all(len(group) == 3 for group in groups)
+    is_written = isinstance(value, str) and not missing(value) and (are_groups or not groups)
+    return first + "".join(groups) + "." * bool(fraction) + fraction if is_written else value
+''',
     "has": """
 def has(value, level):
     given, wanted = (str(text).strip().casefold().removesuffix(".0") for text in (value, level))
@@ -96,6 +118,8 @@ def _of_cell(source: Number | Indicator, cell: str, slack: float, fill: str = ""
     if isinstance(source, Indicator):
         return f"missing({cell})" if source.level is None else f"has({cell}, {literal(source.level)})"
     low, high, own = (numeral(shortest(x, slack * source.unit)) for x in (source.low, source.high, source.fill))
+    if source.is_date or source.thousands:
+        cell = f"days({cell})" if source.is_date else f"ungrouped({cell}, {literal(source.thousands or '')})"
     limits = f" low={low}, high={high}," if source.clipped else ""
     return f"number({cell},{limits} fill={fill or own})"
 

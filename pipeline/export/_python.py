@@ -29,6 +29,7 @@ def as_python(model: Model) -> str:
         "indicators": [tuple(indicator) for indicator in preprocessor.indicators if indicator != PADDING],
         "marks_padding": PADDING in preprocessor.indicators,
         "no_category": MISSING,
+        "thousands": layout.thousands,
         "no_number": NO_NUMBER,
         "outputs": program.outputs,
     }

@@ -18,7 +18,8 @@ from pipeline.study._messages import explain
 
 _DATA_SUFFIXES = {
     *(".csv", ".tsv", ".data", ".txt", ".gz", ".parquet", ".jsonl", ".ndjson", ".npz", ".ts"),
-    *(".xlsx", ".xls", ".zip", ".npy"),  # of which the reader says how to convert them
+    *(".xlsx", ".xlsm", ".arff"),
+    *(".xls", ".zip", ".npy"),  # of which the reader says how to convert them
 }
 _SHORT_FORMS = {"embedding": "model", "sampler": "class"}  # a section that may be given as the value of this key
 _MAX_BYTES = 2**20

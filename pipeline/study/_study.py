@@ -249,7 +249,8 @@ class Study:
         Rates are not here, as each trial's key has them. Checksums stand for the files.
         """
         config = self.config
-        task = config.task.model_dump(mode="json", exclude={*FILE_KEYS, "label", "header", "encoding"})
+        of_reading = {"label", "header", "encoding", "separator", "decimal"}
+        task = config.task.model_dump(mode="json", exclude={*FILE_KEYS, *of_reading})
         learner = config.learner.model_dump(mode="json", exclude={"path", *config.learner.rates})
         return {
             **{f"task.{key}": value for key, value in task.items()},

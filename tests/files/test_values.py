@@ -21,6 +21,7 @@ from pipeline import SparseEncoderClassifier
 from pipeline.core import InputError
 from pipeline.files import FLAGS, Reading, _source, from_frame, read_pair, read_samples, stream_samples
 from pipeline.model._pyfunc import _load_pyfunc
+from pipeline.study import load_config
 
 
 def write(content, name="t.csv"):
@@ -119,8 +120,17 @@ def test_a_model_and_a_study_keep_the_mark_between_thousands():
     write("sales;y\n" + "".join(f"{one:,};{'high' if one > 1000 else 'low'}\n".replace(",", ".") for one in sales))
     assert "--decimal" in hardmax("fit", "t.csv", "--out", "model").stderr
     assert hardmax("fit", "t.csv", "--out", "model", "--decimal", "comma", "--test-share", 0).returncode == 0
-    new = pd.DataFrame({"sales": ["1.800", "1800", "400"]})
+    assert hardmax("export", "model", "--out", "m.py").returncode == 0
+    new, formula = pd.DataFrame({"sales": ["1.800", "1800", "400"]}), executed(hardmax("explain", "model").stdout)
+    module, written = (
+        executed(Path("m.py").read_text()),
+        {"1.234,5": 1234.5, "0.500": 0.5, "1234.567": 1234.567, "7,5": 7.5},
+    )
+    for text, number in written.items():
+        assert float(formula["ungrouped"](text, ".")) == module["_cell"](text, 0) == number
     for said in (
+        map(formula["predict"], new.to_dict("records")),
+        module["predict"](new),
         predicted(write(new.to_csv(index=False), "new.csv")).prediction,
         SparseEncoderClassifier.load("model").predict(new),
         _load_pyfunc("model").predict(new).prediction,
@@ -218,6 +228,10 @@ def test_dates_predict_alike_by_every_way():
         served = _load_pyfunc("model").predict(pd.DataFrame({"day": list(new["day"])}))
         assert_allclose(served.probability_late, said.probability_late, atol=1e-6)
     assert_array_equal(np.array([module["_cell"](text, 0) for text in DATES], float), list(DATES.values()))
+    formula = executed(hardmax("explain", "model").stdout)
+    for new in (X, X.assign(day=days)):
+        assert list(map(formula["predict"], new.to_dict("records"))) == said.prediction.tolist()
+    assert_array_equal([formula["number"](formula["days"](text), fill=nan) for text in DATES], list(DATES.values()))
     with pytest.raises(ValueError, match="where a number belongs, or an ISO date"):
         module["predict"]([{"day": "01-02-2024"}])
 
@@ -337,6 +351,18 @@ def test_a_workbook_counts_rows_and_names_its_sheet():
 def test_a_broken_file_is_refused_with_its_cause(content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+def test_a_study_takes_arff_for_its_data():
+    write("@relation r\n@attribute a real\n@attribute y {p,q}\n@data\n" + "1,p\n2,q\n" * 50, "t.arff")
+    assert load_config("t.arff").task.path.name == "t.arff"
+
+
+def test_a_study_is_the_same_whatever_settles_its_numbers():
+    write(table([f"{row}.5" for row in range(100)], ";"))
+    tasks = ({"kind": "file", "path": "t.csv"} | keys for keys in ({}, {"decimal": "point", "separator": ";"}))
+    first, second = (tiny(task=task, sizes=["all"])[0].identity() for task in tasks)
+    assert first == second
 
 
 def test_the_separator_is_a_flag_and_a_key():
