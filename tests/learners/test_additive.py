@@ -167,3 +167,10 @@ def test_probabilities_are_calibrated_on_few_rows_with_many_weak_effects():
         assert among.mean() > 0.1
         assert truth[300:, 1][among].mean() == pytest.approx(p[among].mean(), abs=0.06)
     assert expit(-9) < p.min()
+
+
+def test_noise_does_not_join_one_term_that_nearly_separates_the_classes():
+    """A few rows in doubt are easily fitted by some of 48 useless inputs."""
+    for seed in range(3):
+        x = np.random.default_rng(seed).normal(size=(600, 49))
+        assert fit_within(Grow(), labelled(x, 25 * x[:, 0], seed)[0], {}, 0).nnz < 100

@@ -68,18 +68,19 @@ def fit_additive(data: Dataset, allows: Allows, seed: int, rival_deviance: float
         return None
     doubt = ((p := probabilities(first.log_odds)) * (1 - p)).mean(axis=1)
     fit = _best_fit(constant, 1 + _DOUBT_WEIGHT * doubt / doubt.mean(), allows, has_pairs)
-    return fit.model() if fit.effects else None
+    # Pruning keeps the effects that suit these rows, so a cross-validation after it would flatter the model.
+    return lean.model(fit.calibration) if (lean := fit.pruned()).effects else None
 
 
 def _best_fit(constant: "_Fit", knot_weights: np.ndarray, allows: Allows, has_pairs: bool) -> "_Fit":
     """Of lines, of curves, or of those with pairs. Knots lie closer together among the rows that weigh more."""
     knots, effects = _main_effects_within(constant.x, allows, knot_weights)
-    fit = constant.extended(effects, _FIRST_VARIANCE).tuned(_ROUNDS).pruned()
+    fit = constant.extended(effects, _FIRST_VARIANCE).tuned(_ROUNDS)
     if 0 < len(straight := np.flatnonzero(fit.regression.kinds != Kind.curve)) < len(fit.effects):
         fit = _chosen(fit.only(straight).tuned(_FIRST_ROUNDS), fit)
     if has_pairs and (pairs := _pairs_within(fit, knots, allows)):
         paired = fit.extended(pairs, _FIRST_PAIR_SHARE * fit.regression.variances.sum())
-        fit = _chosen(fit, paired.tuned(_PAIR_ROUNDS).pruned())
+        fit = _chosen(fit, paired.tuned(_PAIR_ROUNDS))
     return fit
 
 
@@ -125,8 +126,8 @@ class _Fit:
         best = minimize_scalar(penalised, bounds=(-1.2, 1.2), method="bounded")
         return _Calibration(float(np.exp(best.x)), float(best.fun))
 
-    def model(self) -> AdditiveModel:
-        scale, held_out_deviance = self.calibration
+    def model(self, calibration: _Calibration) -> AdditiveModel:
+        scale, held_out_deviance = calibration
         regression = self.regression.solved(scale).centred()
         sums: dict[Product, np.ndarray] = {(): regression.coefficients[0]}
         for group, effect in enumerate(self.effects):

@@ -18,6 +18,7 @@ OPTIMISM_OF_A_CLASS = 0.25
 """The same among several classes. It is less, as a boundary is paid for by the classes on both of its sides."""
 
 _PENALTY_PER_LOG_ROW, _FREE_ROWS = 3.5, 60
+_PENALTY_PER_TERM = 0.05  # cross-validation does not see that the variances were tuned on its rows
 _FLOOR_IN_ROWS = 0.25
 _WIDEST_RANGE = 20.0  # of the log-odds under the exponential; below exp(-20.7) a class's estimate is clipped
 
@@ -55,7 +56,8 @@ def shrunken(data: Dataset, budget: SizeBudget, seed: int, rival_deviance: float
         low, high = _telling_range(additive.log_odds, _FLOOR_IN_ROWS / len(data))
         models = [with_exponential(model.with_term(model.last, (), -high), high - low) for model in models]
     # The more rows on which a short model ties with it, the likelier that the short one is the truth.
-    return Shrunken(models, additive.optimism + _PENALTY_PER_LOG_ROW * math.log(max(len(data) / _FREE_ROWS, 1)))
+    for_length = _PENALTY_PER_LOG_ROW * math.log(max(len(data) / _FREE_ROWS, 1))
+    return Shrunken(models, additive.optimism + for_length + _PENALTY_PER_TERM * len(additive.terms))
 
 
 def _telling_range(log_odds: np.ndarray, floor: float) -> tuple[float, float]:
