@@ -14,7 +14,7 @@ RAMP = 4
 """A further shape of factor, in pooled terms. It goes from 0 at its knot to 1 at the place that its `slope` holds."""
 
 EXPONENTIAL = 5
-"""The shape of the factor that ends a class's formula in a joint model. It is flat below what its `slope` holds."""
+"""The shape of the factor that ends a class's formula in a joint model."""
 
 Sum = dict[Product, float]
 """The nonzero coefficients, by sorted product. A power repeats its factor."""

@@ -221,7 +221,7 @@ class Writer:
         name, shape, knot, end, _ = factor
         text = self._variable(name)
         if shape == EXPONENTIAL:
-            return f"exponential({text}, least={numeral(end)})"
+            return f"exponential({text})"
         if shape == RAMP:
             return f"{'above' if knot < end else 'below'}({text}, {', '.join(map(numeral, sorted([knot, end])))})"
         if name < len(self.inputs) and isinstance(self.inputs[name], Response) and " " in text:

@@ -22,6 +22,7 @@ from pipeline.splines._pooled import MASK, Filter, Pool, Pooled, Tap
 from pipeline.splines._pooling import Pooling
 from pipeline.splines._rewrites import averaged, tidied, with_inner_stage, with_link_as_stage, with_outer_stage
 from pipeline.splines._steps import (
+    EXPONENTIAL_RANGE,
     EXPONENTIAL_STEP,
     FEWEST_KNOTS,
     MOST_KNOTS,
@@ -34,6 +35,7 @@ from pipeline.splines._steps import (
 from pipeline.splines._unpooling import unpooled
 
 __all__ = [
+    "EXPONENTIAL_RANGE",
     "EXPONENTIAL_STEP",
     "FALL",
     "FEWEST_KNOTS",

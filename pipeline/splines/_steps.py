@@ -11,6 +11,8 @@ from pipeline.splines._rewrites import with_inner_stage, with_link_as_stage
 MOST_KNOTS, FEWEST_KNOTS = 16, 6
 """Of one logistic."""
 
+EXPONENTIAL_RANGE = 20.0
+"""No more is of use, since a class's estimate is clipped to [1e-9, 1]."""
 EXPONENTIAL_STEP = 0.625
 """Between two knots. The line is then at most 5% above the exponential."""
 
@@ -37,16 +39,16 @@ def spelled_out(model: Composition, n_knots: int) -> Composition:
     return model
 
 
-def with_exponential(model: Composition, width: float) -> Composition:
-    """A line near exp(f) for f from -width to 0. It is flat below that, and above it over 1, which is clipped."""
-    least, knots, bends = exponential_line(math.ceil(width / EXPONENTIAL_STEP))
+def with_exponential(model: Composition) -> Composition:
+    """A line near exp(f) for f from -EXPONENTIAL_RANGE to 0. Below that it is flat, and above it over 1."""
+    least, knots, bends = exponential_line()
     hinges = [(Factor(model.last, RISE, knot),) for knot in knots]
     return model.with_stage(model.new_name, {(): least, **dict(zip(hinges, bends, strict=True))})
 
 
-def exponential_line(n_knots: int) -> tuple[float, list[float], list[float]]:
+def exponential_line() -> tuple[float, list[float], list[float]]:
     """Its least value, its knots, and the change of slope at each. It meets the exponential at the knots and at 0."""
-    places = EXPONENTIAL_STEP * np.arange(-n_knots, 1)
+    places = np.linspace(-EXPONENTIAL_RANGE, 0, round(EXPONENTIAL_RANGE / EXPONENTIAL_STEP) + 1)
     bends = np.diff(np.diff(np.exp(places)), prepend=0) / EXPONENTIAL_STEP
     return math.exp(places[0]), places[:-1].tolist(), bends.tolist()
 

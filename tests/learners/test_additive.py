@@ -85,8 +85,7 @@ def test_the_terms_are_the_fitted_log_odds(n_classes):
     data, _ = labelled(x, log_odds[:, :n_classes])
     model = fit_additive(data, lambda terms: True, 0, np.inf)
     assert {len(term) for term in model.terms} == {0, 1, 2}
-    by_terms = values_of(model.terms, x) @ model.coefficients
-    np.testing.assert_allclose(np.sort(by_terms, axis=0), np.sort(model.log_odds, axis=0), atol=1e-8)
+    np.testing.assert_allclose(values_of(model.terms, x[model.rows]) @ model.coefficients, model.log_odds, atol=1e-8)
 
 
 def test_knots_follow_the_rows_but_not_a_frequent_value_or_near_ties():
@@ -97,7 +96,7 @@ def test_knots_follow_the_rows_but_not_a_frequent_value_or_near_ties():
 
 
 def test_the_line_of_the_exponential_is_at_most_a_twentieth_above_it():
-    least, knots, bends = exponential_line(32)
+    least, knots, bends = exponential_line()
     t = np.linspace(knots[0], 0, 5000)
     ratios = (least + np.maximum(t[:, None] - knots, 0) @ bends) / np.exp(t)
     assert ratios.min() == pytest.approx(1)
@@ -112,6 +111,12 @@ def test_classes_that_lie_between_others_are_fitted_jointly():
     reference = LogisticRegression().fit(x[:400], data.y[:400]).predict_proba(x)
     assert distance(joint, data, truth) < 1.15 * np.sqrt(np.mean((reference - truth) ** 2))
     assert len({encoder.nnz for encoder in joint.encoders}) == 1
+
+
+def test_well_separated_classes_do_not_tie_at_the_ends_of_the_exponential():
+    X = np.random.default_rng(0).normal(size=(3000, 6))
+    model, y = SparseEncoderClassifier(random_state=0), X.argmax(axis=1)
+    assert model.fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.95
 
 
 def test_a_search_for_each_class_is_kept_where_it_does_better():

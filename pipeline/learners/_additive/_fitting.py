@@ -41,8 +41,9 @@ class AdditiveModel(NamedTuple):
     terms: list[Product]
     coefficients: Float[np.ndarray, "term label"]
     """Of the log-odds. Those of several classes are near 0 where classes compete."""
-    log_odds: Float[np.ndarray, "sample label"]
-    """Of the rows that it was fitted to."""
+    rows: np.ndarray
+    """Those that it was fitted to."""
+    log_odds: Float[np.ndarray, "row label"]
     optimism: float
     """By how much the training rows' deviance is lower than cross-validation finds it."""
 
@@ -69,7 +70,7 @@ def fit_additive(data: Dataset, allows: Allows, seed: int, rival_deviance: float
     doubt = ((p := probabilities(first.log_odds)) * (1 - p)).mean(axis=1)
     fit = _best_fit(constant, 1 + _DOUBT_WEIGHT * doubt / doubt.mean(), allows, has_pairs)
     # Pruning keeps the effects that suit these rows, so a cross-validation after it would flatter the model.
-    return lean.model(fit.calibration) if (lean := fit.pruned()).effects else None
+    return lean.model(rows, fit.calibration) if (lean := fit.pruned()).effects else None
 
 
 def _best_fit(constant: "_Fit", knot_weights: np.ndarray, allows: Allows, has_pairs: bool) -> "_Fit":
@@ -126,7 +127,7 @@ class _Fit:
         best = minimize_scalar(penalised, bounds=(-1.2, 1.2), method="bounded")
         return _Calibration(float(np.exp(best.x)), float(best.fun))
 
-    def model(self, calibration: _Calibration) -> AdditiveModel:
+    def model(self, rows: np.ndarray, calibration: _Calibration) -> AdditiveModel:
         scale, held_out_deviance = calibration
         regression = self.regression.solved(scale).centred()
         sums: dict[Product, np.ndarray] = {(): regression.coefficients[0]}
@@ -134,7 +135,7 @@ class _Fit:
             own = effect.weights @ regression.coefficients[1:][regression.groups == group]
             sums |= {term: sums.get(term, 0) + row for term, row in zip(effect.terms, own, strict=True)}
         optimism = held_out_deviance - regression.deviance
-        return AdditiveModel(list(sums), np.array(list(sums.values())), regression.log_odds, optimism)
+        return AdditiveModel(list(sums), np.array(list(sums.values())), rows, regression.log_odds, optimism)
 
 
 def _chosen(smaller: _Fit, larger: _Fit) -> _Fit:

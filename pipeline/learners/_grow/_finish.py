@@ -51,9 +51,10 @@ def never_certain(model: Composition, sample: Sample, budget: SizeBudget) -> Com
 
     No sample shows that an event is much rarer than one of its rows. A fit that makes no mistakes may come nearer.
     """
-    spelled = in_hinges(model, sample, budget)
     if not model.n_terms:
-        return spelled
+        least = _FLOOR_IN_ROWS[0] / sample.n_rows
+        return Composition.constant(model.seq_len, model.d_token, min(max(sample.mean, least), 1 - least))
+    spelled = in_hinges(model, sample, budget)
     floor = min(float(np.clip(Fit(spelled, sample).loss, *_FLOOR_IN_ROWS)) / sample.n_rows, sample.bounds[0])
     if _lies_in_the_unit_interval(model) and spelled == budget.encodable(model):
         narrower = {product: (1 - 2 * floor) * value for product, value in spelled.stages[spelled.last].items()}

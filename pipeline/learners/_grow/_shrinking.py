@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax
 
 from pipeline.core import Dataset
 from pipeline.learners._additive import fit_additive
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
-from pipeline.splines import Composition, Product, summed, with_exponential
+from pipeline.splines import EXPONENTIAL_RANGE, Composition, Product, summed, with_exponential
 
 OPTIMISM = 0.5
 """The share of its complexity penalty by which a searched model's deviance is higher on new rows."""
@@ -19,8 +21,8 @@ OPTIMISM_OF_A_CLASS = 0.25
 
 _PENALTY_PER_LOG_ROW, _FREE_ROWS = 3.5, 60
 _PENALTY_PER_TERM = 0.05  # cross-validation does not see that the variances were tuned on its rows
-_FLOOR_IN_ROWS = 0.25
-_WIDEST_RANGE = 20.0  # of the log-odds under the exponential; below exp(-20.7) a class's estimate is clipped
+_SCALES, _SHIFTS = 0.85 ** np.arange(14), np.array([0, -2, 2, -4, 4, -6, 6])  # the first wins a tie
+_MARGIN = 1.0  # at each end of the exponential's range, for new rows that reach further than the training rows
 
 
 class Shrunken(NamedTuple):
@@ -41,32 +43,37 @@ def shrunken(data: Dataset, budget: SizeBudget, seed: int, rival_deviance: float
     """None where the sizes are too small for it, or it is far behind the rival."""
     _, seq_len, d_token = data.x.shape
 
-    def log_odds(terms: Sequence[Product], coefficients: np.ndarray) -> Composition:
+    def linked(terms: Sequence[Product], coefficients: np.ndarray) -> Composition:
         model = Composition.constant(seq_len, d_token, 0.0, logistic=data.n_classes == 2)
-        return model.with_stage(model.last, summed(zip(terms, coefficients.tolist(), strict=True)))
+        model = model.with_stage(model.last, summed(zip(terms, coefficients.tolist(), strict=True)))
+        return model if model.logistic else with_exponential(model)
 
     def allows(terms: Sequence[Product]) -> bool:
-        model = log_odds(terms, np.ones(len(terms)))
-        return budget.allows(model if model.logistic else with_exponential(model, _WIDEST_RANGE))
+        return budget.allows(linked(terms, np.ones(len(terms))))
 
     if not allows([]) or not (additive := fit_additive(data, allows, seed, rival_deviance)):
         return None
-    models = [log_odds(additive.terms, own) for own in additive.coefficients.T]
+    coefficients = additive.coefficients.copy()
     if data.n_classes > 2:
-        low, high = _telling_range(additive.log_odds, _FLOOR_IN_ROWS / len(data))
-        models = [with_exponential(model.with_term(model.last, (), -high), high - low) for model in models]
+        labels, weights = data.y[additive.rows].astype(int), data.row_weights[additive.rows]
+        scale, shift = _scale_and_shift(additive.log_odds, labels, weights)
+        coefficients *= scale
+        coefficients[additive.terms.index(())] += shift
+    models = [linked(additive.terms, own) for own in coefficients.T]
     # The more rows on which a short model ties with it, the likelier that the short one is the truth.
     for_length = _PENALTY_PER_LOG_ROW * math.log(max(len(data) / _FREE_ROWS, 1))
     return Shrunken(models, additive.optimism + for_length + _PENALTY_PER_TERM * len(additive.terms))
 
 
-def _telling_range(log_odds: np.ndarray, floor: float) -> tuple[float, float]:
-    """Clipping the log-odds to it leaves the softmax of these rows as it is, but for probabilities below the floor.
+def _scale_and_shift(log_odds: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Those with which the log-odds lose least by being clipped to the range of the exponential.
 
-    The likeliest class is far above its lower end, and all others are far below its upper end.
+    The scale is 1 unless the classes are so well separated that two would often tie at an end of the range.
     """
-    second, first = np.sort(log_odds, axis=1)[:, -2:].T
-    low, high = np.quantile(first, 0.01) + np.log(floor), np.quantile(second, 0.99) - np.log(floor)
-    low = min(low, high + np.log(floor))  # where the classes lie far apart, the ends would cross
-    excess = max(high - low - _WIDEST_RANGE, 0)
-    return float(low + excess / 2), float(high - excess / 2)
+
+    def deviance(scale: float, shift: float) -> float:
+        clipped = (scale * log_odds + shift).clip(_MARGIN - EXPONENTIAL_RANGE, -_MARGIN)
+        return -2 * float(weights @ log_softmax(clipped, axis=1)[np.arange(len(labels)), labels])
+
+    shifts = _SHIFTS - EXPONENTIAL_RANGE / 2
+    return min(product(_SCALES.tolist(), shifts.tolist()), key=lambda pair: round(deviance(*pair), 1))
