@@ -41,7 +41,7 @@ class Number:
     centre: float = 0.0
     spread: float = 1.0
     is_date: bool = False
-    thousands: str | None = None  # the mark that the training file had between them
+    thousands: str | None = None  # the mark that was not decimal in the training file
 
     @property
     def clipped(self) -> bool:
@@ -113,7 +113,7 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
             if low < high and slot < n_numbers:
                 fill = min(max(float(preprocessor.fill[position, slot]), low), high)
                 is_date = numeric[slot] in layout.dates
-                inputs.append(Number(name, name, fill, low, high, centre, spread, is_date, layout.thousands))
+                inputs.append(Number(name, name, fill, low, high, centre, spread, is_date, layout.other_mark))
             elif low < high:
                 cell, level = preprocessor.indicators[slot - n_numbers]
                 off, on = -centre / spread, (1 - centre) / spread

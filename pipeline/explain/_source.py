@@ -35,10 +35,12 @@ def days(value):
     "ungrouped": '''
 def ungrouped(value, mark):
     """Without that mark between thousands."""
-    whole, _, fraction = str(value).strip().partition("," if mark == "." else ".")
+    whole, decimal, fraction = str(value).strip().partition("," if mark == "." else ".")
     first, *groups = whole.split(mark)
     digits = first.lstrip("+-")
-    are_groups = 0 < len(digits) < 4 and digits[0] != "0" and all(len(group) == 3 for group in groups)
+    are_groups = 0 < len(digits) < 4 and digits[0] != "0" and all(len(one) == 3 and one.isdigit() for one in groups)
+    if isinstance(value, str) and are_groups and len(groups) == 1 and not decimal:
+        raise ValueError(f"the mark in {value!r} could be decimal or between thousands; give it as a number")
     is_written = isinstance(value, str) and not missing(value) and (are_groups or not groups)
     return first + "".join(groups) + "." * bool(fraction) + fraction if is_written else value
 ''',

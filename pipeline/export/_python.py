@@ -29,7 +29,7 @@ def as_python(model: Model) -> str:
         "indicators": [tuple(indicator) for indicator in preprocessor.indicators if indicator != PADDING],
         "marks_padding": PADDING in preprocessor.indicators,
         "no_category": MISSING,
-        "thousands": layout.thousands,
+        "thousands": layout.other_mark,
         "no_number": NO_NUMBER,
         "outputs": program.outputs,
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._dates import NUMERIC_DATE
+from pipeline.files._dates import AS_ISO, NUMERIC_DATE, holds_dates, unreadable
 from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, with_decimal_points, without_marks
 from pipeline.files._table import Column, distinct, flags, is_text, matches, may_have
 
@@ -121,6 +121,20 @@ def is_graded(column: Column) -> bool:
     words = f"words such as {texts[meant.argmax()].as_py()[:40]!r} beside a few numbers in column {column.name!r}"
     column.table.source.warn(f"graded {column.name}", f"has {words}, which is therefore read as categories")
     return True
+
+
+def is_dated(column: Column) -> bool:
+    """Versions such as 1.2.10 resemble dates, so values that cannot be read as dates are categories if they recur."""
+    values, source = column.values, column.table.source
+    if not holds_dates(values):
+        return False
+    if not is_text(values) or mostly_differ(values) or not (wrong := unreadable(values)).any():
+        return True
+    if not source.is_frame and matches(values.unique(), f"({NUMERIC_DATE}).*").sum() > FEW:
+        return True
+    found = f"has {values[row := wrong.argmax()].as_py()[:40]!r} in {column.table.place(row)}, column {column.name!r}"
+    source.warn(f"dates {column.name}", f"{found}, which is read as categories, as {AS_ISO}")
+    return False
 
 
 def check_categories(column: Column) -> None:

@@ -1,6 +1,7 @@
 """Dates and times as numbers: days since 1970 began in UTC, or for a time of day since midnight."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pyarrow as pa
 
 from pipeline.files._numbers import without_marks
 from pipeline.files._table import TEXT, Column, as_text, distinct, is_text, matches
+
+AS_ISO = "a date or time is read only if written as 2024-01-31, 2024-01-31 12:00 or 12:00"
 
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 _TIME = rf"\d\d?:\d\d(:\d\d(\.\d+)?)?({_ZONE})?"
@@ -41,17 +44,36 @@ def holds_dates(values: pa.Array) -> bool:
     )
 
 
+def only_times(columns: Sequence[Column]) -> bool | None:
+    """True if they have only times of day, and False if they have only dates."""
+    texts = [without_marks(as_text(column.values).unique()).drop_null() for column in columns]
+    found = set(matches(pa.concat_arrays(texts), _TIME).tolist())
+    return found.pop() if len(found) == 1 else None
+
+
+def unreadable(values: pa.Array) -> np.ndarray:
+    """The rows that `read_days` would refuse."""
+    return _parsed(values, _ISO)[1]
+
+
 def read_times(column: Column, fix: str, form: str = ".*") -> pd.DatetimeIndex:
     """NaT where one is missing. Only ISO 8601 is read, as 01/02/2024 may be in January or in February."""
-    texts, places = distinct(without_marks(as_text(column.values)))
+    times, wrong = _parsed(column.values, form)
+    if wrong.any():
+        raise column.refuse(wrong.argmax(), fix)
+    return times
+
+
+def _parsed(values: pa.Array, form: str) -> tuple[pd.DatetimeIndex, np.ndarray]:
+    texts, places = distinct(without_marks(as_text(values)))
     dated = [re.sub(r"^(?=\d\d?:)", "1970-01-01 ", text).removesuffix("UTC") for text in texts]
     times, given = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True), pa.array(texts, TEXT)
-    if (wrong := ~(matches(given, "") | (matches(given, form) & times.notna()))[places]).any():
-        raise column.refuse(wrong.argmax(), fix)
-    return times.tz_localize(None)[places]
+    return times.tz_localize(None)[places], ~(matches(given, "") | (matches(given, form) & times.notna()))[places]
 
 
-def read_days(column: Column, fix: str) -> np.ndarray:
-    """NaN where one is missing. `fix` is for a cell that is spelt otherwise."""
-    fix = f"a date or time is read only if written as 2024-01-31, 2024-01-31 12:00 or 12:00, so {fix}"
-    return (read_times(column, fix, _ISO).to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+def read_days(column: Column, fix: str, is_time: bool | None) -> np.ndarray:
+    """NaN where one is missing. `fix` is for a cell that is spelt otherwise, and `is_time` as in a layout."""
+    times = read_times(column, f"{AS_ISO}, so {fix}", _ISO)
+    if is_time is not None and (other := times.notna() & (matches(as_text(column.values), _TIME) != is_time)).any():
+        raise column.refuse(other.argmax(), f"the training data had {'times of day' if is_time else 'dates'}, so {fix}")
+    return (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

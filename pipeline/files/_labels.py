@@ -11,7 +11,7 @@ from pipeline.files._categories import FEW, as_words, key, missing_marks
 from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number
 from pipeline.files._samples import Label
 from pipeline.files._source import MAX_CLASSES
-from pipeline.files._table import Column, as_text, distinct, flags, joined
+from pipeline.files._table import Column, as_text, distinct, flags, joined, unspelt
 
 
 def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.ndarray, tuple[Label, ...]]:
@@ -56,7 +56,7 @@ def _given(column: Column, literal: bool) -> pa.Array:
     if pa.types.is_nested(values.type):
         raise column.refuse(0, f"a label is one word or number, so name another column with {column.spell('label')}")
     if not any(kind(values.type) for kind in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)):
-        values = as_text(values)
+        values = unspelt(as_text(values))
     texts, places = distinct(values)
     marks = ("",) if literal else _marks(texts, table.typed)
     missing = np.array([text.casefold() in marks for text in texts])[places]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.core import InputError
-from pipeline.files._categories import check_categories, find_levels, holds_numbers, is_graded, read_codes
-from pipeline.files._dates import holds_dates, read_days
-from pipeline.files._numbers import note_decimals, read_numbers
+from pipeline.files._categories import check_categories, find_levels, holds_numbers, is_dated, is_graded, read_codes
+from pipeline.files._dates import only_times, read_days
+from pipeline.files._numbers import note_decimals, read_numbers, with_marks
 from pipeline.files._samples import Layout, Samples
 from pipeline.files._sequences import Sequences, find_sequences, padded, warn_of_letter_case
 from pipeline.files._source import Source
@@ -94,7 +94,7 @@ def with_kinds(layout: Layout, table: Table, sequences: Sequences | None, catego
     if sequences:
         layout = replace(layout, seq_len=int(sequences.lengths.max()))
         table.source.check_sample(layout.seq_len, layout.n_cells)
-    tokens, levels, dates = sequences.tokens if sequences else table, {}, []
+    tokens, levels, dates = sequences.tokens if sequences else table, {}, {}
     declared = table.declared.union(categorical, layout.symbols)
     for cell in range(layout.n_cells):
         names = layout.columns[cell :: layout.n_cells]
@@ -107,14 +107,14 @@ def with_kinds(layout: Layout, table: Table, sequences: Sequences | None, catego
             levels[cell] = find_levels(columns)
             continue
         words = {column.name: column for column in columns if not holds_numbers(column.values)}
-        if any(holds_dates(column.values) for column in words.values()):
-            dates.append(cell)
+        if any(map(is_dated, words.values())):
+            dates[cell] = only_times(columns)
         elif any(is_graded(column) for column in columns if column.name not in words):
             levels[cell] = find_levels(columns)
         elif words:
             _check_words(columns, words)
             levels[cell] = find_levels(columns)
-    return replace(layout, levels=levels, dates=tuple(dates))
+    return replace(layout, levels=levels, dates=tuple(dates), is_time=tuple(dates.values()))
 
 
 def _check_words(columns: list[Column], words: dict[str, Column]) -> None:
@@ -137,19 +137,21 @@ def read_inputs(table: Table, layout: Layout, sequences: Sequences | None = None
     if layout.text:
         names = [name for name in layout.columns or table.names if name in table.names]
         return Samples(layout, np.empty((len(table), 1, 0)), texts=joined_texts(table, names))
-    sequences, source = sequences or find_sequences(table, layout), table.source
+    table.source.trained = layout if is_new else None
+    sequences = sequences or find_sequences(table, layout)
     table = sequences.tokens if sequences else table
     columns = [(table[name], number % layout.n_cells) for number, name in enumerate(layout.columns or table.names)]
-    source.thousands = source.thousands or layout.thousands
     note_decimals(column for column, cell in columns if cell not in layout.levels and cell not in layout.dates)
     rows = np.empty((len(table), len(columns)), order="F")
     for number, (column, cell) in enumerate(columns):
         fix = "correct it or leave the cell empty" if is_new else f"correct it, or {column.other_uses}"
         if cell in layout.levels:
             rows[:, number] = read_codes(column, layout.levels[cell])
+        elif cell in layout.dates:
+            rows[:, number] = read_days(column, fix, dict(zip(layout.dates, layout.is_time, strict=False)).get(cell))
         else:
-            rows[:, number] = (read_days if cell in layout.dates else read_numbers)(column, fix)
-    layout = layout if is_new else replace(layout, thousands=source.thousands)
+            rows[:, number] = read_numbers(column, fix)
+    layout = layout if is_new else with_marks(layout, table)
     if not sequences:
         return Samples(layout, np.ascontiguousarray(rows).reshape(len(rows), layout.seq_len, layout.n_cells))
     cells = padded(np.ascontiguousarray(rows), sequences.lengths, layout.seq_len, table.source)

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.files._table import TEXT, Column, flags, is_text, matches, may_have
+from pipeline.files._samples import Layout
+from pipeline.files._table import EITHER, TEXT, Column, Table, flags, is_text, matches, may_have
 
 MISSING = ("", "?", "na", "n/a", "nan", "null")
 NO_NUMBER = (*MISSING, "none", "#n/a", "<na>", "nat")  # "None" can be a category, but no number
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 INFINITY = r"[-+]?(?i:inf|infinity)"
 
+_MARKS = {"point": ".", "comma": ","}
 _OTHER = {".": ",", ",": "."}
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _WRITTEN = {  # by the decimal mark; India groups as in 1,23,456
@@ -22,7 +25,7 @@ _WRITTEN = {  # by the decimal mark; India groups as in 1,23,456
     rf"(([1-9]\d?(\d|([{other}]\d\d)*)([{other}{_GAPS}]\d{{3}})+|\d+)([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     for decimal, other in _OTHER.items()
 }
-_EITHER = r"[-+]?[1-9]\d?\d?[.,]\d{3}"  # such as 1.800
+_ADDRESS = r"[1-9]\d?\d?(\.(1\d\d|2[0-4]\d|25[0-5])){3}"  # an IP address that is a number too
 
 
 def is_number(cell: str) -> bool:
@@ -36,11 +39,6 @@ def is_word(cell: str) -> bool:
 def is_numeric(array: pa.Array) -> bool:
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
     return any(kind(array.type) for kind in kinds)
-
-
-def spelt(value: object) -> str:
-    """A typed value among texts. The point of a float stays decimal, whatever the texts say of theirs."""
-    return f"{value}0" if isinstance(value, float) and re.fullmatch(_EITHER, str(value)) else str(value)
 
 
 def with_decimal_points(array: pa.Array) -> pa.Array:
@@ -83,8 +81,8 @@ def read_numbers(column: Column, fix: str = "correct it") -> np.ndarray:
 
 def _parsed(column: Column, fix: str) -> pa.Array:
     decimal, source = _decimal_mark(column), column.table.source
-    if decimal == "." and column.table.separator == ";" and may_have(column.values, "."):
-        source.thousands = source.thousands or ""
+    if decimal not in source.marks and any(may_have(column.values, mark) for mark in _OTHER):
+        source.marks |= {decimal} if matches(column.values, ".*[.,].*").any() else set()
     for clean in (lambda text: text, without_marks) if decimal == "." else ():
         with suppress(pa.ArrowInvalid):
             return clean(column.values).cast(pa.float64())
@@ -96,32 +94,51 @@ def _parsed(column: Column, fix: str) -> pa.Array:
         is_mixed = matches(text, _WRITTEN[other])[row := wrong.argmax()]
         raise column.refuse(row, mixed if is_mixed else f"a number belongs there, so {fix}")
     if matches(text, f".*[{other}].*").any():
+        if not (source.trained or source.reading.decimal) and matches(text.drop_null(), _ADDRESS).all():
+            raise column.refuse(flags(text.is_valid()).argmax(), f"that looks like an IP address, so {fix}")
         source.thousands = other
     text = pc.replace_substring(pc.replace_substring_regex(text, f"[{other}{_GAPS}]", ""), "\N{MINUS SIGN}", "-")
     return pc.replace_substring(text, ",", ".").cast(pa.float64())
 
 
 def _decimal_mark(column: Column) -> str:
-    """By the option, the column's numbers, the other columns', the training data or the separator, in this order."""
-    text, source, has_semicolons = column.values, column.table.source, column.table.separator == ";"
-    if source.reading.decimal:
-        return "." if source.reading.decimal == "point" else ","
+    """By the format, the option, the column's numbers, the other columns', the training data or the separator."""
+    text, source, separator = column.values, column.table.source, column.table.separator
+    trained, has_semicolons = source.trained, separator == ";"
+    if source.has_points or source.reading.decimal:
+        return "." if source.has_points else _MARKS[source.reading.decimal or ""]
     note_decimals([column])
     if own := source.decimals[column.name]:
         return max(own)
-    if not any(may_have(text, mark) for mark in _OTHER) or not (unclear := matches(text, _EITHER)).any():
+    if not any(may_have(text, mark) for mark in _OTHER) or not (unclear := matches(text, EITHER)).any():
         return "."
     mark, shown = text[row := unclear.argmax()].as_py()[-4], set().union(*source.decimals.values())
     # No program writes both 1.800 and 445 if the point is decimal.
     looks_grouped = matches(text, r".*\.\d\d0").any() and matches(text, r"[-+]?[1-9]\d+").any()
+    fix = "convert the column to numbers" if source.is_frame else f"set {column.spell('decimal')} to point or comma"
     if matches(text.filter(unclear), f".*[{mark}].*").all():
         if len(shown) == 1 and not (shown == {"."} and looks_grouped and has_semicolons):
             return max(shown)
-        if source.thousands == mark:
-            return _OTHER[mark]
-        if mark == "," and has_semicolons:
-            return ","
-        if mark == "." and not looks_grouped and (not has_semicolons or source.thousands == ""):
+        if trained and trained.decimal and trained.separator == separator:
+            if mark in (trained.decimal, trained.thousands):
+                return trained.decimal
+        elif not trained or mark != trained.thousands:
+            if mark == "," and has_semicolons:
+                return ","
+            had_points = trained and trained.decimal == "." and separator != "\t"
+            if mark == "." and not has_semicolons and (had_points or not looks_grouped):
+                return "."
+        if mark == "." and trained and trained.decimal is None:
+            taken = f"has {text[row].as_py()!r} in {column.table.place(row)}, whose point is taken as decimal"
+            source.warn("point", f"{taken}; if it stands between thousands, {fix}")
             return "."
-    fix = "convert the column to numbers" if source.is_frame else f"set {column.spell('decimal')} to point or comma"
     raise column.refuse(row, f"its {mark!r} could be the decimal mark or one between thousands, so {fix}")
+
+
+def with_marks(layout: Layout, table: Table) -> Layout:
+    """With how the numbers of this training table, which have been read, were written."""
+    source, marks = table.source, table.source.marks or ({"."} if table.typed else set())
+    given = None if source.has_points else _MARKS.get(source.reading.decimal or "")
+    decimal = given or (max(marks) if len(marks) == 1 else "")
+    thousands = _OTHER[given] if given else source.thousands
+    return replace(layout, decimal=decimal, thousands=thousands, separator=table.separator)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,25 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from pipeline.core import InputError
-from pipeline.files._numbers import spelt
 from pipeline.files._source import CHUNK_CELLS, FRAMES, MAX_NUMBERS, Source, in_chunks
-from pipeline.files._table import TEXT, Table, is_list, is_text, trimmed
+from pipeline.files._table import TEXT, Table, is_list, is_text, spelt, trimmed
 
 _LISTS = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
 _TEXTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
 _BYTES = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_size_binary, pa.types.is_binary_view)
-_ARFF_TYPE = r"""(?i)^(@attribute)\s+('.*?'|".*?"|\S+)\s+(numeric|real|integer|date)\b.*"""
+_ARFF_TYPE = r"""(?i)^(@attribute)\s+('.*?'|".*?"|\S+)\s+(numeric|real|integer|date)\b\s*(["']?)(.*?)\4"""
+_ARFF_ISO = r"|yyyy-MM|(yyyy-MM-dd|HH?:mm)([^yMda]|'T')*"
+_ARFF_FIELDS = {
+    "yyyy": "%Y",
+    "MM": "%m",
+    "M": "%m",
+    "dd": "%d",
+    "d": "%d",
+    "HH": "%H",
+    "H": "%H",
+    "mm": "%M",
+    "ss": "%S",
+}
 
 
 def parquet_chunks(source: Source) -> Iterator[Table]:
@@ -71,18 +83,28 @@ def arff_chunks(source: Source) -> Iterator[Table]:
     from sklearn.externals import _arff  # liac-arff; SciPy's reader takes no strings, sparse rows or accents
 
     line, places = 0, None  # the library tells no row's line
+    forms: list[str | None] = []  # of each attribute, if it has dates that are not written as in ISO 8601
+    source.has_points = True
 
     def lines(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
         nonlocal line
         for line, text in numbered:  # noqa: B007
-            yield re.sub(_ARFF_TYPE, r"\1 \2 string", text.replace("\t", " ")) if text[0] == "@" else text
+            declared = re.fullmatch(_ARFF_TYPE, text := text.replace("\t", " ") if text[0] == "@" else text)
+            if text[:10].lower() == "@attribute":
+                forms.append(_date_form(declared[5]) if declared and declared[3].lower() == "date" else None)
+            yield declared.expand(r"\1 \2 string") if declared else text
+
+    def with_iso_dates(row: list[Any]) -> list[Any]:
+        pairs = zip(row, forms, strict=True)
+        return [str(datetime.strptime(cell, form)) if form and cell else cell for cell, form in pairs]
 
     with source.text() as text:
         try:
             file = _arff.load(lines(text.filled()), return_type=_arff.DENSE_GEN)
             source.check_width(len(kinds := dict(file["attributes"])))
             nominal = frozenset(name.strip() for name, kind in kinds.items() if isinstance(kind, list))
-            for places, rows in in_chunks((line, row) for row in file["data"]):
+            has_forms = any(forms)
+            for places, rows in in_chunks((line, with_iso_dates(row) if has_forms else row) for row in file["data"]):
                 columns = zip(kinds, map(_array, zip(*rows, strict=True)), strict=True)
                 yield replace(_table(source, columns, places, "line"), declared=nominal)
         except (InputError, UnicodeError):
@@ -92,6 +114,16 @@ def arff_chunks(source: Source) -> Iterator[Table]:
             raise source.refuse(f"cannot be read as ARFF in line {line}; correct it ({error})") from error
     if places is None:
         raise source.refuse("has no rows after @data; it needs one for each sample")
+
+
+def _date_form(declared: str) -> str | None:
+    """Java's pattern as Python's."""
+    if re.fullmatch(_ARFF_ISO, declared):
+        return None
+    parts = [found[0] for found in re.finditer(r"'.*?'|([A-Za-z])\1*|.", declared)]
+    if "yyyy" not in parts or any(part.isalpha() and part not in _ARFF_FIELDS for part in parts):
+        raise ValueError(f"the date format {declared!r} has to have yyyy, and may have MM, dd, HH, mm and ss")
+    return "".join(_ARFF_FIELDS.get(part, part.strip("'")) for part in parts)
 
 
 RECORDS = {"parquet": parquet_chunks, "jsonl": jsonl_chunks, "arff": arff_chunks}
@@ -130,6 +162,8 @@ def _array(values: Sequence[Any] | pd.Series) -> pa.Array:
     try:
         array = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # of several types
+        return _as_texts(list(values))
+    if pa.types.is_date(array.type) and any(isinstance(value, datetime) for value in values):  # Arrow cut their times
         return _as_texts(list(values))
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 

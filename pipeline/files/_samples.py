@@ -32,7 +32,15 @@ class Layout:
     text: bool = False  # whether they are joined to one text, which has no cells until it is embedded
     symbols: tuple[str, ...] = ()  # the columns whose lists are written as strings, with a character for each token
     dates: tuple[int, ...] = ()  # the cells of a token that are dates or times, whose numbers are days since 1970
-    thousands: str | None = None  # the mark that grouped digits in training; "" for decimal points between semicolons
+    is_time: tuple[bool | None, ...] = ()  # for each of those, whether it held times of day or dates; None for both
+    decimal: str | None = None  # the mark in training, or "" if that had none or both; None if it was not noted
+    thousands: str | None = None  # the mark that stood between them in training, or that the option left for them
+    separator: str = ""  # of a delimited training file
+
+    @property
+    def other_mark(self) -> str | None:
+        """The one that is not decimal, unless numbers were written as Python writes them."""
+        return "." if self.decimal == "," else self.thousands
 
     @property
     def by_token(self) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 from pipeline.core import InputError, shortened
 from pipeline.files._reading import Reading
+from pipeline.files._samples import Layout
 
 MAX_ROWS = 5_000_000
 MAX_NUMBERS = 4096  # in a sample: l * d
@@ -59,7 +60,10 @@ class Source:
     option: str = "path"  # that gave it
     whole: bool = False  # whether all of it will be held in memory, so that the limits on its size apply
     decimals: dict[str, set[str]] = field(default_factory=dict, init=False)  # by column, the marks shown to be decimal
-    thousands: str | None = field(default=None, init=False)  # as in a layout, by what has been read so far
+    marks: set[str] = field(default_factory=set, init=False)  # the decimal ones of the numbers read so far
+    thousands: str | None = field(default=None, init=False)  # the mark between them in those
+    has_points: bool = field(default=False, init=False)  # whether its format knows no other decimal mark
+    trained: Layout | None = field(default=None, init=False)  # unless this is the training data
     _warned: set[str] = field(default_factory=set, init=False)
 
     @property

@@ -1,7 +1,9 @@
 """Columns of text or typed values, which remember their place in a file."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from statistics import mode
 
@@ -13,6 +15,8 @@ from pipeline.core import InputError, did_you_mean
 from pipeline.files._source import Source
 
 TEXT = pa.large_string()
+EITHER = r"[-+]?[1-9]\d?\d?[.,]\d{3}"  # such as 1.800, whose mark may be decimal or between thousands
+_SPELT = f"^({EITHER})0e0$"
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Table:
         return f"{self.unit} {self.places[row]}"
 
     def row(self, row: int) -> list[str]:
-        return [array[row].as_py() for array in self.arrays]
+        return [re.sub(_SPELT, r"\1", array[row].as_py()) for array in self.arrays]
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         arrays = tuple(array[rows] if isinstance(rows, slice) else array.take(rows) for array in self.arrays)
@@ -131,6 +135,17 @@ def as_text(array: pa.Array) -> pa.Array:
     return array.cast(TEXT)
 
 
+def spelt(value: object) -> str:
+    """A typed value among texts. The point of a float stays decimal, whatever the texts say of theirs."""
+    value = value / timedelta(days=1) if isinstance(value, timedelta) else value
+    return f"{value}0e0" if isinstance(value, float) and re.fullmatch(EITHER, str(value)) else str(value)
+
+
+def unspelt(array: pa.Array) -> pa.Array:
+    """Texts without what `spelt` added."""
+    return pc.replace_substring_regex(array, _SPELT, r"\1")
+
+
 def flags(array: pa.Array) -> np.ndarray:
     return array.fill_null(False).to_numpy(zero_copy_only=False)
 
@@ -146,7 +161,7 @@ def filled(array: pa.Array) -> np.ndarray:
 def distinct(values: pa.Array) -> tuple[list[str], np.ndarray]:
     """The texts in order of first appearance, and each row's place among them."""
     encoded = as_text(values).fill_null("").dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    return unspelt(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
 
 
 def joined(arrays: Sequence[pa.Array]) -> pa.Array:

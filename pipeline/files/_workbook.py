@@ -1,15 +1,17 @@
 """The first sheet of an .xlsx workbook as CSV, so that its titles, names and cells follow the same rules."""
 
 import csv
+import re
 import warnings
 from contextlib import closing
 from io import StringIO
 from zipfile import ZipFile
 
-from pipeline.files._numbers import spelt
 from pipeline.files._source import Source
+from pipeline.files._table import spelt
 
 MAX_BYTES = 2**28  # unpacked
+_UNSAVED = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*(/>|>[^<]*</f>)(<v ?/>|<v></v>)?</c>'  # a formula with no value
 
 
 def sheet_as_csv(source: Source) -> str:
@@ -31,10 +33,13 @@ def _rows(source: Source) -> list[list[str]]:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
             raise source.refuse(f"has more than a workbook's limit of {MAX_BYTES >> 20} MB unpacked; save it as CSV")
     warnings.filterwarnings("ignore", module="openpyxl")  # of styles and extensions, which hold no values
-    with closing(load_workbook(source.path, read_only=True, data_only=True)) as book:
+    with closing(load_workbook(source.path, read_only=True, data_only=True)) as book, ZipFile(source.path) as archive:
         sheet, *others = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
         if others:
             source.warn("sheets", f"has several sheets, of which only the first, {sheet.title!r}, is read")
+        if unsaved := re.search(_UNSAVED, archive.read(sheet._worksheet_path)):
+            problem = f"has formulas with no saved value, as in {unsaved[1].decode()}, which count as missing"
+            source.warn("formulas", f"{problem}; open it in a spreadsheet program and save it")
         sheet.reset_dimensions()  # some programs write them wrongly
         rows, n_cells, n_bytes = [], 0, 0
         for values in sheet.iter_rows(values_only=True):

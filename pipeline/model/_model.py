@@ -133,8 +133,8 @@ class Model:
         if preprocessor.scaling:
             tensors |= {f"scaling.{name}": array for name, array in asdict(preprocessor.scaling).items()}
         header = asdict(layout) | {"classes": self.classes, "indicators": preprocessor.indicators}
-        for name, absent in (("dates", ()), ("thousands", None)):  # so that other models keep their bytes
-            if header[name] == absent:
+        for name in ("dates", "is_time", "decimal", "thousands", "separator"):  # so that other models keep their bytes
+            if header[name] == getattr(Layout(0, 0), name):
                 del header[name]
         if self.effects:
             header["effects"] = asdict(self.effects)

@@ -19,7 +19,7 @@ from support import hardmax, tiny
 
 from pipeline import SparseEncoderClassifier
 from pipeline.core import InputError
-from pipeline.files import FLAGS, Reading, _source, from_frame, read_pair, read_samples, stream_samples
+from pipeline.files import FLAGS, Layout, Reading, _source, from_frame, read_pair, read_samples, stream_samples
 from pipeline.model._pyfunc import _load_pyfunc
 from pipeline.study import load_config
 
@@ -100,19 +100,57 @@ def test_new_files_are_read_as_the_training_file_was_written(monkeypatch):
     )
     assert streamed(write("a;b\n1.800;1\n1800;1\n"), grouped).tolist() == [[1800], [1800]]
     assert streamed(write("a,b\n1.800,1\n0.5,1\n"), grouped).tolist() == [[1.8], [0.5]]
-    assert (
-        from_frame(pd.DataFrame({"a": ["1.800", 1800, 1.125]}, dtype=object)[:2], grouped).cells.ravel().tolist()
-        == [1800] * 2
-    )
+    with pytest.raises(InputError, match="convert the column to numbers"):
+        from_frame(pd.DataFrame({"a": ["1.375"]}), grouped)
+    of_frame = from_frame(pd.DataFrame({"a": ["1.234,5"]})).layout
+    assert from_frame(pd.DataFrame({"a": ["1.800", 1800]}), of_frame).cells.ravel().tolist() == [1800] * 2
     assert from_frame(pd.DataFrame({"a": [1.125, "?"]}), grouped).cells[0, 0, 0] == 1.125
     assert streamed(write("a;b\n1.800;1\n"), pointed).tolist() == [[1.8]]
     with pytest.raises(InputError, match="--decimal"):
         streamed(write("a;b\n1.800;1\n"), plain)
-    with pytest.raises(InputError, match="convert the column to numbers"):
-        from_frame(pd.DataFrame({"a": ["1.800", "1800"]}), plain)
+    assert from_frame(pd.DataFrame({"a": ["1.250", "445"]}), plain).cells.ravel().tolist() == [1.25, 445]
     monkeypatch.setattr(_source, "CHUNK_CELLS", 3)
     assert streamed(write("a;b\n0,5;1\n" + "1.800;1\n" * 9), plain).ravel().tolist() == [0.5] + [1800] * 9
     assert streamed(write("a,b\n1.800.000,1\n" + "1.800,1\n" * 9), plain).ravel().tolist() == [1.8e6] + [1800] * 9
+
+
+@pytest.mark.parametrize(
+    ("trained", "options", "new", "expected"),
+    [
+        (table(["1.234,5", "7"], ";"), {}, table(["1.375"]), None),
+        (table(["1.234,5", "7"], ";"), {}, table(["1,375"], ";"), [1.375]),
+        (table(["1,234.5", "7"]), {}, table(["1,375"], ";"), None),
+        (table(["1,234.5", "7"]), {}, table(["1,375"]), [1375]),
+        (table(["0,5", "7"], ";"), {}, table(["1.375"]), [1.375]),
+        (table(["1800.5", "7"], ";"), {}, table(["1,800", "1800"], ";"), None),
+        (table(["1800,5", "7"], "\t"), {}, table(["1.800"], "\t"), None),
+        (table(["1800,5", "7"], "\t"), {}, table(["1,375"], "\t"), [1.375]),
+        (table(["1800,5", "7"], "\t"), {"decimal": "comma"}, table(["1.800"], "\t"), [1800]),
+        (table(["0.5", "7"]), {}, table(["1.250", "445"]), [1.25, 445]),
+        (table(["0.5", "7"]), {}, table(["1,375"], ";"), [1.375]),
+        (table(["5", "7"]), {}, table(["1.250", "445"]), None),
+    ],
+)
+def test_an_unclear_mark_follows_a_training_file_of_its_kind(trained, options, new, expected):
+    layout = read(trained, **options).layout
+    if expected:
+        assert streamed(write(new), layout).ravel().tolist() == expected
+    else:
+        with pytest.raises(InputError, match="set --decimal to point or comma"):
+            streamed(write(new), layout)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_model_that_noted_no_marks_takes_a_point_as_decimal(separator):
+    layout = Layout(1, 1, ("a",), label="y", all_columns=("a", "y"))
+    with pytest.warns(UserWarning, match="'1.250' in line 2, whose point is taken as decimal.* --decimal"):
+        assert streamed(write(table(["1.250", "445"], separator)), layout).ravel().tolist() == [1.25, 445]
+
+
+def test_ip_addresses_are_no_numbers():
+    with pytest.raises(InputError, match=r"like an IP address.* --ignore"):
+        read(table(["192.168.100.200", "10.100.100.101"]))
+    assert read(table(["1.200.100.100", "1.000.000.000"])).cells.ravel().tolist() == [1_200_100_100, 1e9]
 
 
 def test_a_model_and_a_study_keep_the_mark_between_thousands():
@@ -121,17 +159,21 @@ def test_a_model_and_a_study_keep_the_mark_between_thousands():
     assert "--decimal" in hardmax("fit", "t.csv", "--out", "model").stderr
     assert hardmax("fit", "t.csv", "--out", "model", "--decimal", "comma", "--test-share", 0).returncode == 0
     assert hardmax("export", "model", "--out", "m.py").returncode == 0
-    new, formula = pd.DataFrame({"sales": ["1.800", "1800", "400"]}), executed(hardmax("explain", "model").stdout)
+    new, formula = pd.DataFrame({"sales": ["1.800,0", "1800", "400"]}), executed(hardmax("explain", "model").stdout)
     module, written = (
         executed(Path("m.py").read_text()),
-        {"1.234,5": 1234.5, "0.500": 0.5, "1234.567": 1234.567, "7,5": 7.5},
+        {"1.234,5": 1234.5, "0.500": 0.5, "1234.567": 1234.567, "7,5": 7.5, "1.5e3": 1500},
     )
     for text, number in written.items():
         assert float(formula["ungrouped"](text, ".")) == module["_cell"](text, 0) == number
+    for predict in (formula["predict"], lambda row: module["predict"]([row])):
+        with pytest.raises(ValueError, match=r"'1\.375' could be decimal or between thousands"):
+            predict({"sales": "1.375"})
+    assert predicted(write("sales;b\n1.800;0\n", "new.csv")).prediction.tolist() == ["high"]
     for said in (
         map(formula["predict"], new.to_dict("records")),
         module["predict"](new),
-        predicted(write(new.to_csv(index=False), "new.csv")).prediction,
+        predicted(write(new.assign(b=0).to_csv(index=False), "new.csv")).prediction,
         SparseEncoderClassifier.load("model").predict(new),
         _load_pyfunc("model").predict(new).prediction,
     ):
@@ -189,13 +231,34 @@ def test_typed_dates_are_the_same_days(frame):
         *("%Y年%m月%d日", "%G-W%V", "%YQ1", "%Y%m%dT%H%M%S", "%d. März %Y"),
     ],
 )
-def test_dates_in_other_spellings_are_named_and_never_categories(form):
-    cells = [datetime(2024, 1 + row % 3, 5, 9).strftime(form) for row in range(30)]
+def test_dates_in_other_spellings_are_named(form):
+    cells = [datetime(2000 + row, 1 + row % 3, 5, 9, row).strftime(form) for row in range(30)]
     with pytest.raises(InputError, match=r"in line 2, column 'a'; a date or time .* --categorical"):
         read(table(cells))
     with pytest.raises(InputError, match=r"in row 0, column 'a'; a date or time .* the type category"):
         from_frame(pd.DataFrame({"a": cells}))
     assert read(table(cells), categorical=["a"]).layout.levels
+
+
+@pytest.mark.parametrize("cells", ["1.2.10 1.2.11", "5-10-15 1-2-30", "12:30 25:10", "9am 5pm", "2024Q1 2024Q2"])
+def test_a_few_values_that_may_be_dates_are_categories(cells):
+    cells = cells.split() * 20
+    for samples in (lambda: read(table(cells)), lambda: from_frame(pd.DataFrame({"a": cells}))):
+        with pytest.warns(UserWarning, match="column 'a', which is read as categories, as a date or time is read only"):
+            assert set(samples().layout.levels[0]) == set(cells)
+
+
+def test_many_dates_that_recur_are_refused_in_a_file_and_warned_of_in_a_frame():
+    cells = [f"{day}.01.2024" for day in range(1, 31)] * 3
+    with pytest.raises(InputError, match="a date or time is read only if"):
+        read(table(cells))
+    with pytest.warns(UserWarning, match="a date or time is read only if"):
+        assert len(from_frame(pd.DataFrame({"a": cells})).layout.levels[0]) == 30
+
+
+def test_dates_beside_moments_keep_their_times():
+    given = [date(2024, 1, 31), datetime(2024, 1, 31, 12), None]
+    assert_array_equal(from_frame(pd.DataFrame({"a": given})).cells.ravel(), [DAY, DAY + 0.5, nan])
 
 
 @pytest.mark.parametrize(
@@ -206,7 +269,14 @@ def test_what_only_resembles_a_date_is_a_category(cells):
 
 
 @pytest.mark.parametrize(
-    ("trained", "given"), [("2024-01-31", "45322"), ("2024-01-31", "2024-02-30"), ("7", "2024-01-31")]
+    ("trained", "given"),
+    [
+        ("2024-01-31", "45322"),
+        ("2024-01-31", "2024-02-30"),
+        ("7", "2024-01-31"),
+        ("2024-01-31", "12:00"),
+        ("12:00", "2024-01-31 12:00"),
+    ],
 )
 def test_dates_and_numbers_do_not_stand_for_each_other(trained, given):
     with pytest.raises(InputError, match=f"'{given}' in line 2"):
@@ -323,6 +393,29 @@ def test_nominal_numbers_in_arff_are_categories():
     assert (samples.layout.levels, samples.classes) == ({0: ("1", "2")}, ("0", "1"))
 
 
+@pytest.mark.parametrize(
+    ("form", "cell"),
+    [("", "2024-02-01"), ('"yyyy-dd-MM"', "2024-01-02"), ("yyyyMMdd", "20240201"), ("'d/M/yyyy'", "1/2/2024")],
+)
+def test_arff_is_read_as_it_is_declared(form, cell):
+    head = f"@relation r\n@attribute a real\n@attribute d date {form}\n@attribute y {{p,q}}\n@data\n"
+    for options in ({}, {"decimal": "comma"}):
+        samples = read(f"{head}1.800,{cell},p\n445,?,q\n", "t.arff", **options)
+        assert_array_equal(samples.cells[:, 0], [[1.8, DAY + 1], [445, nan]])
+
+
+def test_a_workbook_gives_durations_in_days_and_floats_as_they_are():
+    rows = [[timedelta(hours=hours), one, one] for hours, one in [(6, 1.125), (27, 2.5), (48, 1.125)]]
+    samples = read(None, workbook([["a", 400.125, "y"], *rows]), categorical=["400.125"], header=True)
+    assert samples.cells[:, 0, 0].tolist() == [0.25, 1.125, 2]
+    assert samples.classes == samples.layout.levels[1] == ("1.125", "2.5")
+
+
+def test_formulas_with_no_saved_value_are_warned_of():
+    with pytest.warns(UserWarning, match="formulas with no saved value, as in B2"):
+        read(None, workbook([["a", "b", "y"], [1, "=A2*2", "p"], [2, "=A3*2", "q"]]))
+
+
 def test_a_workbook_counts_rows_and_names_its_sheet():
     book = openpyxl.load_workbook(workbook([["a\n(kg)", "y"], [1, "p"], [], [2, "q"], ["x", "p"]]))
     book.create_sheet("Notes")
@@ -339,6 +432,8 @@ def test_a_workbook_counts_rows_and_names_its_sheet():
     [
         (ARFF.replace(", q", ", r"), {"name": "t.arff"}, "as ARFF in line 11"),
         (ARFF.replace("1.125", "heavy"), {"name": "t.arff"}, "'heavy' in line 9, column 'net weight'"),
+        (ARFF.replace("yyyy-MM-dd", "dd-MMM-yy"), {"name": "t.arff"}, "in line 5.*the date format 'dd-MMM-yy"),
+        (ARFF.replace("yyyy-MM-dd", "dd.MM.yyyy"), {"name": "t.arff"}, "in line 9.* does not match format"),
         (ARFF.replace("integer", "relational"), {"name": "t.arff"}, "as ARFF in line 3"),
         (ARFF[: ARFF.index("1.125")], {"name": "t.arff"}, "no rows after @data"),
         ("a,y\n1,2\n", {"name": "t.arff"}, "as ARFF"),
@@ -346,7 +441,7 @@ def test_a_workbook_counts_rows_and_names_its_sheet():
         ("a b y\n1 2 p\n", {}, "holds no table.* --separator"),
         ("a,y\n1,2\n", {"separator": "||"}, r"--separator: got '\|\|'"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_broken_file_is_refused_with_its_cause(content, options, message):
     with pytest.raises(InputError, match=message):
