@@ -116,13 +116,14 @@ def _decimal_mark(column: Column) -> str:
     # No program writes both 1.800 and 445 if the point is decimal.
     looks_grouped = matches(text, r".*\.\d\d0").any() and matches(text, r"[-+]?[1-9]\d+").any()
     fix = "convert the column to numbers" if source.is_frame else f"set {column.spell('decimal')} to point or comma"
-    if matches(text.filter(unclear), f".*[{mark}].*").all():
+    alike = trained if trained and trained.decimal and trained.separator == separator else None
+    is_disputed = alike and mark == alike.thousands and mark in shown
+    if not is_disputed and matches(text.filter(unclear), f".*[{mark}].*").all():
         if len(shown) == 1 and not (shown == {"."} and looks_grouped and has_semicolons):
             return max(shown)
-        if trained and trained.decimal and trained.separator == separator:
-            if mark in (trained.decimal, trained.thousands):
-                return trained.decimal
-        elif not trained or mark != trained.thousands:
+        if alike and mark in (alike.decimal, alike.thousands):
+            return str(alike.decimal)
+        if not alike and not (trained and mark == trained.thousands):
             if mark == "," and has_semicolons:
                 return ","
             had_points = trained and trained.decimal == "." and separator != "\t"

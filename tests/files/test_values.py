@@ -99,6 +99,8 @@ def test_new_files_are_read_as_the_training_file_was_written(monkeypatch):
         read(table(*given)).layout for given in [(["1.234,5", "7"], ";"), (["0.5", "7"], ";"), (["0.5", "7"],)]
     )
     assert streamed(write("a;b\n1.800;1\n1800;1\n"), grouped).tolist() == [[1800], [1800]]
+    with pytest.raises(InputError, match="--decimal"):
+        streamed(write("a;b\n1.800;0.5\n", "new.csv"), read("a;b;y\n1.234,5;1;0\n7;2;1\n").layout)
     assert streamed(write("a,b\n1.800,1\n0.5,1\n"), grouped).tolist() == [[1.8], [0.5]]
     with pytest.raises(InputError, match="convert the column to numbers"):
         from_frame(pd.DataFrame({"a": ["1.375"]}), grouped)
