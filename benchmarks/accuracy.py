@@ -3,7 +3,7 @@
 python benchmarks/accuracy.py [--tuned FOLDER]
 
 The rivals are tuned once a task, on 4,000 training and 4,000 validation rows of their own. Then all three are fitted
-on five fresh data sets. Figures are medians: of the root L2 error against the true posterior, and of the time of a fit.
+on five fresh data sets. Figures are medians: of the root L2 error against the true posterior, and of the CPU time of a fit.
 Tuning takes a quarter of an hour; with --tuned its outcome is kept in that folder for the next run.
 """
 
@@ -47,12 +47,12 @@ def measure(posterior, rivals):
     for row, seed in zip(figures, SEEDS, strict=True):
         training = posterior.draw(N, seed)
         for cell, rival in zip(row, [None, *rivals], strict=True):
-            start = time.perf_counter()
+            start = time.process_time()
             if rival:
                 model = fitted(rival, training)
             else:
                 model = SparseEncoderClassifier(random_state=seed).fit(training.x, training.y)
-            seconds = time.perf_counter() - start
+            seconds = time.process_time() - start
             estimate = model.predict_proba(flat(test) if rival else test.x)[:, 1]
             cell[:] = np.sqrt(np.mean((estimate - test.posterior) ** 2)), seconds
     return np.median(figures, axis=0).T

@@ -26,9 +26,9 @@ def read(name):
 
 
 def timed(model, X, y, training, test):
-    start = time.perf_counter()
+    start = time.process_time()
     model.fit(X[training], y[training])
-    return time.perf_counter() - start, 1 - model.score(X[test], y[test])
+    return time.process_time() - start, 1 - model.score(X[test], y[test])
 
 
 def reading_time(name):
