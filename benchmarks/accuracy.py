@@ -3,7 +3,7 @@
 python benchmarks/accuracy.py [--tuned FOLDER]
 
 The rivals are tuned once a task, on 4,000 training and 4,000 validation rows of their own. Then all three are fitted
-on five fresh data sets. Figures are medians: of the root L2 error against the true posterior, and of the CPU time of a fit.
+on five fresh data sets. Figures are medians: of the root L2 error against the posterior, and of a fit's CPU time.
 Tuning takes a quarter of an hour; with --tuned its outcome is kept in that folder for the next run.
 """
 
