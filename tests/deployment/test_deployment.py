@@ -76,7 +76,7 @@ def test_both_images_drop_root_and_install_the_code_last():
     assert re.findall(r"^COPY (.*) \S+$", stages["base"], re.MULTILINE) == ["pyproject.toml constraints.txt"]
     for stage in (stages["cpu"], stages["cuda"]):
         assert stage.index("-r pyproject.toml") < stage.index("from=wheel") < stage.index("USER 1000")
-        assert set(re.findall(r"--extra (\w+)", stage)) == extras.keys() - {"dev"}
+        assert set(re.findall(r"--extra (\w+)", stage)) == extras.keys() - {"dev", "docs"}
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from pipeline import SparseEncoder
 
 SIZES = ["h", "I", "N", "L_n", "d_ff"]
 METRICS = ["nnz", "misclassification_risk", "excess_risk", "root_l2"]
+NEW_STORE = "--tracking-uri", "sqlite:///runs/mlflow.db"  # a copy of a study would go on with its own
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +84,7 @@ def test_mlflow_nests_study_size_and_trial_with_the_same_figures(finished):
 def test_the_same_command_trains_nothing_and_refills_a_new_store(finished, tmp_path):
     shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
     for _ in range(2):
-        assert hardmax("run", write_config()).stdout == finished[1].stdout
+        assert hardmax("run", write_config(), *NEW_STORE).stdout == finished[1].stdout
         assert_all_finished_once(tmp_path)
     pd.testing.assert_frame_equal(trials_of(tmp_path), trials_of(finished[0]), check_like=True)
 
@@ -91,7 +92,7 @@ def test_the_same_command_trains_nothing_and_refills_a_new_store(finished, tmp_p
 def test_mlflow_follows_findings_that_change_without_new_trials(finished, tmp_path):
     shutil.copytree(finished[0] / "runs/tiny", "runs/tiny")
     for seeds in (2, 1):
-        summary = json.loads(hardmax("run", write_config(seeds=seeds), "--json").stdout)
+        summary = json.loads(hardmax("run", write_config(seeds=seeds), *NEW_STORE, "--json").stdout)
         by_name = {run.info.run_name: run.data.metrics for run in mlflow_runs(tmp_path / "runs/mlflow.db")[1]}
         for row, setting in itertools.product(summary["sizes"], ("best", "theorem")):
             logged = [by_name[f"n={row['n_samples']}"][f"{setting}_{name}"] for name in METRICS]
