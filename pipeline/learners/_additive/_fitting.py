@@ -25,7 +25,8 @@ _LEAST_GAIN, _LEAST_FEATURE_GAIN = 3.0, 0.025  # in the held-out deviance
 _FIRST_VARIANCE = 2.0  # of the log-odds, from which that of the main effects is tuned
 _FIRST_PAIR_SHARE = 0.1  # of the main effects' variance, from which that of the pairs is tuned
 _FIRST_ROUNDS, _ROUNDS, _PAIR_ROUNDS = 2, 20, 6  # at most
-_LEAST_SHARES = 0.8, 0.3  # of what the rival explains, that a first fit must: without pairs to come, and with them
+_LEAST_SHARE_BEFORE_PAIRS = 0.3  # of what the rival explains, which a first fit must
+_FIRST_SHORTFALL = 0.2  # what a first fit may lack of that without pairs, where the rival explains all
 _DOUBT_WEIGHT = 1.5  # in placing the knots, of the rows on which a first fit is in doubt against all rows alike
 _NEGLIGIBLE = 1.0  # the deviance that the effects which are dropped may explain together
 _MOST_ROWS = 2**15
@@ -64,8 +65,8 @@ def fit_additive(data: Dataset, allows: Allows, seed: int, rival_deviance: float
     if not (effects := _main_effects_within(x, allows)[1]):
         return None
     first = constant.extended(effects, _FIRST_VARIANCE).tuned(_FIRST_ROUNDS).regression
-    to_gain = constant.regression.deviance - rival_deviance * len(rows) / len(data)
-    if constant.regression.deviance - first.deviance < _LEAST_SHARES[has_pairs] * to_gain:
+    own, rivals = 1 - np.array([first.deviance, rival_deviance * len(rows) / len(data)]) / constant.regression.deviance
+    if own < rivals * (_LEAST_SHARE_BEFORE_PAIRS if has_pairs else 1 - _FIRST_SHORTFALL * max(rivals, 0) ** 2):
         return None
     doubt = ((p := probabilities(first.log_odds)) * (1 - p)).mean(axis=1)
     fit = _best_fit(constant, 1 + _DOUBT_WEIGHT * doubt / doubt.mean(), allows, has_pairs)
