@@ -12,5 +12,5 @@ hardmax predict model.safetensors new.csv --reasons 1
 hardmax export model.safetensors --out model.py
 python use.py
 
-hardmax fit machines.csv --out machines.safetensors --id machine --position hour --max-nonzeros 100
+hardmax fit machines.csv --out machines.safetensors --id machine --position hour
 hardmax explain machines.safetensors
