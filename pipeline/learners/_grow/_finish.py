@@ -14,6 +14,7 @@ _MOST_SOFTENINGS = 150
 _TOLERATED = 10.0  # noise variances that spelling out may add to the loss
 _REPAIR_STEPS = 6
 _FLOOR_IN_ROWS = 0.1, 1.0
+_HIGHEST_FLOOR = 0.005
 
 
 def tempered(fit: Fit) -> Fit:
@@ -52,7 +53,7 @@ def never_certain(model: Composition, sample: Sample, budget: SizeBudget) -> Com
     No sample shows that an event is much rarer than one of its rows. A fit that makes no mistakes may come nearer.
     """
     if not model.n_terms:
-        least = _FLOOR_IN_ROWS[0] / sample.n_rows
+        least = min(_FLOOR_IN_ROWS[0] / sample.n_rows, _HIGHEST_FLOOR)
         return Composition.constant(model.seq_len, model.d_token, min(max(sample.mean, least), 1 - least))
     spelled = in_hinges(model, sample, budget)
     floor = min(float(np.clip(Fit(spelled, sample).loss, *_FLOOR_IN_ROWS)) / sample.n_rows, sample.bounds[0])
