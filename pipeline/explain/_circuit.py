@@ -144,8 +144,9 @@ class Circuit(NamedTuple):
             alone = tuple(sorted(wire[0] for wire in met if len(wire) == 1))
             wires = (*[alone] * bool(alone), *(wire for wire in met if wire[1:]))
             n_terms = len(terms) - sum(len(lookup) - 1 for lookup in lookups(value, self.inputs))
-            counts = Counter("surface" if table.values.ndim == 2 else "curve" for table in self.tables(name))
-            counts["term"] = n_terms - sum(len(table.terms) for table in self.tables(name))
+            own = self.tables(name)
+            counts = Counter("surface" if table.values.ndim == 2 else "curve" for table in own)
+            counts["term"] = n_terms - sum(len(table.terms) for table in own)
             detail = ", ".join(counted(count, noun) for noun, count in counts.items() if count) or "a constant"
             detail = _LINKS.get(tuple(tuple(factor.shape for factor in product) for product in terms), detail)
             kind: Kind = "readout" if name == self.output else "stage"
