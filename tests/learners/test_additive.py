@@ -77,6 +77,18 @@ def test_a_useless_group_is_shrunken_harder_than_a_useful_one():
     assert useless < useful / 3
 
 
+def test_ordered_classes_are_found_to_differ_along_one_contrast():
+    rng = np.random.default_rng(0)
+    x, grades = rng.normal(size=(400, 30)), np.array([1, -2, 0, 2, -1]) / np.sqrt(10)
+    data, truth = labelled(x, np.outer(x @ rng.normal(0, 0.4, 30), grades))
+    tuned = regression_of(data, [slice(0, 30)], 1.0).tuned(20).solved()
+    assert abs(tuned.contrasts[tuned.contrast_variances.argmax()] @ grades) > 0.95
+    np.testing.assert_allclose(tuned.contrasts @ tuned.contrasts.T, np.eye(4), atol=1e-12)
+    ridges = (LogisticRegression(C=c).fit(x, data.y).predict_proba(x) for c in np.geomspace(0.01, 1, 7))
+    least = min(np.linalg.norm(p - truth) for p in ridges)
+    assert np.linalg.norm(_regression.probabilities(tuned.log_odds) - truth) < 0.9 * least
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_terms_are_the_fitted_log_odds(n_classes):
     rng = np.random.default_rng(1)

@@ -5,5 +5,6 @@ them together do. Several classes are fitted jointly, on the same terms.
 """
 
 from pipeline.learners._additive._fitting import AdditiveModel, fit_additive
+from pipeline.learners._additive._regression import deviance
 
-__all__ = ["AdditiveModel", "fit_additive"]
+__all__ = ["AdditiveModel", "deviance", "fit_additive"]

@@ -130,13 +130,14 @@ class _Fit:
 
     def model(self, rows: np.ndarray, calibration: _Calibration) -> AdditiveModel:
         scale, held_out_deviance = calibration
-        regression = self.regression.solved(scale).centred()
-        sums: dict[Product, np.ndarray] = {(): regression.coefficients[0]}
+        regression = self.regression.solved(scale)
+        coefficients = regression.centred_coefficients()
+        sums: dict[Product, np.ndarray] = {(): coefficients[0]}
         for group, effect in enumerate(self.effects):
-            own = effect.weights @ regression.coefficients[1:][regression.groups == group]
+            own = effect.weights @ coefficients[1:][regression.groups == group]
             sums |= {term: sums.get(term, 0) + row for term, row in zip(effect.terms, own, strict=True)}
-        optimism = held_out_deviance - regression.deviance
-        return AdditiveModel(list(sums), np.array(list(sums.values())), rows, regression.log_odds, optimism)
+        log_odds, optimism = regression.design @ coefficients, held_out_deviance - regression.deviance
+        return AdditiveModel(list(sums), np.array(list(sums.values())), rows, log_odds, optimism)
 
 
 def _chosen(smaller: _Fit, larger: _Fit) -> _Fit:

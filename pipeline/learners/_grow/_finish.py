@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
-from pipeline.learners._grow._sample import Sample
+from pipeline.learners._grow._sample import SUREST, Sample
 from pipeline.splines import RISE, STEP, Composition, Factor, factors_of, rewritten, with_link_as_stage
 
 _SOFTENING = 0.75
@@ -14,7 +14,6 @@ _MOST_SOFTENINGS = 150
 _TOLERATED = 10.0  # noise variances that spelling out may add to the loss
 _REPAIR_STEPS = 6
 _FLOOR_IN_ROWS = 0.1, 1.0
-_HIGHEST_FLOOR = 0.005
 
 
 def tempered(fit: Fit) -> Fit:
@@ -53,7 +52,7 @@ def never_certain(model: Composition, sample: Sample, budget: SizeBudget) -> Com
     No sample shows that an event is much rarer than one of its rows. A fit that makes no mistakes may come nearer.
     """
     if not model.n_terms:
-        least = min(_FLOOR_IN_ROWS[0] / sample.n_rows, _HIGHEST_FLOOR)
+        least = min(_FLOOR_IN_ROWS[0] / sample.n_rows, SUREST)
         return Composition.constant(model.seq_len, model.d_token, min(max(sample.mean, least), 1 - least))
     spelled = in_hinges(model, sample, budget)
     floor = min(float(np.clip(Fit(spelled, sample).loss, *_FLOOR_IN_ROWS)) / sample.n_rows, sample.bounds[0])

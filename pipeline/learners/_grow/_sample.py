@@ -13,7 +13,7 @@ from pipeline.learners._grow._threads import Threads
 
 _SCANNED_BATCHES = 32  # the search for candidates reads no more; their ranking and the refinement read all
 _FEW_BATCHES = 16
-_SUREST = 0.005  # the least probability that a fit is scored by; less where a class is rare
+SUREST = 0.005  # the least probability that a fit is scored by; less where a class is rare
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Sample:
     @property
     def bounds(self) -> tuple[float, float]:
         """The range to which probabilities are clipped for the deviance."""
-        surest = min(_SUREST, max(min(self.mean, 1 - self.mean) / 20, 1e-9))
+        surest = min(SUREST, max(min(self.mean, 1 - self.mean) / 20, 1e-9))
         return surest, 1 - surest
 
 

@@ -6,10 +6,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax
 
 from pipeline.core import Dataset
-from pipeline.learners._additive import fit_additive
+from pipeline.learners._additive import deviance, fit_additive
 from pipeline.learners._grow._budget import SizeBudget
 from pipeline.learners._grow._fit import Fit
 from pipeline.splines import EXPONENTIAL_RANGE, Composition, Product, summed, with_exponential
@@ -55,8 +54,8 @@ def shrunken(data: Dataset, budget: SizeBudget, seed: int, rival_deviance: float
         return None
     coefficients = additive.coefficients.copy()
     if data.n_classes > 2:
-        labels, weights = data.y[additive.rows].astype(int), data.row_weights[additive.rows]
-        scale, shift = _scale_and_shift(additive.log_odds, labels, weights)
+        targets = data.y[additive.rows, None] == np.arange(data.n_classes)
+        scale, shift = _scale_and_shift(additive.log_odds, targets, data.row_weights[additive.rows])
         coefficients *= scale
         coefficients[additive.terms.index(())] += shift
     models = [linked(additive.terms, own) for own in coefficients.T]
@@ -65,15 +64,14 @@ def shrunken(data: Dataset, budget: SizeBudget, seed: int, rival_deviance: float
     return Shrunken(models, additive.optimism + for_length + _PENALTY_PER_TERM * len(additive.terms))
 
 
-def _scale_and_shift(log_odds: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def _scale_and_shift(log_odds: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """Those with which the log-odds lose least by being clipped to the range of the exponential.
 
     The scale is 1 unless the classes are so well separated that two would often tie at an end of the range.
     """
 
-    def deviance(scale: float, shift: float) -> float:
-        clipped = (scale * log_odds + shift).clip(_MARGIN - EXPONENTIAL_RANGE, -_MARGIN)
-        return -2 * float(weights @ log_softmax(clipped, axis=1)[np.arange(len(labels)), labels])
+    def clipped(scale: float, shift: float) -> float:
+        return deviance((scale * log_odds + shift).clip(_MARGIN - EXPONENTIAL_RANGE, -_MARGIN), targets, weights)
 
     shifts = _SHIFTS - EXPONENTIAL_RANGE / 2
-    return min(product(_SCALES.tolist(), shifts.tolist()), key=lambda pair: round(deviance(*pair), 1))
+    return min(product(_SCALES.tolist(), shifts.tolist()), key=lambda pair: round(clipped(*pair), 1))
