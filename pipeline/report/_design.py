@@ -122,7 +122,7 @@ def _what_the_baselines_get(findings: Findings) -> Iterator[str]:
     if others := sorted(names - set(ON_CELLS)):
         yield f"The encoder's own inputs go to {phrases.listed(others)}."
     if any(is_older):
-        yield f"The trials of release 0.6.0 or earlier got {_OLDER_INPUTS}."
+        yield f"The trials of release 0.5.0 or earlier got {_OLDER_INPUTS}."
 
 
 def _inputs(findings: Findings) -> str:

@@ -124,7 +124,7 @@ class StudyFolder:
                 last = self.read_study().config.model_dump(mode="json")
             except InputError:
                 return []
-        # Up to 0.6.0 there were no such keys.
+        # Up to 0.5.0 there were no such keys.
         unsaid = {"tracking.runs": "trial", "search.validation_rows": "all", "search.objective": study.usual_measure}
         before = unsaid | (_GROW_UP_TO_FORMAT_5 if last["learner"]["kind"] == "grow" else {}) | _by_key(last)
         if isinstance(before["profile"], dict):

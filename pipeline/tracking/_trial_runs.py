@@ -78,7 +78,7 @@ class TrialRuns:
         group = self._groups.get(key := tags.get(f"{level}_key", ""))
         if tags["level"] != level or not group or group.run_id:
             return False
-        if group.spec.baseline and run.has_sizes:  # as releases up to 0.6.0 wrote it, and a parameter cannot be deleted
+        if group.spec.baseline and run.has_sizes:  # as releases up to 0.5.0 wrote it, and a parameter cannot be deleted
             return False
         held = self._grouping.held(tags, group.results.values())
         # A run gets its end last, and a trial that was redone has another.

@@ -201,7 +201,7 @@ class TrialResult(BaseModel):
     @property
     def had_32_levels(self) -> bool:
         """Whether an earlier release trained it, which kept no more of a column, for the baselines too."""
-        return self.version != __version__ and self.version.split(".")[:2] in [["0", minor] for minor in "123456"]
+        return self.version.split(".")[:2] in [["0", minor] for minor in "12345"]
 
     @property
     def is_skipped(self) -> bool:

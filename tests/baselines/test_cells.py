@@ -91,7 +91,8 @@ def test_the_report_says_what_the_baselines_got(store):
     page = Path("study/report.html").read_text()
     assert all(words in page for words in ("for every level", "categories as categories", "inputs go to neighbours"))
     trials = pd.read_csv("study/trials.csv", dtype=str)
-    trials.assign(version="0.5.0").to_csv("study/trials.csv", index=False)
-    hardmax("report", "study")
-    page = Path("study/report.html").read_text()
-    assert ("32 commonest levels" in page, "for every level" in page) == (True, False)
+    for version, is_older in (("0.5.0", True), ("0.6.1", False)):
+        trials.assign(version=version).to_csv("study/trials.csv", index=False)
+        hardmax("report", "study")
+        page = Path("study/report.html").read_text()
+        assert ("32 commonest levels" in page, "for every level" in page) == (is_older, not is_older)

@@ -147,7 +147,7 @@ def test_an_upload_gets_more_time_than_a_slow_store_does(store, bucket, monkeypa
 
 
 def test_a_model_that_names_the_installed_package_still_loads():
-    """As those do that releases up to 0.6.0 logged."""
+    """As those do that releases up to 0.5.0 logged."""
     from mlflow.pyfunc import load_model, save_model
 
     save_model("old", loader_module="pipeline.model._pyfunc", data_path=str(WINNER), pip_requirements=[])
