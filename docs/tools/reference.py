@@ -35,7 +35,8 @@ COMMANDS = """# Commands
 CONFIG = """# Config keys
 
 Every key of a study's config. [Studies](studies.md#config) shows how to write one, and the [glossary](glossary.md)
-has the terms. Only `task` is required. Where a key has two names, either will do."""
+has the terms. Only `task` is required. Where a key has two names, either will do. One more key, `studies`, puts
+[several studies in one config](studies.md#several-studies-in-one-config)."""
 
 # The sections that several keys share, or that are one form of a key among others.
 TITLES = {

@@ -34,8 +34,8 @@ class Embedding(Schema):
     each word.
     """
     seq_len: Annotated[Count, Field(le=MAX_SEGMENTS[0])] = Field(2, alias="l")
-    """A text is averaged over so many equal runs of its tokens, at most 64. For `words` it is the words that are read,
-    by default 32.
+    """A text is averaged over so many equal runs of its tokens, at most 64. With `states: words` it is the number of
+    words that are read, which is 32 unless you set it.
     """
     d_token: Annotated[Count, Field(le=MAX_SEGMENTS[1])] = Field(32, alias="d")
     """The principal components that are kept, at most 64."""
