@@ -284,7 +284,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(dict.fromkeys(newer) | state | {"_together": Together()})
 
     def _read_training(self, X: ArrayLike, y: ArrayLike, device: str) -> tuple[Samples, np.ndarray, Embedder | None]:
-        y = y.to_numpy() if isinstance(y, pd.Series) else y  # scikit-learn would make floats of pandas' own types
+        y = _plain_labels(y)
         has_symbols = self.symbols is not None and self.symbols is not False
         if has_symbols and self.embedding is not None:
             raise InputError("symbols and embedding are two ways to read strings; give one of the two")
@@ -372,6 +372,17 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             if not isinstance(size, Integral) or isinstance(size, bool) or int(size) < 1:
                 raise InputError(f"{name} is {size!r}; give a whole number from 1 up, or None to have it chosen")
         return OPEN_SIZES._replace(**{name: int(size) for name, size in given.items()})
+
+
+def _plain_labels(y: Any) -> Any:
+    """scikit-learn would make floats of pandas' own types, and not know numbers that are held as objects."""
+    if is_frame(y) and y.shape[1] == 1:
+        return _plain_labels(y[y.columns[0]])[:, None]
+    if not hasattr(y, "to_numpy"):
+        return y
+    if (missing := pd.isna(labels := np.asarray(y))).any():
+        raise InputError(f"y has no label in row {np.argwhere(missing)[0, 0]}; fill it in, or remove the row")
+    return pd.Series(labels).infer_objects().to_numpy() if labels.ndim == 1 else labels
 
 
 def _checked_weights(given: ArrayLike | None, n: int) -> np.ndarray | None:
