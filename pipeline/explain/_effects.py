@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pipeline.explain._names import label, width
+from pipeline.explain._names import dates, label, width
 from pipeline.model import ColumnEffect, Model, PairEffect, Value
 
 _MOST_RANKED = 15
@@ -108,10 +109,10 @@ class EffectCharts:
         if len(numbers) < 3:
             axes.plot(heights, "o", ms=5, clip_on=False)
             axes.set_xlim(-0.5, len(heights) - 0.5)
-            _name_ticks(axes, column.values)
+            _name_ticks(axes, self._spelt(column.cell, column.values))
         else:
             axes.plot(numbers, heights[: len(numbers)], "o-", ms=2.5, lw=1.3)
-            axes.xaxis.set_major_locator(MaxNLocator(4))
+            _number_ticks(axes, self._model.layout.date_kinds.get(column.cell))
             if None in column.values:  # to the right of the axis
                 for height in heights[-1]:
                     axes.plot(1.05, height, "x", transform=axes.get_yaxis_transform(), clip_on=False, scaley=False)
@@ -128,8 +129,8 @@ class EffectCharts:
         axes.pcolormesh(*edges, heights, cmap="Blues", vmin=0, vmax=1.6 * heights.max() + 1e-9)
         for (row, column), height in np.ndenumerate(heights):
             axes.text(column, row, f"{100 * height:.0f}", ha="center", va="center", size=7)
-        _name_ticks(axes, pair.values[0])
-        axes.set_yticks(range(len(pair.values[1])), [_spelled(one, 8) for one in pair.values[1]])
+        _name_ticks(axes, self._spelt(pair.cells[0], pair.values[0]))
+        axes.set_yticks(range(len(pair.values[1])), self._spelt(pair.cells[1], pair.values[1]))
         axes.set(xlabel=self._name(pair.cells[0], 30), ylabel=self._name(pair.cells[1], 24))
         axes.set_title(f"{self._probability(shown)}, in per cent", size=8, loc="left")
 
@@ -140,6 +141,15 @@ class EffectCharts:
 
     def _name(self, cell: int, longest: int) -> str:
         return label(self._model.layout.cell_name(cell), longest)
+
+    def _spelt(self, cell: int, values: Sequence[Value]) -> list[str]:
+        """A missing value comes last. A date with a time has no room for its year."""
+        present = [one for one in values if one is not None]
+        if kind := self._model.layout.date_kinds.get(cell):
+            names = [text[5:] if text[10:] else text for text in dates(list(map(float, present)), kind)]
+        else:
+            names = [f"{float(f'{one:.4g}'):.8g}" if isinstance(one, float) else label(one, 8) for one in present]
+        return names + ["missing"] * (None in values)
 
     def _probability(self, place: int) -> str:
         return f"P({label(str(self._model.classes[place]), 14)})"
@@ -162,12 +172,16 @@ class EffectCharts:
         return axes
 
 
-def _name_ticks(axes: Axes, values: Sequence[Value]) -> None:
-    names = [_spelled(value, 8) for value in values]
+def _number_ticks(axes: Axes, date_kind: str | None) -> None:
+    """Matplotlib too counts a date in days since 1970."""
+    locator = AutoDateLocator(minticks=3, maxticks=6) if date_kind else MaxNLocator(4)
+    axes.xaxis.set_major_locator(locator)
+    if date_kind:
+        axes.xaxis.set_major_formatter(DateFormatter("%H:%M") if date_kind == "time" else ConciseDateFormatter(locator))
+        axes.xaxis.get_offset_text().set_size(8)
+
+
+def _name_ticks(axes: Axes, names: Sequence[str]) -> None:
     is_crowded = len(names) * (max(map(len, names)) + 1) > 26
     slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(len(names)), names, **slanted)
-
-
-def _spelled(value: Value, longest: int) -> str:
-    return "missing" if value is None else f"{value:.4g}" if isinstance(value, float) else label(value, longest)

@@ -28,12 +28,12 @@ from pipeline.explain._inputs import (
 from pipeline.explain._logistics import logistic_helper, with_logistics
 from pipeline.explain._names import Names, counted, label, literal, numeral
 from pipeline.explain._pooled import PooledReader
-from pipeline.explain._source import HELPERS, Writer, lookups, reading, reading_of_length
+from pipeline.explain._source import HELPERS, Writer, lookups, reading, reading_of_length, respellings
 from pipeline.explain._terms import RESERVED, TermWriter, kind_of
 from pipeline.explain._tidying import inlined, tidied
 from pipeline.explain._trace import trace
 from pipeline.files import NO_NUMBER
-from pipeline.model import Model
+from pipeline.model import CELL_READERS, Model
 
 _WIDTH = 100
 _MOST_UNUSED = 40
@@ -82,14 +82,15 @@ def explain(model: Model) -> Explanation:
     every = [name for token in tokens for name in token]
     read = set(every) if has_padding else {cell.column for cell in cells}
     columns, unused = [name for name in every if name in read], [name for name in every if name not in read]
+    respelt = list(respellings(layout, {cell.column for cell in cells}))
     readings = [reading_of_length(tokens)] if has_padding else []
     readings += [f"{of_inputs[name]} = {reading(source, slacks[name])}" for name, source in own.items()]
 
     heading = _heading(model, circuits, _in_runs(columns, used.values()), len(columns), unused)
     functions = [
-        _estimate(model, circuits, readings, terms),
+        _estimate(model, circuits, respelt, readings, terms),
         _predict(model),
-        *_helpers(model, cells, circuits, filters),
+        *_helpers(model, cells, circuits, filters, bool(respelt)),
     ]
     functions += [logistic_helper(n_knots)] if n_knots else []
     text = "\n\n\n".join(["\n".join(f"# {line}".rstrip() for line in heading), *functions]) + "\n"
@@ -189,8 +190,8 @@ def _listed(lead: str, names: list[str]) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def _estimate(model: Model, circuits: list[Circuit], readings: list[str], terms: TermWriter) -> str:
-    lines = []
+def _estimate(model: Model, circuits: list[Circuit], respelt: list[str], readings: list[str], terms: TermWriter) -> str:
+    lines = [*respelt, ""] if respelt else []
     if readings and model.preprocessor.scaling:
         lines += ["# A number is clipped to [low, high], and is `fill` if it is missing.", *readings, ""]
     elif readings:
@@ -207,7 +208,7 @@ def _estimate(model: Model, circuits: list[Circuit], readings: list[str], terms:
                 lines += [""] if lines and lines[-1] else []
                 divided = " and divided by the sum over the classes" * (len(circuits) > 1)
                 lines.append(f"# {circuit.title}, before it is clipped to [0, 1]{divided}.")
-            lines += writer.statement(name, definition, circuit.slacks[name])
+            lines += writer.statement(name, definition, circuit.tables(name), circuit.slacks[name])
             lines += [""] if spaced or name == circuit.output else []
     outputs = [circuit.names[circuit.output] for circuit in circuits]
     if len(outputs) == 1:
@@ -249,18 +250,22 @@ def _predict(model: Model) -> str:
     return "\n    ".join(["def predict(row):", *lines])
 
 
-def _helpers(model: Model, used: list[Number | Indicator], circuits: list[Circuit], filters: Filters) -> list[str]:
+def _helpers(
+    model: Model, used: list[Number | Indicator], circuits: list[Circuit], filters: Filters, respells: bool
+) -> list[str]:
     functions = (term.function for circuit in circuits for term in circuit.pooled.values())
     ramps = [factor for function in functions for product in function for factor in product if factor.shape == RAMP]
     tables = [table for circuit in circuits for name in circuit.formula for table in circuit.tables(name)]
     outputs = (product for one in circuits for part in sums_of(one.formula[one.output]) for product in part)
+    numbers = [source for source in used if isinstance(source, Number)]
     needed = {
         "curve": bool(tables),
         "surface": any(table.values.ndim == 2 for table in tables),
         "exponential": any(factor.shape == EXPONENTIAL for product in outputs for factor in product),
-        "number": any(not isinstance(source, Indicator) for source in used),
-        "days": any(isinstance(source, Number) and source.is_date for source in used),
-        "ungrouped": any(isinstance(source, Number) and source.thousands and not source.is_date for source in used),
+        "number": bool(numbers),
+        "dated": any(source.date_kind for source in numbers),
+        "ungrouped": any(source.thousands and not source.date_kind for source in numbers),
+        "respelt": respells,
         "has": any(isinstance(source, Indicator) and source.level is not None for source in used),
         "by_level": any(
             lookups(value, one.inputs) for one in circuits for value in one.formula.values() if isinstance(value, dict)
@@ -271,7 +276,8 @@ def _helpers(model: Model, used: list[Number | Indicator], circuits: list[Circui
         "above": any(ramp.knot < ramp.slope for ramp in ramps),
         "below": any(ramp.knot > ramp.slope for ramp in ramps),
     }
+    needed |= {"days": needed["dated"], "key": needed["has"] or respells}
     levels = {level.strip().casefold() for own in model.layout.levels.values() for level in own}
     marks = json.dumps([mark for mark in NO_NUMBER if mark not in levels])
-    helpers = HELPERS | CURVE_HELPERS | {"exponential": EXPONENTIAL_HELPER}
+    helpers = HELPERS | CURVE_HELPERS | {"exponential": EXPONENTIAL_HELPER} | CELL_READERS
     return [text.strip().replace("{marks}", marks) for name, text in helpers.items() if needed[name]]

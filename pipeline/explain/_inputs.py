@@ -40,7 +40,7 @@ class Number:
     high: float = math.inf
     centre: float = 0.0
     spread: float = 1.0
-    is_date: bool = False
+    date_kind: str | None = None  # one of a layout's, if the values are days since 1970
     thousands: str | None = None  # the mark that was not decimal in the training file
 
     @property
@@ -112,8 +112,8 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
             tokens[-1].append(len(inputs) if low < high else None)
             if low < high and slot < n_numbers:
                 fill = min(max(float(preprocessor.fill[position, slot]), low), high)
-                is_date = numeric[slot] in layout.dates
-                inputs.append(Number(name, name, fill, low, high, centre, spread, is_date, layout.other_mark))
+                date_kind = layout.date_kinds.get(numeric[slot])
+                inputs.append(Number(name, name, fill, low, high, centre, spread, date_kind, layout.other_mark))
             elif low < high:
                 cell, level = preprocessor.indicators[slot - n_numbers]
                 off, on = -centre / spread, (1 - centre) / spread

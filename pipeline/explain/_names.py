@@ -4,7 +4,7 @@ import json
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from pipeline.files import Label
 _LONGEST = 48
 _ITEMS_WIDTH = 88
 _FUNCTIONS = "max", "number", "missing", "has", "by_level", "curve", "surface", "logistic", "exponential", "attend"
-_TAKEN = ("row", "days", "ungrouped", *_FUNCTIONS, *keyword.kwlist)
+_TAKEN = ("row", "dated", "respelt", "ungrouped", *_FUNCTIONS, *keyword.kwlist)
 
 
 class Names:
@@ -42,6 +42,16 @@ def literal(value: Label | list[str] | list[list[str]]) -> str:
 
 def numeral(value: float) -> str:
     return repr(value + 0.0).removesuffix(".0")
+
+
+def dates(days: Sequence[float], kind: str) -> list[str]:
+    """Days since 1970 in the form of ISO 8601, with no finer unit than tells them apart."""
+    moments = np.rint(np.array(days) * 86_400).astype("datetime64[s]")
+    for length in (10, 16, 19)[kind == "time" :]:
+        texts = [str(moment)[11 * (kind == "time") : length].replace("T", " ") for moment in moments]
+        if len(set(texts)) == len(set(days)):
+            break
+    return texts
 
 
 def in_lines(items: Iterable[str]) -> list[str]:

@@ -2,14 +2,15 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from pipeline.explain._algebra import EXPONENTIAL, RAMP, Choice, Sum, plain
-from pipeline.explain._curves import centred, tables
+from pipeline.explain._curves import Table, centred
 from pipeline.explain._digits import nearest, shortest
 from pipeline.explain._inputs import Channel, Indicator, Input, Number, Padding, Response, position_key
-from pipeline.explain._names import in_lines, literal, numeral
+from pipeline.explain._names import dates, in_lines, literal, numeral
+from pipeline.files import Layout, synonyms
 from pipeline.splines import FALL, LINE, STEP, Factor, Product
 
 _MOST_TERMS = 400  # in a statement: Python's compiler recurses once for each
@@ -20,34 +21,21 @@ HELPERS = {
 def number(value, low=float("-inf"), high=float("inf"), *, fill):
     return fill if missing(value) else min(max(float(value), low), high)
 """,
-    "days": '''
-def days(value):
-    """Since 1970 began in UTC, from a date or a time of day, as an object or in the form of ISO 8601."""
-    from datetime import datetime, timezone
-
-    if missing(value) or isinstance(value, (int, float)):
-        return value
-    day, _, time = str(value).strip().removesuffix("UTC").replace("T", " ").partition(" ")
-    day, time = ("1970-01-01", day + time) if ":" in day else (day + "-01" * (len(day) == 7), time or "00:00")
-    moment = datetime.fromisoformat(f"{day} {'0' * (time[1] == ':')}{time.replace(' ', '')}")
-    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86400
+    "dated": '''
+def dated(value, kind):
+    """In days, as the knots are. A number is taken for those days, unless it is as large as 20240131."""
+    is_days = type(value) is not bool and isinstance(value, (int, float)) and abs(value) < 1e6
+    return value if is_days or missing(value) else days(value, kind)
 ''',
-    "ungrouped": '''
-def ungrouped(value, mark):
-    """Without that mark between thousands."""
-    whole, decimal, fraction = str(value).strip().partition("," if mark == "." else ".")
-    first, *groups = whole.split(mark)
-    digits = first.lstrip("+-")
-    are_groups = 0 < len(digits) < 4 and digits[0] != "0" and all(len(one) == 3 and one.isdigit() for one in groups)
-    if isinstance(value, str) and are_groups and len(groups) == 1 and not decimal:
-        raise ValueError(f"the mark in {value!r} could be decimal or between thousands; give it as a number")
-    is_written = isinstance(value, str) and not missing(value) and (are_groups or not groups)
-    return first + "".join(groups) + "." * bool(fraction) + fraction if is_written else value
+    "respelt": '''
+def respelt(row, columns, synonyms):
+    """The row, with these columns' categories as they were spelt in training."""
+    levels = {key(text): level for level, texts in synonyms.items() for text in texts}
+    return {**row} | {column: levels.get(key(row[column]), row[column]) for column in columns}
 ''',
     "has": """
 def has(value, level):
-    given, wanted = (str(text).strip().casefold().removesuffix(".0") for text in (value, level))
-    return not missing(value) and given == wanted
+    return not missing(value) and key(value) == key(level)
 """,
     "by_level": '''
 def by_level(value, amounts):
@@ -90,6 +78,9 @@ def reading(source: Number | Indicator | Channel, slack: float) -> str:
         return f"length <= {source.position}"
     if isinstance(source, Channel) and isinstance(source.sources[0], Padding):
         return f"[length <= t for t in range({len(source.sources)})]"
+    if isinstance(source, Number) and source.date_kind and source.clipped:
+        ends = " to ".join(dates([source.low, source.high], source.date_kind))
+        return f"{_of_cell(source, f'row[{literal(source.column)}]', slack)}  # {ends}"
     if not isinstance(source, Channel):
         return _of_cell(source, f"row[{literal(source.column)}]", slack)
     first, cell = source.sources[0], f"row[{literal([one.column for one in source.sources])}[t]]"
@@ -100,6 +91,27 @@ def reading(source: Number | Indicator | Channel, slack: float) -> str:
     fills = [numeral(shortest(one.fill, slack * one.unit)) for one in source.sources if isinstance(one, Number)]
     text = _of_cell(first, cell, slack, fills[0] if len(set(fills)) == 1 else f"[{', '.join(fills)}][t]")
     return f"[{_as_shown(text, first)} for t in range({len(source.sources)})]"
+
+
+def respellings(layout: Layout, columns: Collection[str]) -> Iterator[str]:
+    """A statement for each set of these columns whose categories have the same synonyms, such as 1 for true."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for cell, levels in layout.levels.items():
+        by_level = defaultdict(list)
+        for text, level in synonyms(levels).items():
+            by_level[level].append(text)
+        table = ", ".join(f"{literal(level)}: {_listed(texts)}" for level, texts in by_level.items())
+        for name in (layout.name(position, cell) for position in range(layout.seq_len)):
+            if by_level and name in columns:
+                alike[f"{{{table}}}"].append(name)
+    for table, names in alike.items():
+        line = f"row = respelt(row, {_listed(names)}, {table})"
+        wrapped = ["row = respelt(row, [", *in_lines(map(literal, names)), f"], {table})"]
+        yield from [line] if len(line) <= ONE_LINE else wrapped
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"
 
 
 def reading_of_length(tokens: Sequence[Sequence[str]]) -> str:
@@ -120,8 +132,10 @@ def _of_cell(source: Number | Indicator, cell: str, slack: float, fill: str = ""
     if isinstance(source, Indicator):
         return f"missing({cell})" if source.level is None else f"has({cell}, {literal(source.level)})"
     low, high, own = (numeral(shortest(x, slack * source.unit)) for x in (source.low, source.high, source.fill))
-    if source.is_date or source.thousands:
-        cell = f"days({cell})" if source.is_date else f"ungrouped({cell}, {literal(source.thousands or '')})"
+    if source.date_kind:
+        cell = f"dated({cell}, {literal(source.date_kind)})"
+    elif source.thousands:
+        cell = f"ungrouped({cell}, {literal(source.thousands)})"
     limits = f" low={low}, high={high}," if source.clipped else ""
     return f"number({cell},{limits} fill={fill or own})"
 
@@ -164,7 +178,7 @@ class Writer:
     def __init__(self, inputs: Sequence[Input], names: Mapping[int, str], ranks: Mapping[int, int]) -> None:
         self.inputs, self.names, self.ranks = inputs, names, ranks
 
-    def statement(self, name: int, definition: Sum | Choice, slack: float) -> Iterator[str]:
+    def statement(self, name: int, definition: Sum | Choice, tables: Sequence[Table], slack: float) -> Iterator[str]:
         target = self.names[name]
         if isinstance(definition, Choice):
             yield f"{target} = attend(  # {definition.place}"
@@ -173,15 +187,15 @@ class Writer:
         elif _is_short(definition, self.inputs) and len(line := f"{target} = {self.inline(definition)}") <= ONE_LINE:
             yield line
         else:
-            for start, lines in enumerate(self.in_pieces(definition, slack)):
+            for start, lines in enumerate(self.in_pieces(definition, tables, slack)):
                 yield from (f"{target} {'+=' if start else '='} (", *lines, ")")
 
-    def in_pieces(self, value: Sum, slack: float = 0.0) -> Iterator[list[str]]:
+    def in_pieces(self, value: Sum, tables: Sequence[Table] = (), slack: float = 0.0) -> Iterator[list[str]]:
         """An item for each term, lookup or table, in pieces that a statement can hold.
 
-        A table's values may be off by `slack`. Without any there are no tables.
+        A table's values may be off by `slack`.
         """
-        some, level = centred(tables(value, self.inputs) if slack else [])
+        some, level = centred(tables)
         tabled = {term for table in some for term in table.terms}
         others = {term: one for term, one in outside_lookups(value, self.inputs).items() if term not in tabled}
         others |= {(): nearest(others.get((), 0.0) + level, slack)} if some else {}

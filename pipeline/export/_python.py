@@ -1,12 +1,12 @@
 """The Python module: a model's numbers, written into standalone.py.in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib.resources import files
 from string import Template
 
 from pipeline.core import __version__
-from pipeline.files import MISSING, NO_NUMBER, codes_of
-from pipeline.model import PADDING, Model
+from pipeline.files import MISSING, NO_NUMBER, synonyms
+from pipeline.model import CELL_READERS, PADDING, Model
 
 
 def as_python(model: Model) -> str:
@@ -24,12 +24,13 @@ def as_python(model: Model) -> str:
         "seq_len": layout.seq_len,
         "n_cells": layout.n_cells,
         "levels": {cell: list(levels) for cell, levels in layout.levels.items()},
-        "synonyms": {cell: _synonyms(levels) for cell, levels in layout.levels.items()},
+        "synonyms": {cell: synonyms(levels) for cell, levels in layout.levels.items()},
         "fill": preprocessor.fill.tolist(),
         "indicators": [tuple(indicator) for indicator in preprocessor.indicators if indicator != PADDING],
         "marks_padding": PADDING in preprocessor.indicators,
         "no_category": MISSING,
         "thousands": layout.other_mark,
+        "dates": layout.date_kinds,
         "no_number": NO_NUMBER,
         "outputs": program.outputs,
     }
@@ -37,13 +38,10 @@ def as_python(model: Model) -> str:
     return template.substitute(
         {name: ascii(value) for name, value in literals.items()},
         version=__version__,
+        cell_readers="\n\n\n".join(text.strip() for text in CELL_READERS.values()),
         scaling=_in_lines(by_input),
         operations=_in_lines(map(tuple, program.operations)),
     )
-
-
-def _synonyms(levels: Sequence[str]) -> dict[str, str]:
-    return {text: levels[code] for text, code in codes_of(levels).items() if text not in levels}
 
 
 def _in_lines(rows: Iterable[tuple]) -> str:

@@ -1,6 +1,6 @@
 """Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
-from pipeline.files._categories import codes_of, spellings
+from pipeline.files._categories import codes_of, spellings, synonyms
 from pipeline.files._categories import key as category_key
 from pipeline.files._frames import as_texts, from_array, from_frame, from_symbols, is_frame
 from pipeline.files._labels import class_order
@@ -34,4 +34,5 @@ __all__ = [
     "read_samples",
     "spellings",
     "stream_samples",
+    "synonyms",
 ]

@@ -38,13 +38,21 @@ def spellings(level: str) -> list[str]:
     return [text for text in dict.fromkeys(every) if key(text) == key(level)]
 
 
-def codes_of(levels: Sequence[str]) -> dict[str, int]:
-    """Each level's place. Levels that are truth values are also known by the other spellings of true and false."""
-    codes = {level: code for code, level in enumerate(levels)}
+def synonyms(levels: Sequence[str]) -> dict[str, str]:
+    """Texts with other keys that mean a level too: true and false in other words, and 0,5 for 0.5."""
+    own = {key(level): level for level in levels}
     for pair in _TRUTHS:
-        if set(map(key, levels)) <= set(keys := list(map(key, pair))):
-            return {other[keys.index(key(level))]: code for level, code in codes.items() for other in _TRUTHS} | codes
-    return codes
+        if own.keys() <= set(keys := list(map(key, pair))):
+            return {two[keys.index(found)]: level for found, level in own.items() for two in _TRUTHS if two != pair}
+    fractions = (level for level in levels if re.fullmatch(r"[-+]?\d*[.,]\d+", level))
+    swapped = {level.translate(str.maketrans(".,", ",.")): level for level in fractions}
+    return {text: level for text, level in swapped.items() if key(text) not in own}
+
+
+def codes_of(levels: Sequence[str]) -> dict[str, int]:
+    """The place of each level, and of its synonyms."""
+    codes = {level: code for code, level in enumerate(levels)}
+    return codes | {text: codes[level] for text, level in synonyms(levels).items()}
 
 
 def as_words(column: Column) -> pa.Array:
@@ -75,9 +83,8 @@ def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
     """NaN where the category is missing, and -1 where it is not among the levels."""
     known = {key(level): code for level, code in codes_of(levels).items()}
     texts, places = distinct(column.values)
-    pointed = {key(level.replace(",", ".")): code for code, level in enumerate(levels)}
     codes = [
-        known.get(key(text), np.nan if text.casefold() in MISSING else pointed.get(key(text.replace(",", ".")), -1))
+        known.get(key(text), np.nan if text.casefold() in MISSING else known.get(key(text.replace(",", ".")), -1))
         for text in texts
     ]
     if (is_unknown := (found := np.array(codes, np.float64)[places]) == -1).sum() >= max(_NOTABLE * len(found), 1):

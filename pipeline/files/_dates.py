@@ -71,9 +71,9 @@ def _parsed(values: pa.Array, form: str) -> tuple[pd.DatetimeIndex, np.ndarray]:
     return times.tz_localize(None)[places], ~(matches(given, "") | (matches(given, form) & times.notna()))[places]
 
 
-def read_days(column: Column, fix: str, is_time: bool | None) -> np.ndarray:
-    """NaN where one is missing. `fix` is for a cell that is spelt otherwise, and `is_time` as in a layout."""
-    times = read_times(column, f"{AS_ISO}, so {fix}", _ISO)
-    if is_time is not None and (other := times.notna() & (matches(as_text(column.values), _TIME) != is_time)).any():
-        raise column.refuse(other.argmax(), f"the training data had {'times of day' if is_time else 'dates'}, so {fix}")
+def read_days(column: Column, fix: str, kind: str) -> np.ndarray:
+    """NaN where one is missing. `fix` is for a cell that is spelt otherwise, and `kind` one of a layout's."""
+    times, is_time = read_times(column, f"{AS_ISO}, so {fix}", _ISO), matches(as_text(column.values), _TIME)
+    if (other := times.notna() & np.where(is_time, "time" not in kind, "date" not in kind)).any():
+        raise column.refuse(other.argmax(), f"the training data had {kind}s{' of day' * (kind == 'time')}, so {fix}")
     return (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")

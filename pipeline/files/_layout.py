@@ -148,7 +148,7 @@ def read_inputs(table: Table, layout: Layout, sequences: Sequences | None = None
         if cell in layout.levels:
             rows[:, number] = read_codes(column, layout.levels[cell])
         elif cell in layout.dates:
-            rows[:, number] = read_days(column, fix, dict(zip(layout.dates, layout.is_time, strict=False)).get(cell))
+            rows[:, number] = read_days(column, fix, layout.date_kinds[cell])
         else:
             rows[:, number] = read_numbers(column, fix)
     layout = layout if is_new else with_marks(layout, table)

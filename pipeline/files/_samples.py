@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,12 @@ class Layout:
     def other_mark(self) -> str | None:
         """The one that is not decimal, unless numbers were written as Python writes them."""
         return "." if self.decimal == "," else self.thousands
+
+    @property
+    def date_kinds(self) -> dict[int, str]:
+        """What each cell of `dates` held in training: "date", "time", or "date or time"."""
+        kinds = {False: "date", True: "time", None: "date or time"}
+        return {cell: kinds[is_time] for cell, is_time in zip_longest(self.dates, self.is_time)}
 
     @property
     def by_token(self) -> bool:

@@ -1,5 +1,6 @@
 """Private. A whole model: the preprocessing of its inputs, its classifier and its classes, and how one is fitted."""
 
+from pipeline.model._cell_readers import CELL_READERS
 from pipeline.model._decision import Decision
 from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
@@ -8,6 +9,7 @@ from pipeline.model._preprocessor import PADDING, Preprocessor, UserDataset, cla
 from pipeline.model._weights import ClassWeights, class_weights, on_uneven_weights, weighted
 
 __all__ = [
+    "CELL_READERS",
     "PADDING",
     "ClassWeights",
     "ColumnEffect",

@@ -108,3 +108,19 @@ def test_a_studys_report_names_the_columns(fitted):
     assert hardmax("report", "runs/tiny", "--out", "again").returncode == 0
     for page in ("runs/tiny/report.html", "again/report.html"):
         assert ">=colour $a$</text>" in Path(page).read_text().partition('id="figure-columns"')[2]
+
+
+def test_dates_and_times_are_shown_as_such():
+    day, minute = np.random.default_rng(0).integers(0, [[1400], [1440]], (2, 600))
+    table = {
+        "opened": (np.datetime64("2020-01-01") + day).astype(str),
+        "at": [f"{one // 60}:{one % 60:02}" for one in minute],
+        "sold": (day > 500) & (minute > 600),
+    }
+    pd.DataFrame(table).to_csv("t.csv", index=False)
+    assert hardmax("fit", "t.csv", "--out", "model", "--test-share", 0, "--max-nonzeros", 60).returncode == 0
+    assert f"# {min(table['opened'])} to {max(table['opened'])}" in hardmax("explain", "model", "--out", "m.svg").stdout
+    texts = {text.strip() for text in ElementTree.parse("m.svg").getroot().itertext()}
+    layout, (pair,) = (model := Model.load(Path("model"))).layout, model.effects.pairs
+    first = pair.values[pair.cells.index(layout.columns.index("opened"))][0]
+    assert texts >= {"2021", "2022", "12:00", str(np.datetime64(int(first), "D"))}

@@ -186,6 +186,7 @@ def test_a_columns_categories_share_one_line_and_one_row_of_the_circuit():
     model = Model.of_encoders([compiled(Composition(1, 6, {6: stage}))], preprocessor)
     explanation = assert_equals_engine(model, cells)
     assert statements(explanation.text) == [
+        'row = respelt(row, ["smokes"], {"f": ["false", "no", "n", "0"], "t": ["true", "yes", "y", "1"]})',
         'f = ( + 0.5 + by_level(row["smokes"], {"f": -0.25, "t": 0.25})'
         ' + by_level(row["ward"], {"a": 0.1, None: 0.2}) )',
         "return f",

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
+import polars as pl
 import pytest
 from explanations import executed
 from support import hardmax, shops
@@ -41,9 +42,12 @@ def fitted_on(off, on, *flags):
         (("no", "yes"), [], (False, True)),
         (("f", "t"), [], (0.0, 1.0)),
         ((0, 1), ["--categorical", "flag"], ("FALSE", "TRUE")),
+        (("01", "02"), ["--categorical", "flag"], (1, 2)),
+        ((0.5, 1.5), ["--categorical", "flag"], ("0,5", "1,5")),
+        (("0,5", "1,5"), ["--categorical", "flag"], (0.5, 1.5)),
     ],
 )
-def test_true_and_false_in_another_spelling(trained, flags, given):
+def test_categories_in_another_spelling(trained, flags, given):
     fitted_on(*trained, *flags)
     (new := pd.DataFrame({"flag": given, "b": 0.5})).to_csv("new.csv", index=False)
     assert [hardmax("export", "model", "--out", out).returncode for out in ("m.py", "m.onnx")] == [0, 0]
@@ -54,6 +58,7 @@ def test_true_and_false_in_another_spelling(trained, flags, given):
         SparseEncoderClassifier.load("model").predict(new),
         _load_pyfunc("model").predict(new).prediction,
         executed(Path("m.py").read_text())["predict"](new),
+        map(executed(hardmax("explain", "model").stdout)["predict"], new.to_dict("records")),
         onnxruntime.InferenceSession("m.onnx").run(None, inputs)[0],
     ):
         assert (list(said), warned) == (["down", "up"], "")
@@ -74,10 +79,19 @@ def test_the_formula_takes_the_rows_of_a_dict_reader():
     assert said == predicted()[0].prediction.astype(str).tolist()
 
 
-@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i")])
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+@pytest.mark.parametrize(("dtype", "kind"), [("boolean", "b"), ("Int64", "i"), (object, "b")])
 def test_labels_of_pandas_own_types_keep_their_kind(dtype, kind):
     X = np.linspace(-1, 1, 60)[:, None]
-    assert SparseEncoderClassifier().fit(X, pd.Series(X[:, 0] > 0).astype(dtype)).predict(X).dtype.kind == kind
+    y = pd.Series(X[:, 0] > 0).astype(dtype)
+    for labels in (y, y.array, y.to_frame()):
+        assert SparseEncoderClassifier().fit(X, labels).predict(X).dtype.kind == kind
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series])
+def test_a_missing_label_is_named(series):
+    with pytest.raises(InputError, match="y has no label in row 2"):
+        SparseEncoderClassifier().fit(np.eye(4), series(["a", "b", None, "a"]))
 
 
 @pytest.mark.parametrize("protocol", [2, 3, 4, 5])

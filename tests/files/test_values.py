@@ -299,13 +299,39 @@ def test_dates_predict_alike_by_every_way():
         assert_allclose(np.array(module["predict_proba"](new))[:, 1], said.probability_late, atol=1e-6)
         served = _load_pyfunc("model").predict(pd.DataFrame({"day": list(new["day"])}))
         assert_allclose(served.probability_late, said.probability_late, atol=1e-6)
-    assert_array_equal(np.array([module["_cell"](text, 0) for text in DATES], float), list(DATES.values()))
+    known = {text: number for text, number in DATES.items() if not np.isnan(number)}
+    assert_array_equal([module["days"](text, "date or time") for text in known], list(known.values()))
     formula = executed(hardmax("explain", "model").stdout)
     for new in (X, X.assign(day=days)):
         assert list(map(formula["predict"], new.to_dict("records"))) == said.prediction.tolist()
-    assert_array_equal([formula["number"](formula["days"](text), fill=nan) for text in DATES], list(DATES.values()))
-    with pytest.raises(ValueError, match="where a number belongs, or an ISO date"):
-        module["predict"]([{"day": "01-02-2024"}])
+    assert module["predict"]([[19_730.0], [None]])[0] == formula["predict"]({"day": 19_730}) == "early"
+
+
+@pytest.mark.parametrize(
+    ("trained", "belongs", "others"),
+    [
+        (
+            "2024-01-{:02}",
+            "date",
+            ["12:00", time(12), 20240131, "19730", "2023-02-29", "2024-01-05 10:75", "01-02-2024"],
+        ),
+        ("{}:00", "time", ["2024-01-31", datetime(1970, 1, 1, 12), "24:00", True]),
+        ("{}", "number", ["2024-01-31", "12:00", date(2024, 1, 31)]),
+    ],
+)
+def test_the_formula_and_the_module_refuse_what_predict_does(trained, belongs, others):
+    write("a,y\n" + "".join(f"{trained.format(k)},{k > 10}\n" for k in range(1, 21)) * 5)
+    assert hardmax("fit", "t.csv", "--out", "model", "--test-share", 0).returncode == 0
+    assert hardmax("export", "model", "--out", "m.py").returncode == 0
+    module, formula = executed(Path("m.py").read_text()), executed(hardmax("explain", "model").stdout)
+    assert module["predict"]([{"a": trained.format(18)}]) == [formula["predict"]({"a": trained.format(18)})] == ["True"]
+    for row in ({"a": other} for other in others):
+        with pytest.raises(InputError):
+            _load_pyfunc("model").predict(pd.DataFrame([row]))
+        with pytest.raises(ValueError, match=f"where a {belongs} belongs"):
+            module["predict"]([row])
+        with pytest.raises((ValueError, TypeError)):
+            formula["predict"](row)
 
 
 @pytest.mark.parametrize("last", ["4plus", "4+", ">3", "5more", "more", "4 or more", "unknown"])
