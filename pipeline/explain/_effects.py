@@ -178,7 +178,7 @@ def _number_ticks(axes: Axes, date_kind: str | None) -> None:
     axes.xaxis.set_major_locator(locator)
     if date_kind:
         axes.xaxis.set_major_formatter(DateFormatter("%H:%M") if date_kind == "time" else ConciseDateFormatter(locator))
-        axes.xaxis.get_offset_text().set_size(8)
+        axes.xaxis.get_offset_text().set_fontsize(8)
 
 
 def _name_ticks(axes: Axes, names: Sequence[str]) -> None:

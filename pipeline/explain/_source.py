@@ -23,8 +23,9 @@ def number(value, low=float("-inf"), high=float("inf"), *, fill):
 """,
     "dated": '''
 def dated(value, kind):
-    """In days, as the knots are. A number is taken for those days, unless it is as large as 20240131."""
-    is_days = type(value) is not bool and isinstance(value, (int, float)) and abs(value) < 1e6
+    """In days, as the knots are. A number is taken for those, unless it is a date such as 20240131 or an hour."""
+    most = 1 if kind == "time" else 1e6
+    is_days = type(value) is not bool and isinstance(value, (int, float)) and abs(value) < most
     return value if is_days or missing(value) else days(value, kind)
 ''',
     "respelt": '''

@@ -9,7 +9,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 from pipeline.core import __version__
 from pipeline.engine import Operation, PlainProgram
-from pipeline.files import MISSING, codes_of, spellings
+from pipeline.files import MISSING, category_key, codes_of
 from pipeline.model import PADDING, Model, Preprocessor
 
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
@@ -112,10 +112,18 @@ def _encoder_inputs(graph: _Graph, preprocessor: Preprocessor) -> str:
 
 def _codes(graph: _Graph, words: str, levels: Sequence[str]) -> str:
     """ONNX cannot fold letter case without a locale, so the usual spellings of each level are listed."""
-    known = {spelling: _MISSING for mark in MISSING for spelling in ("NaN", *spellings(mark))}
-    known |= {spelling: code for level, code in codes_of(levels).items() for spelling in spellings(level)}
+    known = {spelling: _MISSING for mark in MISSING for spelling in ("NaN", *_spellings(mark))}
+    known |= {spelling: code for level, code in codes_of(levels).items() for spelling in _spellings(level)}
     table = {"keys_strings": list(known), "values_int64s": list(known.values()), "default_int64": _UNSEEN}
     return graph("LabelEncoder", words, domain="ai.onnx.ml", **table)
+
+
+def _spellings(level: str) -> list[str]:
+    """The commonest of the texts that have this level's key."""
+    number = category_key(level)[1]
+    whole = [] if isinstance(number, str) or number % 1 else [str(int(number)), f"{int(number)}.0"]
+    every = (level, level.lower(), level.upper(), level.capitalize(), level.title(), str(number), *whole)
+    return [text for text in dict.fromkeys(every) if category_key(text) == category_key(level)]
 
 
 def _estimates(graph: _Graph, program: PlainProgram, x: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Private. Users' files and DataFrames, read into samples. docs/files.md has the rules."""
 
-from pipeline.files._categories import codes_of, spellings, synonyms
+from pipeline.files._categories import codes_of, synonyms
 from pipeline.files._categories import key as category_key
 from pipeline.files._frames import as_texts, from_array, from_frame, from_symbols, is_frame
 from pipeline.files._labels import class_order
@@ -32,7 +32,6 @@ __all__ = [
     "is_frame",
     "read_pair",
     "read_samples",
-    "spellings",
     "stream_samples",
     "synonyms",
 ]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from pipeline.files._dates import AS_ISO, NUMERIC_DATE, holds_dates, unreadable
 from pipeline.files._numbers import INFINITY, MISSING, NUMBER, is_numeric, with_decimal_points, without_marks
-from pipeline.files._table import Column, distinct, flags, is_text, matches, may_have
+from pipeline.files._table import Column, distinct, flags, folded, is_text, matches, may_have
 
 FEW = 20  # distinct values that never make a column suspect
 _NOTABLE = 0.05  # a share of unknown categories; fewer are what rare ones give anyway
@@ -28,14 +28,6 @@ def key(text: str) -> Key:
     if re.fullmatch(r"[-+]?[0-9]{1,100}", text):
         return 0, int(text)
     return (0, float(text)) if re.fullmatch(NUMBER, text) else (1, text.casefold())
-
-
-def spellings(level: str) -> list[str]:
-    """The commonest of the texts that have this level's key."""
-    number = key(level)[1]
-    whole = [] if isinstance(number, str) or number % 1 else [str(int(number)), f"{int(number)}.0"]
-    every = (level, level.lower(), level.upper(), level.capitalize(), level.title(), str(number), *whole)
-    return [text for text in dict.fromkeys(every) if key(text) == key(level)]
 
 
 def synonyms(levels: Sequence[str]) -> dict[str, str]:
@@ -83,9 +75,10 @@ def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
     """NaN where the category is missing, and -1 where it is not among the levels."""
     known = {key(level): code for level, code in codes_of(levels).items()}
     texts, places = distinct(column.values)
+    alike = {key(folded(level).replace(",", ".")): code for code, level in enumerate(levels)}
     codes = [
-        known.get(key(text), np.nan if text.casefold() in MISSING else known.get(key(text.replace(",", ".")), -1))
-        for text in texts
+        known.get(key(one), np.nan if one.casefold() in MISSING else alike.get(key(folded(one).replace(",", ".")), -1))
+        for one in texts
     ]
     if (is_unknown := (found := np.array(codes, np.float64)[places]) == -1).sum() >= max(_NOTABLE * len(found), 1):
         row = is_unknown.argmax()

@@ -73,6 +73,8 @@ class Delimited:
 
     @property
     def first(self) -> list[str]:
+        if self.start is None and self.sheet is not None:
+            raise self.source.refuse("has no table on its first visible sheet; move the sheet of samples to the front")
         if self.start is None:
             raise self.source.refuse(
                 "holds no table; it needs a row for each sample, with commas, semicolons or tabs between the columns, "

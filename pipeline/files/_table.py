@@ -1,6 +1,7 @@
 """Columns of text or typed values, which remember their place in a file."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -99,8 +100,8 @@ class Table:
 
 
 def folded(text: str) -> str:
-    """Equal for the spellings of one name, which a spreadsheet may have wrapped."""
-    return " ".join(text.split()).casefold()
+    """Equal for the spellings of one name, which a spreadsheet may have wrapped, and macOS split from its accents."""
+    return unicodedata.normalize("NFC", " ".join(text.split())).casefold()
 
 
 def numbered(n_columns: int, start: int = 1) -> tuple[str, ...]:

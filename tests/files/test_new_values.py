@@ -6,6 +6,7 @@ import resource
 import signal
 from io import StringIO
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import onnxruntime
@@ -62,6 +63,20 @@ def test_categories_in_another_spelling(trained, flags, given):
         onnxruntime.InferenceSession("m.onnx").run(None, inputs)[0],
     ):
         assert (list(said), warned) == (["down", "up"], "")
+
+
+def test_split_accents_and_other_spaces_match_in_names_and_categories():
+    frame = pd.DataFrame({"Größe": ["Köln", "New York", "Rom"] * 30, "y": ["a", "b", "c"] * 30})
+    frame.to_csv("train.csv", index=False)
+    assert hardmax("fit", "train.csv", "--out", "model", "--test-share", 0).returncode == 0
+    Path("new.csv").write_text(normalize("NFD", "Größe\nKöln\nNew\N{NO-BREAK SPACE}York\nNew  York\n"), "utf-8")
+    table, warned = predicted()
+    assert (table.prediction.tolist(), warned) == (["a", "b", "b"], "")
+
+
+def test_a_workbook_whose_first_sheet_is_a_note_is_told_so():
+    pd.DataFrame({"Read me": ["The data follow."]}).to_excel("t.xlsx", index=False)
+    assert "no table on its first visible sheet" in hardmax("fit", "t.xlsx", "--out", "model").stderr
 
 
 def test_unknown_categories_are_warned_of_and_f_beside_m_is_not_false():
