@@ -58,7 +58,9 @@ def with_new_rows(cells):
 
 @pytest.fixture(scope="module")
 def grown(table):
-    return fitted(table, Grow(), ("low", 'mid "$1$"\n', "high"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pipeline.learners._grow._fitting.OPTIMISM_OF_A_CLASS", -5)  # so that the search wins
+        return fitted(table, Grow(), ("low", 'mid "$1$"\n', "high"))
 
 
 def test_a_grown_model_of_three_classes_comes_back_as_stages(table, grown):
