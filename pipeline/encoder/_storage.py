@@ -18,6 +18,7 @@ from pipeline.encoder._weights import SparseWeights
 
 FORMAT_VERSION = 4
 _PICKLES = (b"\x80\x02c", b"\x80\x03c", b"\x80\x04\x95", b"\x80\x05\x95")  # how each protocol begins an object
+_PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}  # a compressed one begins otherwise
 
 
 class Stored(NamedTuple):
@@ -57,7 +58,7 @@ def opened(path: Path) -> Iterator[Stored]:
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        if np.fromfile(path, np.uint8, 3).tobytes() in _PICKLES:
+        if np.fromfile(path, np.uint8, 3).tobytes() in _PICKLES or _PICKLE_SUFFIXES.intersection(path.suffixes):
             fix = 'load it in Python if you trust it, and call its save("model.safetensors")'
             raise InputError(f"{path} is a pickle, which can run code, and not a model file; {fix}") from error
         raise InputError(f"{path} is damaged or is not a hardmax model; restore it or train again") from error

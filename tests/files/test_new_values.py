@@ -8,6 +8,7 @@ from io import StringIO
 from pathlib import Path
 from unicodedata import normalize
 
+import joblib
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -113,6 +114,12 @@ def test_a_missing_label_is_named(series):
 def test_a_pickle_is_called_one(protocol):
     Path("model").write_bytes(pickle.dumps(SparseEncoderClassifier(), protocol))
     assert "model is a pickle, which can run code, and not a model file; load it" in hardmax("explain", "model").stderr
+
+
+@pytest.mark.parametrize("name", ["model.joblib", "model.pkl.gz"])
+def test_a_compressed_pickle_is_called_one(name):
+    joblib.dump(SparseEncoderClassifier(), name, compress=3)
+    assert f"{name} is a pickle, which can run code" in hardmax("explain", name).stderr
 
 
 def test_a_file_that_finds_no_room_is_named():
