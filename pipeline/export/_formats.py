@@ -16,7 +16,7 @@ def exported(model: Model, ending: str) -> bytes:
     if ending == ".py":
         return as_python(model).encode()
     if not find_spec("onnx"):
-        raise InputError("--out: ONNX needs the onnx package; run pip install 'hardmax[onnx]', or export a .py file")
+        raise InputError("--out: ONNX needs the onnx package; run pip install onnx, or export a .py file")
     from pipeline.export._onnx import as_onnx
 
     return as_onnx(model).SerializeToString()

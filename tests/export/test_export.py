@@ -125,7 +125,7 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_written():
     assert "give model.onnx or model.py" in hardmax("export", table, "--out", "m.txt").stderr
     assert "reads texts" in hardmax("export", STORED / "v5/study", "--out", "m.py").stderr
     with patch("pipeline.export._formats.find_spec", lambda name: None):
-        assert "pip install 'hardmax[onnx]'" in hardmax("export", table, "--out", "m.onnx").stderr
+        assert "pip install onnx" in hardmax("export", table, "--out", "m.onnx").stderr
     assert not list(Path().glob("m.*"))
 
 
