@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from threadpoolctl import threadpool_limits
 
 from pipeline.baselines._columns import ForTrees, Table, for_a_linear_model
 from pipeline.baselines._simple import Constant
@@ -15,6 +16,7 @@ from pipeline.core import Dataset, Tokens
 from pipeline.learners import Classifier
 
 _MOST_ITERATIONS = 1000  # scikit-learn's 100 often end before the optimum
+_CELLS_FOR_THREADS = 10**6
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class _Estimator:
 
     def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         each = np.zeros((len(x), self.n_classes))  # few training rows may lack a class
-        each[:, self.fitted.classes_.astype(int)] = self.fitted.predict_proba(self.prepare(_flat(x)))
+        with _threads_for(x):
+            each[:, self.fitted.classes_.astype(int)] = self.fitted.predict_proba(self.prepare(_flat(x)))
         return each[:, 1] if self.n_classes == 2 else each
 
 
@@ -57,15 +60,16 @@ def boosting(training: Dataset, is_categorical: np.ndarray | None, seed: int, va
     prepare, x = ForTrees.fit(
         x, training.y, np.zeros(x.shape[1], bool) if is_categorical is None else is_categorical, seed
     )
-    if validation:
-        validation = replace(validation, x=prepare(_flat(validation.x))[:, None])
-        fitted = tuned_boosting(replace(training, x=x[:, None]), validation, seed, prepare.categorical)
-    else:
-        # Early stopping begins with a stratified split, which a class of one row makes impossible.
-        stops = "auto" if np.unique(training.y, return_counts=True)[1].min() > 1 else False
-        fitted = HistGradientBoostingClassifier(
-            random_state=seed, early_stopping=stops, categorical_features=prepare.categorical
-        ).fit(x, training.y, sample_weight=training.weights)
+    with _threads_for(x):
+        if validation:
+            validation = replace(validation, x=prepare(_flat(validation.x))[:, None])
+            fitted = tuned_boosting(replace(training, x=x[:, None]), validation, seed, prepare.categorical)
+        else:
+            # Early stopping begins with a stratified split, which a class of one row makes impossible.
+            stops = "auto" if np.unique(training.y, return_counts=True)[1].min() > 1 else False
+            fitted = HistGradientBoostingClassifier(
+                random_state=seed, early_stopping=stops, categorical_features=prepare.categorical
+            ).fit(x, training.y, sample_weight=training.weights)
     n_trees = fitted.n_iter_ * fitted.n_trees_per_iteration_
     return _Estimator(fitted, training.n_classes, n_trees, fitted.n_iter_, prepare=prepare)
 
@@ -77,6 +81,11 @@ def perceptron(training: Dataset, validation: Dataset, n_classes: int, seed: int
     fitted = tuned_mlp(training, validation, seed)
     nnz = sum(map(np.count_nonzero, [*fitted.coefs_, *fitted.intercepts_]))
     return _Estimator(fitted, n_classes, int(nnz), sum(fitted.hidden_layer_sizes))
+
+
+def _threads_for(x: np.ndarray) -> threadpool_limits:
+    """Boosting's threads wait for each other at every split. If a core is busy, that turns a second into minutes."""
+    return threadpool_limits(1 if x.size < _CELLS_FOR_THREADS else None, "openmp")
 
 
 def _flat(x: Tokens) -> Table:

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 from support import hardmax, tiny, write_config
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from pipeline.baselines import fit_on_cells
 from pipeline.files import Layout, Samples
@@ -41,6 +42,21 @@ def test_levels_that_decide_the_label_are_learnt_however_many_or_rare(name, n_le
     level = np.tile(np.arange(n_levels), rows_each)
     cells = np.column_stack([level, rng.normal(size=len(level))])
     assert error(name, cells, rng.permutation(n_levels)[level] % n_classes, n_levels) < 0.02
+
+
+@pytest.mark.parametrize("method", ["fit", "predict_proba"])
+def test_boosting_a_small_table_takes_one_thread_so_that_a_busy_core_cannot_stall_it(method, monkeypatch):
+    threads, original = set(), getattr(HistGradientBoostingClassifier, method)
+
+    def counting(*arguments, **keywords):
+        threads.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
+        return original(*arguments, **keywords)
+
+    monkeypatch.setattr(HistGradientBoostingClassifier, method, counting)
+    width = np.random.default_rng(0).normal(size=(100, 1))
+    with threadpool_limits(2, "openmp"):
+        error("boosting", width, width[:, 0] > 0)
+    assert threads == {1}
 
 
 def test_a_level_for_every_row_does_not_give_the_training_labels_away():
