@@ -40,6 +40,7 @@ def pack(run, kept):
     trials["seconds"] = trials["seconds"].round(2)
     manifest = json.loads(run.manifest.read_bytes())
     del manifest["last_config"]
+    manifest.pop("store", None)
     kept.mkdir(parents=True)
     (kept / PACKED).write_bytes(lzma.compress(trials.to_csv(index=False, float_format="%.6g").encode(), preset=9))
     (kept / run.manifest.name).write_text(json.dumps(manifest) + "\n")
