@@ -58,10 +58,16 @@ def opened(path: Path) -> Iterator[Stored]:
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        if np.fromfile(path, np.uint8, 3).tobytes() in _PICKLES or _PICKLE_SUFFIXES.intersection(path.suffixes):
+        if _is_pickle(path):
             fix = 'load it in Python if you trust it, and call its save("model.safetensors")'
             raise InputError(f"{path} is a pickle, which can run code, and not a model file; {fix}") from error
         raise InputError(f"{path} is damaged or is not a hardmax model; restore it or train again") from error
+
+
+def _is_pickle(path: Path) -> bool:
+    start = np.fromfile(path, np.uint8, 10).tobytes()
+    is_ours = start[8:] == b'{"'  # a model file has a JSON header after that header's length
+    return not is_ours and (start.startswith(_PICKLES) or bool(_PICKLE_SUFFIXES.intersection(path.suffixes)))
 
 
 def serialize(weights: SparseWeights) -> bytes:

@@ -122,6 +122,12 @@ def test_a_compressed_pickle_is_called_one(name):
     assert f"{name} is a pickle, which can run code" in hardmax("explain", name).stderr
 
 
+def test_a_model_file_that_is_cut_short_is_no_pickle_whatever_its_name():
+    SparseEncoderClassifier().fit(np.eye(4), [0, 1, 0, 1]).save(path := Path("model.pkl"))
+    path.write_bytes(path.read_bytes()[:-8])
+    assert "model.pkl is damaged" in hardmax("explain", path).stderr
+
+
 def test_a_file_that_finds_no_room_is_named():
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, limits[1]))
