@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,11 +28,12 @@ class _Estimator:
     heads_used: int
     note: str = ""
     prepare: Callable[[Table], Any] = np.asarray
+    threads_for: Callable[[np.ndarray], AbstractContextManager[Any]] = nullcontext
     encoders = ()
 
     def decision_function(self, x: Tokens) -> Float[np.ndarray, "sample *label"]:
         each = np.zeros((len(x), self.n_classes))  # few training rows may lack a class
-        with _threads_for(x):
+        with self.threads_for(x):
             each[:, self.fitted.classes_.astype(int)] = self.fitted.predict_proba(self.prepare(_flat(x)))
         return each[:, 1] if self.n_classes == 2 else each
 
@@ -71,7 +73,7 @@ def boosting(training: Dataset, is_categorical: np.ndarray | None, seed: int, va
                 random_state=seed, early_stopping=stops, categorical_features=prepare.categorical
             ).fit(x, training.y, sample_weight=training.weights)
     n_trees = fitted.n_iter_ * fitted.n_trees_per_iteration_
-    return _Estimator(fitted, training.n_classes, n_trees, fitted.n_iter_, prepare=prepare)
+    return _Estimator(fitted, training.n_classes, n_trees, fitted.n_iter_, prepare=prepare, threads_for=_threads_for)
 
 
 def perceptron(training: Dataset, validation: Dataset, n_classes: int, seed: int) -> Classifier:
