@@ -80,7 +80,7 @@ def span(findings):
 def worst_case():
     summary = read("worst-case").summary
     values = summary.slopes["excess_risk"].values
-    yield "n", "Best h", "Worst M", "Its excess risk", "A constant's"
+    yield "n", "Chosen h", "Worst M", "Its excess risk", "A constant's"
     for row in summary.sizes:
         n, constant = row.n_samples, phrases.percent(row.baselines["constant"].excess_risk)
         yield (

@@ -15,6 +15,6 @@ space:                  # what the search may try
   L_n: {low: 8, high: 512, log: true}
   d_ff: 64
 search: {trials: 6}
-profile: {scouts: 2}    # then vary each size alone
+profile: {scouts: 2}    # then vary each size alone, first on 2 seeds
 seeds: 20               # fresh data sets for each n
 rival_seeds: 3          # of those, for the theorem's sizes and the baselines
