@@ -43,7 +43,8 @@ def slopes(pool, best, seeds):
 
     for n, (squares, excesses) in pool.items():
         risks = np.column_stack([mean(of_h, n) for of_h in squares])
-        figures["h"][n] = _centroid(np.array(HEADS[n]), _over_the_least(risks))
+        heads = np.array(HEADS[n])
+        figures["h"][n] = _centroid(heads, heads, _over_the_least(risks))
         figures["root_l2"][n], figures["excess_risk"][n] = risks[:, best[n]] ** 0.5, mean(excesses[best[n]], n)
     return {name: log_slope(values) for name, values in figures.items()}
 
