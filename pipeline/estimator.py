@@ -31,6 +31,7 @@ from pipeline.model import (
     class_weights,
     fit_model,
     on_uneven_weights,
+    warn_of_ranges,
     weighted,
 )
 from pipeline.pretrained import Embedder, Embedding, anchored
@@ -253,7 +254,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             The samples, in a form that `fit` takes. A DataFrame's columns are matched by name.
         """
         check_is_fitted(self, "encoders_")
-        samples = self._read(X)
+        warn_of_ranges(self._preprocessor, samples := self._read(X))
         batches = self._preprocessor.in_batches(samples.cells, samples.layout, samples.lengths)
         f = np.concatenate([self._together(self.encoders_, torch.from_numpy(with_two_tokens(x))) for x in batches])
         return probabilities(f if self.encoders_[1:] else f[:, 0])
@@ -293,6 +294,7 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
             embedder = Embedder.of(self._checked_embedding(), "embedding")
             return Samples(Layout(1, 0, text=True), embedder(texts, device)), labels, embedder
         if not has_symbols and (not is_frame(X) or _is_a_bare_array(X)):
+            _refuse_words(X)
             array, labels = validate_data(self, X, y, **_CHECKS)
             return from_array(array), labels, None
         samples, labels = from_symbols(X, self.symbols) if has_symbols else from_frame(X), validate_data(self, y=y)
@@ -374,6 +376,14 @@ class SparseEncoderClassifier(ClassifierMixin, BaseEstimator):
         return OPEN_SIZES._replace(**{name: int(size) for name, size in given.items()})
 
 
+def _refuse_words(X: Any) -> None:
+    if isinstance(X, np.ndarray) and X.dtype.kind in "OU":
+        try:
+            X.astype(np.float64)
+        except ValueError as error:
+            raise InputError(f"X is an array that has words ({error}); give a DataFrame for categories") from error
+
+
 def _plain_labels(y: Any) -> Any:
     """scikit-learn would make floats of pandas' own types, and not know numbers that are held as objects."""
     if is_frame(y) and y.shape[1] == 1:
@@ -382,6 +392,8 @@ def _plain_labels(y: Any) -> Any:
         return y
     if (missing := pd.isna(labels := np.asarray(y))).any():
         raise InputError(f"y has no label in row {np.argwhere(missing)[0, 0]}; fill it in, or remove the row")
+    if labels.size and isinstance(labels.flat[0], pd.Interval):
+        raise InputError("y has intervals; give y.astype(str), or name them with the labels of pandas.cut")
     return pd.Series(labels).infer_objects().to_numpy() if labels.ndim == 1 else labels
 
 

@@ -14,7 +14,7 @@ from pipeline.cli._models import load_model
 from pipeline.cli._output import refuse_to_replace, warnings_as_lines
 from pipeline.core import InputError, inert, write_atomically
 from pipeline.files import FLAGS, Reading, Samples, stream_samples
-from pipeline.model import Model
+from pipeline.model import Model, warn_of_ranges
 from pipeline.pretrained import anchored
 
 _SMALL = 10**7  # rows times tokens times nonzeros, up to which NumPy is done before Numba would have started
@@ -71,6 +71,7 @@ def _as_csv(model: Model, chunks: Iterable[Samples], n_reasons: int) -> Iterator
     for samples in chunks:
         if header and len(samples) * model.layout.seq_len * model.nnz <= _SMALL:
             model = model.in_numpy()
+        warn_of_ranges(model.preprocessor, samples)
         if np.isnan(estimates := model.probabilities(samples)).any():
             raise InputError("DATA: some inputs are so large that the model overflows; give them its training scale")
         columns = [] if samples.ids is None else [pa.array([_cell(one) for one in samples.ids])]

@@ -18,6 +18,7 @@ _AMOUNT = r"[-+\x{2212}(']?[$€£¥]? ?-?[.,]?\d[\d.,'\pZ]*([eE][-+]?\d+)?\pZ?[
 _MEASURE = r"[-+]?[\d.,]+ ?[^\d\s]{1,5}"
 _OPEN_ENDED = r"(?i:([<>≤≥]=?|over|under|(more|less) than) ?[\d.]+|[\d.]+[ _-]?(\+|plus|(or)?[ _-]?(more|less)))"
 
+_LOST_BY_PANDAS = ("None", "NA")  # categories that `pandas.read_csv` takes for missing values
 _TRUTHS = (("false", "true"), ("f", "t"), ("no", "yes"), ("n", "y"), ("0", "1"))
 
 Key = tuple[int, float | str]
@@ -28,6 +29,11 @@ def key(text: str) -> Key:
     if re.fullmatch(r"[-+]?[0-9]{1,100}", text):
         return 0, int(text)
     return (0, float(text)) if re.fullmatch(NUMBER, text) else (1, text.casefold())
+
+
+def as_code(text: str) -> str:
+    """A number as it is written, less what a program may add to a whole one."""
+    return re.sub(r"^\+|\.0*$", "", text)
 
 
 def synonyms(levels: Sequence[str]) -> dict[str, str]:
@@ -71,6 +77,19 @@ def find_levels(columns: Sequence[Column]) -> tuple[str, ...]:
     return tuple(levels[found] for found in sorted(levels))
 
 
+def warn_of_merged(column: Column) -> None:
+    """Red and red are one category, and so are 2 and 2.0. But 3.1 and 3.10 may be two codes, and AA and Aa too."""
+    spellings: dict[Key, dict[str, str]] = {}
+    for text in distinct(as_words(column))[0]:
+        if text.casefold() not in MISSING:
+            spellings.setdefault(key(text), {})[as_code(text)] = text
+    for (is_word, _), texts in spellings.items():
+        if len(texts) > 1 and (not is_word or len(spellings) == 1):
+            first, second, *_ = (text[:40] for text in texts.values())
+            found = f"has {first!r} and {second!r} in column {column.name!r}, which are read as one category"
+            column.table.source.warn(f"merged {column.name}", f"{found}; if they are two, add a letter to one")
+
+
 def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
     """NaN where the category is missing, and -1 where it is not among the levels."""
     known = {key(level): code for level, code in codes_of(levels).items()}
@@ -87,6 +106,11 @@ def read_codes(column: Column, levels: tuple[str, ...]) -> np.ndarray:
             f"has values that the model does not know in {is_unknown.mean():.0%} of column {column.name!r}, such as "
             f"{texts[places[row]][:40]!r} in {column.table.place(row)}; they match none of its categories",
         )
+    if column.table.source.is_frame and column.values.null_count:
+        for level in (level for level in _LOST_BY_PANDAS if level in levels and level not in texts):
+            lost = f"has missing values in column {column.name!r}, and never the category {level!r}"
+            fix = "if pandas.read_csv took the one for the other, give it keep_default_na=False"
+            column.table.source.warn(f"lost {column.name}", f"{lost}; {fix}")
     return found
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pipeline.files._numbers import without_marks
 from pipeline.files._table import TEXT, Column, as_text, distinct, is_text, matches
 
-AS_ISO = "a date or time is read only if written as 2024-01-31, 2024-01-31 12:00 or 12:00"
+AS_ISO = "a date or time is read only if written as 2024-01-31, 2024-01-31 12:00 or 12:00, with hours up to 23"
 
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 _TIME = rf"\d\d?:\d\d(:\d\d(\.\d+)?)?({_ZONE})?"
@@ -26,7 +26,7 @@ _DAYS = (
     rf"{_NAME},?[-/ ]{_YEAR}|(0?[1-9]|1[0-2])[-/](19|20)\d\d|(19|20)\d\d(/(0?[1-9]|1[0-2])|-?W\d\d(-\d)?|[- ]?Q[1-4])",
     r"Q[1-4][-/ ](19|20)\d\d|\d\d?(:\d\d){0,2} ?[ap]\.?m\.?|\d{4} ?[年년].*|\d{8}T\d+Z?|" + NUMERIC_DATE,
 )
-_WEEKDAY, _CLOCK = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", r",?[ T_]+(at )?\d\d?([:.h]?\d\d.*| ?[ap]m)?"
+_WEEKDAY, _CLOCK = r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", r",?[ T_:]+(at )?\d\d?([:.h]?\d\d.*| ?[ap]m)?"
 _DATE = f"{_TIME}|(?i:({_WEEKDAY})?({'|'.join(_DAYS)})({_CLOCK})?)"
 
 

@@ -186,10 +186,12 @@ class Delimited:
         count, width = row.actual_columns, row.expected_columns
         n_used = count - row.text.count(self.separator, len(text))
         if n_used > width or any(self.first[count:]):
-            raise self.source.refuse(
-                f"has {count} cell{'s' * (count > 1)} in line {line} and {width} in line {self._n_lines_above + 1}; "
-                f"give every row the same columns, quote cells that hold {self.separator!r}, and remove any notes"
-            )
+            first, mark = self._n_lines_above + 1, self.source.reading.separator or self.separator
+            fix = f"give every row the same columns, quote cells that hold {mark!r}, and remove any notes"
+            if (count, line) == (width + 1, first + 1):
+                fix += ". R's write.table needs row.names = FALSE"
+            found = f"has {count} cell{'s' * (count > 1)} in line {line} and {width} in line {first}"
+            raise self.source.refuse(f"{found}; {fix}")
         return text + self.separator * (width - n_used)
 
 

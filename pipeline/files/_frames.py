@@ -16,6 +16,8 @@ from pipeline.files._table import is_list
 
 
 def is_frame(X: Any) -> bool:
+    if type(X).__name__ == "LazyFrame":
+        raise InputError("a LazyFrame has no rows yet; give the result of its collect()")
     return hasattr(X, "columns") and hasattr(X, "__arrow_c_stream__")
 
 

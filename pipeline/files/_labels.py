@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.files._categories import FEW, as_words, key, missing_marks
+from pipeline.files._categories import FEW, as_code, as_words, key, missing_marks, synonyms
 from pipeline.files._numbers import NO_NUMBER, NUMBER, is_number
 from pipeline.files._samples import Label
 from pipeline.files._source import MAX_CLASSES
@@ -17,6 +17,7 @@ from pipeline.files._table import Column, as_text, distinct, flags, joined, unsp
 def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.ndarray, tuple[Label, ...]]:
     """Of a training file and any test file, end to end. If `literal`, NA and its like are classes."""
     parts = [_given(column, literal) for column in columns]
+    parts[1:] = (_spelt_like(parts[0], test) for test in parts[1:])
     encoded = joined(parts).dictionary_encode()
     given = encoded.dictionary.to_pylist()
     keys = _keys(given) if isinstance(given[0], str) else given
@@ -31,6 +32,15 @@ def read_labels(columns: Sequence[Column], literal: bool = False) -> tuple[np.nd
     return labels, tuple(classes)
 
 
+def _spelt_like(training: pa.Array, test: pa.Array) -> pa.Array:
+    """True and False in place of 1 and 0, and their like."""
+    names, (texts, places) = distinct(classes := training.unique())[0], distinct(test)
+    meant = {key(text): names.index(name) for text, name in synonyms(names).items()}
+    if not all(key(text) in meant for text in texts):
+        return test
+    return classes.take(np.array([meant[key(text)] for text in texts])[places])
+
+
 def class_order(classes: Sequence[Label]) -> list[int]:
     """The places of these distinct labels, in the order that a file's classes would have."""
     texts = [label for label in classes if isinstance(label, str)]
@@ -40,7 +50,7 @@ def class_order(classes: Sequence[Label]) -> list[int]:
 def _keys(texts: list[str]) -> list[Any]:
     """1 and 1.0 are one class, but the codes 1 and 01 are two, as are 3.1 and 3.10."""
     if all(re.fullmatch(NUMBER, text) for text in texts):
-        return [(key(text), re.sub(r"^\+|\.0*$", "", text)) for text in texts]
+        return [(key(text), as_code(text)) for text in texts]
     return [text.casefold() for text in texts]
 
 

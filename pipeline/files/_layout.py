@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.core import InputError
-from pipeline.files._categories import check_categories, find_levels, holds_numbers, is_dated, is_graded, read_codes
+from pipeline.files._categories import (
+    check_categories,
+    find_levels,
+    holds_numbers,
+    is_dated,
+    is_graded,
+    read_codes,
+    warn_of_merged,
+)
 from pipeline.files._dates import only_times, read_days
 from pipeline.files._numbers import note_decimals, read_numbers, with_marks
 from pipeline.files._samples import Layout, Samples
@@ -144,8 +152,10 @@ def read_inputs(table: Table, layout: Layout, sequences: Sequences | None = None
     note_decimals(column for column, cell in columns if cell not in layout.levels and cell not in layout.dates)
     rows = np.empty((len(table), len(columns)), order="F")
     for number, (column, cell) in enumerate(columns):
-        fix = "correct it or leave the cell empty" if is_new else f"correct it, or {column.other_uses}"
+        fix = "correct it or leave the cell empty" + ("" if is_new else f", or {column.other_uses}")
         if cell in layout.levels:
+            if not is_new and column.name not in layout.symbols:
+                warn_of_merged(column)
             rows[:, number] = read_codes(column, layout.levels[cell])
         elif cell in layout.dates:
             rows[:, number] = read_days(column, fix, layout.date_kinds[cell])

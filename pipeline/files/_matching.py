@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import fmean
 
 from pipeline.core import InputError
-from pipeline.files._categories import Key, holds_numbers, key
+from pipeline.files._categories import Key, codes_of, holds_numbers, key
 from pipeline.files._dates import is_date
 from pipeline.files._delimited import Delimited, checked_quotes
 from pipeline.files._header import counts_up, is_index_name
@@ -16,7 +16,7 @@ from pipeline.files._numbers import MISSING, is_number, is_word
 from pipeline.files._records import RECORDS
 from pipeline.files._samples import Label, Layout
 from pipeline.files._source import Source
-from pipeline.files._table import Table, filled, folded, is_text, numbered
+from pipeline.files._table import Column, Table, filled, folded, is_text, numbered
 from pipeline.files._texts import POLARITY
 
 _ANY_TEXT = "text"  # a column of this name serves every model of texts
@@ -29,7 +29,7 @@ class ColumnMatcher:
 
     layout: Layout
     extra: tuple[str, ...] = ()  # a test file's label, group and weights
-    classes: Collection[Label] = ()  # by which a column of labels is told from the rest of a sentence
+    classes: Collection[Label] = ()  # by which a column of labels is told from inputs, or from the rest of a sentence
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -165,7 +165,18 @@ class ColumnMatcher:
             indexed = 0 in numbers and not self.nameless and tuple(counter) == numbered(max(len(counter), 3), start=0)
             if indexed or (every[-1] in numbers and every[-1] not in used):
                 raise self._refuse(table, "has no header, and a first or last column that may not belong")
+        if self.classes and not self.layout.text and self.layout.label in (order := self._order(len(every)) or ()):
+            self._check_labels(table[table.names[order.index(self.layout.label)]])
         return numbers
+
+    def _check_labels(self, column: Column) -> None:
+        """An id in front, and no label, leaves a file as wide as the training file with every input out of place."""
+        known = {key(text) for text in codes_of([str(label) for label in self.classes])}
+        cells = [cell for cell in column.values[:100].to_pylist() if cell.casefold() not in MISSING]
+        is_placeholder = len({*cells}) == 1 and (len(cells) > 1 or is_word(cells[0]))
+        if cells and not is_placeholder and known.isdisjoint(map(key, cells)):
+            found = f"has no header, and values such as {cells[0][:40]!r} where the training data had the label"
+            column.table.source.warn("label", f"{found}; if its columns are not in the same order, add a header")
 
     def _find_placed(self, numbers: list[int], table: Table) -> list[int]:
         order = self._order(len(numbers))

@@ -89,7 +89,9 @@ def arff_chunks(source: Source) -> Iterator[Table]:
     def lines(numbered: Iterator[tuple[int, str]]) -> Iterator[str]:
         nonlocal line
         for line, text in numbered:  # noqa: B007
-            declared = re.fullmatch(_ARFF_TYPE, text := text.replace("\t", " ") if text[0] == "@" else text)
+            if text[0] == "@":
+                text = re.sub(r"^(\S+ +[^ '\"{]+)\{", r"\1 {", text.replace("\t", " "))
+            declared = re.fullmatch(_ARFF_TYPE, text)
             if text[:10].lower() == "@attribute":
                 forms.append(_date_form(declared[5]) if declared and declared[3].lower() == "date" else None)
             yield declared.expand(r"\1 \2 string") if declared else text
@@ -131,13 +133,15 @@ RECORDS = {"parquet": parquet_chunks, "jsonl": jsonl_chunks, "arff": arff_chunks
 
 def frame_table(frame: Any) -> Table:
     """pandas allows mixed types in a column. Any other frame comes through Arrow's interface."""
+    source = Source(Path("the frame"), FRAMES)
     if isinstance(frame, pd.DataFrame):
         columns = [(str(name), _array(_ordinary(series))) for name, series in frame.items()]
     else:
-        table = pa.table(frame)
+        with source.refusing(pa.ArrowInvalid, "has a type that Arrow lacks, such as Int128; cast that column"):
+            table = pa.table(frame)
         columns = [(name, table[number].combine_chunks()) for number, name in enumerate(table.column_names)]
     declared = frozenset(name.strip() for name, array in columns if pa.types.is_dictionary(array.type))
-    return replace(_table(Source(Path("the frame"), FRAMES), columns, np.arange(len(frame)), "row"), declared=declared)
+    return replace(_table(source, columns, np.arange(len(frame)), "row"), declared=declared)
 
 
 def _ordinary(series: pd.Series) -> pd.Series:
@@ -153,8 +157,11 @@ def _record(text: str, line: int, source: Source) -> dict[str, Any]:
         record = json.loads(text)
     except (ValueError, RecursionError):
         record = None
+    fix = 'write each row on one line, as {"x": 1, ...}, which pandas does with orient="records" and lines=True'
     if not isinstance(record, dict):
-        raise source.refuse(f'has no whole JSON object in line {line}; write each row on one line, as {{"x": 1, ...}}')
+        raise source.refuse(f"has no whole JSON object in line {line}; {fix}")
+    if record and all(isinstance(value, dict) for value in record.values()):
+        raise source.refuse(f"has whole columns in line {line}; {fix}")
     return record
 
 

@@ -127,6 +127,8 @@ class Source:
         return kind
 
     def _magic(self) -> bytes:
+        if self.path.is_dir():
+            raise self.refuse("is a folder; give one file that has all the rows")
         if not self.path.is_file():
             raise InputError(f"{self.spelling(self.option)}: there is no file {self.path}{self.spelling.path_hint}")
         with self.refusing(OSError, "cannot be opened; check its permissions"), self.path.open("rb") as file:
@@ -142,7 +144,7 @@ class Source:
             problem = f"there is no encoding {encoding!r}; give one such as utf-8, cp1252 or utf-16"
             raise InputError(f"{self.spelling('encoding')}: {problem}") from error
         opener = gzip.open if self._magic().startswith(b"\x1f\x8b") else open
-        fix = f"save it in UTF-8, or give its {self.spelling('encoding')}, such as cp1252 or utf-16"
+        fix = f"save it as CSV in UTF-8, or give its {self.spelling('encoding')}, such as cp1252 or utf-16"
         with (
             self.refusing(UnicodeError, f"is not {encoding.upper()} text; {fix}"),
             self.refusing((OSError, EOFError, zlib.error), "is damaged or cut short; copy it again"),

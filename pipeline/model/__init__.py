@@ -6,6 +6,7 @@ from pipeline.model._effects import ColumnEffect, Effects, PairEffect, Value
 from pipeline.model._fitting import ModelMonitor, choose_device, fit_model
 from pipeline.model._model import Model
 from pipeline.model._preprocessor import PADDING, Preprocessor, UserDataset, classes_of
+from pipeline.model._ranges import warn_of_ranges
 from pipeline.model._weights import ClassWeights, class_weights, on_uneven_weights, weighted
 
 __all__ = [
@@ -26,5 +27,6 @@ __all__ = [
     "classes_of",
     "fit_model",
     "on_uneven_weights",
+    "warn_of_ranges",
     "weighted",
 ]

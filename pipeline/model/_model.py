@@ -17,6 +17,7 @@ from pipeline.learners import Classifier, EncoderClassifier, OneAgainstRest, pro
 from pipeline.model._decision import Decision
 from pipeline.model._effects import Effects
 from pipeline.model._preprocessor import Indicator, Preprocessor, UserDataset
+from pipeline.model._ranges import warn_of_ranges
 from pipeline.model._reduction import Reduction
 from pipeline.pretrained import Embedder, Embedding
 
@@ -119,6 +120,7 @@ class Model:
 
     def predictions(self, samples: Samples) -> pd.DataFrame:
         """A row for each sample: its id if it has one, the prediction, and the probability of each class."""
+        warn_of_ranges(self.preprocessor, samples)
         estimates = self.probabilities(samples)
         table = pd.DataFrame(estimates, columns=self.probability_columns)
         table.insert(0, "prediction", pd.Series(self.classes).to_numpy()[self.decision(estimates)])

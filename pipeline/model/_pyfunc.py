@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.core import InputError
 from pipeline.files import from_array, from_frame
 from pipeline.model._model import Model
 
@@ -19,6 +20,8 @@ class _Predictor:
             data = pd.DataFrame(data)
         if isinstance(data, np.ndarray):
             return self._model.predictions(from_array(data, layout))
+        if not data.shape[1]:  # MLflow drops the columns that the signature does not name
+            raise InputError("the model was given none of its columns; give a DataFrame that has their names")
         predictions = self._model.predictions(from_frame(data, layout))
         return predictions if layout.id else predictions.set_axis(data.index)
 
