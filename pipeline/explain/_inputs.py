@@ -100,7 +100,7 @@ def inputs_of(preprocessor: Preprocessor) -> tuple[list[Input], list[list[int | 
     layout, scaling = preprocessor.layout, preprocessor.scaling
     inputs: list[Input] = []
     tokens: list[list[int | None]] = []
-    numeric = [cell for cell in range(layout.n_cells) if cell not in layout.levels]
+    numeric = layout.numeric_cells
     for position, names in enumerate(preprocessor.names()):
         tokens.append([])
         n_numbers = len(names) - len(preprocessor.indicators)

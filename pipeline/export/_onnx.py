@@ -82,7 +82,7 @@ class _Graph:
 def _encoder_inputs(graph: _Graph, preprocessor: Preprocessor) -> str:
     """As `Preprocessor.__call__`. A padded token's values are all missing already."""
     layout, parts, are_missing = preprocessor.layout, [], []
-    numeric, categorical = [cell for cell in range(layout.n_cells) if cell not in layout.levels], sorted(layout.levels)
+    numeric, categorical = layout.numeric_cells, sorted(layout.levels)
     if numeric:
         numbers = graph.input("numbers", TensorProto.DOUBLE, layout.seq_len, len(numeric))
         are_missing.append(is_nan := graph("IsNaN", numbers))

@@ -39,6 +39,11 @@ class Layout:
     separator: str = ""  # of a delimited training file
 
     @property
+    def numeric_cells(self) -> list[int]:
+        """Those of a token that are no categories. Dates are among them."""
+        return [cell for cell in range(self.n_cells) if cell not in self.levels]
+
+    @property
     def other_mark(self) -> str | None:
         """The one that is not decimal, unless numbers were written as Python writes them."""
         return "." if self.decimal == "," else self.thousands

@@ -122,7 +122,7 @@ class Preprocessor:
         has_gaps = (np.isnan(cells) & ~is_padding[..., None]).any(axis=(0, 1))
         indicators += [Indicator(int(cell), None) for cell in np.flatnonzero(has_gaps)]
         indicators += [PADDING] if is_padding.any() else []
-        numbers = np.ma.masked_invalid(cells[..., _numeric(layout)])
+        numbers = np.ma.masked_invalid(cells[..., layout.numeric_cells])
         samples = numbers.reshape(cells[..., 0].size, 1, numbers.shape[2]) if is_shared else numbers
         fill = np.broadcast_to(np.ma.median(samples, axis=0).filled(0), numbers.shape[1:])
         unscaled = cls(replace(layout, levels=levels), fill.copy(), tuple(indicators), None)
@@ -143,7 +143,7 @@ class Preprocessor:
         if not layout.levels:
             return layout.n_cells + n_gaps, ""
         levels = kept_levels(cells := samples.cells[rows], layout, len(rows))
-        d_token = len(_numeric(layout)) + sum(map(len, levels.values())) + n_gaps
+        d_token = len(layout.numeric_cells) + sum(map(len, levels.values())) + n_gaps
         return d_token, on_merged_levels(cells, layout, levels, len(rows))
 
     def __call__(self, cells: Cells, layout: Layout, lengths: np.ndarray | None = None) -> Tokens:
@@ -176,7 +176,7 @@ class Preprocessor:
         return x
 
     def _numbers(self, cells: Cells) -> Float[np.ndarray, "sample seq number"]:
-        x = cells[..., _numeric(self.layout)] if self.layout.levels else cells
+        x = cells[..., self.layout.numeric_cells] if self.layout.levels else cells
         return np.where(missing, self.fill, x) if (missing := np.isnan(x)).any() else x
 
     def _marker(self, layout: Layout) -> Callable[[Cells], Marks]:
@@ -210,11 +210,11 @@ class Preprocessor:
     @property
     def d_token(self) -> int:
         """Of the encoder's inputs."""
-        return len(_numeric(self.layout)) + len(self.indicators)
+        return len(self.layout.numeric_cells) + len(self.indicators)
 
     def cells_behind(self, inputs: np.ndarray) -> list[int]:
         """Those of a token's cells from which these of the encoder's inputs come."""
-        cells = np.array([*_numeric(self.layout), *(indicator.cell for indicator in self.indicators)])
+        cells = np.array([*self.layout.numeric_cells, *(indicator.cell for indicator in self.indicators)])
         return sorted(set(cells[inputs].tolist()) - {PADDING.cell})
 
     def names(self) -> list[list[str]]:
@@ -226,14 +226,10 @@ class Preprocessor:
             return f"{self.layout.name(position, cell)} is {'missing' if level is None else level}"
 
         return [
-            [self.layout.name(position, cell) for cell in _numeric(self.layout)]
+            [self.layout.name(position, cell) for cell in self.layout.numeric_cells]
             + [name(position, *indicator) for indicator in self.indicators]
             for position in range(self.layout.seq_len)
         ]
-
-
-def _numeric(layout: Layout) -> list[int]:
-    return [cell for cell in range(layout.n_cells) if cell not in layout.levels]
 
 
 def _padding(cells: Cells, lengths: np.ndarray | None = None) -> np.ndarray:

@@ -17,7 +17,7 @@ def warn_of_ranges(preprocessor: Preprocessor, samples: Samples) -> None:
     layout, scaling = samples.layout, preprocessor.scaling
     if not scaling or preprocessor.reduction:
         return
-    cells = [cell for cell in range(layout.n_cells) if cell not in layout.levels]
+    cells = layout.numeric_cells
     x = samples.cells[:: len(samples) // _ROWS + 1][..., cells]
     low, high = scaling.low[:, : len(cells)].min(axis=0), scaling.high[:, : len(cells)].max(axis=0)
     n_present = (~np.isnan(x)).sum(axis=(0, 1))
